@@ -1,0 +1,114 @@
+"""Why a request is refused, and why a job fails."""
+
+import signal
+from collections.abc import Sequence
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
+
+
+class RefusalCode(StrEnum):
+    INVALID_SPEC = "invalid_spec"
+    INVALID_REQUEST = "invalid_request"
+    IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused"
+    TOO_LARGE = "too_large"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
+    WRONG_STATE = "wrong_state"
+    UNAVAILABLE = "unavailable"
+    INTERNAL = "internal"
+
+
+class FieldProblem(BaseModel):
+    """What is wrong with one value."""
+
+    pointer: str = Field(description="A JSON pointer into the body, or `/` and a parameter's name.")
+    detail: str
+
+    @classmethod
+    def at(cls, path: Sequence[str | int], detail: str) -> "FieldProblem":
+        parts = (str(part).replace("~", "~0").replace("/", "~1") for part in path)
+        return cls(pointer="".join(f"/{part}" for part in parts), detail=detail)
+
+    def __str__(self) -> str:
+        parts = self.pointer.split("/")[1:]
+        path = ".".join(parts).replace("~1", "/").replace("~0", "~")
+        return f"{path}: {self.detail}" if path else self.detail
+
+
+class Problem(BaseModel):
+    """An error response, as RFC 9457 defines it."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description=f"Stable. One of: {', '.join(RefusalCode)}.")
+    detail: str
+    errors: list[FieldProblem] = []
+
+
+class RefusalError(Exception):
+    """A request that cannot be carried out. Each protocol words it in its own way."""
+
+    def __init__(self, code: RefusalCode, detail: str, errors: Sequence[FieldProblem] = ()) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.errors = list(errors)
+
+
+class SpecError(RefusalError, ValueError):
+    """A job spec that is not valid."""
+
+    def __init__(self, *errors: FieldProblem) -> None:
+        super().__init__(RefusalCode.INVALID_SPEC, "; ".join(map(str, errors)), errors)
+
+
+def invalid_parameter(name: str, detail: str) -> RefusalError:
+    problem = FieldProblem.at([name], detail)
+    return RefusalError(RefusalCode.INVALID_REQUEST, str(problem), [problem])
+
+
+class FaultCode(StrEnum):
+    # Faults of the job. Another attempt would meet them again, so the job fails at once.
+    UNKNOWN_ENV = "unknown_env"
+    MISSING_EXTRA = "missing_extra"
+    UNSUPPORTED_SPACE = "unsupported_space"
+    ENV_ERROR = "env_error"
+    DIVERGED = "diverged"
+    OUT_OF_MEMORY = "out_of_memory"
+    CRASHED = "crashed"
+    EXCEPTION = "exception"
+    # Faults of the machine. The job resumes from its last checkpoint, up to `max_retries` times.
+    KILLED = "killed"
+    STALLED = "stalled"
+    LEASE_EXPIRED = "lease_expired"
+    WORKER_ERROR = "worker_error"
+
+
+MACHINE_FAULTS = frozenset(
+    {FaultCode.KILLED, FaultCode.STALLED, FaultCode.LEASE_EXPIRED, FaultCode.WORKER_ERROR}
+)
+
+
+class Fault(BaseModel):
+    """What ended a job."""
+
+    code: str = Field(description=f"Stable. One of: {', '.join(FaultCode)}.")
+    message: str
+    traceback: str | None = None
+
+    @classmethod
+    def of_dead_process(cls, who: str, status: int) -> "Fault":
+        """Explain an exit status, which is negative when a signal ended the process."""
+        if status >= 0:
+            message = f"{who} exited with status {status} before training was over."
+            return cls(code=FaultCode.CRASHED, message=message)
+        name = {known.value: known.name for known in signal.Signals}.get(
+            -status, f"signal {-status}"
+        )
+        if name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"):
+            hint = ", perhaps for lack of memory" if name == "SIGKILL" else ""
+            return cls(code=FaultCode.KILLED, message=f"{who} was killed by {name}{hint}.")
+        return cls(code=FaultCode.CRASHED, message=f"{who} crashed with {name}.")

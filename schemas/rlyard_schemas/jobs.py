@@ -1,0 +1,130 @@
+"""A job, its life cycle, and the records that it leaves."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from rlyard_schemas.errors import Fault
+from rlyard_schemas.metrics import Reading
+from rlyard_schemas.spec.fields import Block, Steps
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def active(self) -> bool:
+        """Whether the job will move on without being asked to."""
+        return self in (JobState.QUEUED, JobState.RUNNING)
+
+    @property
+    def finished(self) -> bool:
+        return self in (JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED)
+
+
+TRANSITIONS: dict[JobState, set[JobState]] = {
+    JobState.QUEUED: {JobState.RUNNING, JobState.PAUSED, JobState.CANCELLED},
+    JobState.RUNNING: set(JobState) - {JobState.RUNNING},
+    JobState.PAUSED: {JobState.QUEUED, JobState.CANCELLED},
+    JobState.SUCCEEDED: {JobState.QUEUED},
+    JobState.FAILED: {JobState.QUEUED},
+    JobState.CANCELLED: {JobState.QUEUED},
+}
+
+
+class Summary(BaseModel):
+    best_eval_return: Reading | None = None
+    last_eval_return: Reading | None = None
+    steps_per_second: float | None = Field(
+        None,
+        description="Over the whole run: evaluations and checkpoints count, start-up does not.",
+    )
+
+
+class Job(BaseModel):
+    id: str
+    name: str | None
+    project: str
+    labels: dict[str, str]
+    state: JobState
+    waiting_reason: str | None = Field(description="Why a queued job has not started.")
+    spec: dict[str, Any] = Field(description="The submitted settings, spelled in full.")
+    resolved: dict[str, Any] | None = Field(
+        description="Every setting in force, known from the first start. It can be submitted again."
+    )
+    step: int
+    total_steps: int | None = Field(description="Null until a preset supplies it, if left out.")
+    attempt: int = Field(description="0 before the first start, then one more at each start.")
+    retries: int = Field(description="Restarts after a fault of the machine.")
+    device: str | None
+    backend: str | None
+    resumed_exactly: bool | None = Field(description="Null until the job resumes.")
+    versions: dict[str, str] = Field(description="Of the libraries in the latest attempt.")
+    summary: Summary
+    error: Fault | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobPage(BaseModel):
+    jobs: list[Job]
+    next_page_token: str | None
+
+
+class Validation(BaseModel):
+    """The answer to `validate_only`."""
+
+    spec: dict[str, Any] = Field(description="The spec as a job would keep it.")
+
+
+class ResumeRequest(Block):
+    total_steps: Steps | None = Field(None, description="A new total, above the job's step.")
+
+
+class Event(BaseModel):
+    """A change of state."""
+
+    id: int = Field(description="Rises within a job.")
+    time: datetime
+    state: JobState
+    attempt: int
+    reason: str
+
+
+class EventList(BaseModel):
+    events: list[Event]
+
+
+class LogLine(BaseModel):
+    id: int = Field(description="Rises within a job.")
+    time: datetime
+    attempt: int
+    text: str
+
+
+class LogPage(BaseModel):
+    lines: list[LogLine]
+    next_after: int | None = Field(description="Pass as `after` for more. Null on the last page.")
+
+
+class Checkpoint(BaseModel):
+    id: str
+    step: int
+    attempt: int
+    eval_return: Reading | None = Field(description="Null unless evaluated at this very step.")
+    best: bool
+    latest: bool
+    size_bytes: int
+    created_at: datetime
+
+
+class CheckpointList(BaseModel):
+    checkpoints: list[Checkpoint]

@@ -1,0 +1,19 @@
+"""The largest input that rlyard accepts."""
+
+MAX_SPEC_BYTES = 64 * 1024
+MAX_SPEC_DEPTH = 20
+MAX_SPEC_VALUES = 10_000  # Counted after YAML aliases are expanded.
+
+MAX_STEPS = 10**12
+MAX_LABELS = 64
+MAX_ENVS = 1024
+MAX_ACTORS = 128
+MAX_LAYERS = 16
+MAX_LAYER_WIDTH = 8192
+MAX_BUFFER_SIZE = 10**8
+
+MAX_PAGE_SIZE = 1000
+MAX_METRIC_POINTS = 100_000
+
+MAX_LOG_LINE_BYTES = 8192
+MAX_LOG_LINES = 100_000  # For each attempt.

@@ -1,0 +1,142 @@
+"""The settings of each algorithm."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from rlyard_schemas.limits import MAX_ACTORS, MAX_BUFFER_SIZE
+from rlyard_schemas.spec.fields import (
+    KEYWORD,
+    NUMBER,
+    BatchSize,
+    Block,
+    Fraction,
+    NonNegative,
+    Number,
+    Positive,
+    Step,
+    named,
+    preset,
+)
+from rlyard_schemas.spec.schedules import Schedule
+
+Decay = Annotated[float, Field(ge=0, lt=1), NUMBER]
+
+
+class AdamSpec(Block):
+    """Adam (Kingma and Ba, 2015)."""
+
+    name: Literal["adam"]
+    eps: Positive = Field(1e-8, description="Added to the denominator.")
+    betas: tuple[Decay, Decay] = Field((0.9, 0.999), description="Decay of the two averages.")
+
+
+class RmspropSpec(Block):
+    """RMSprop. `rmsprop_tf` puts `eps` inside the root and starts its average at 1."""
+
+    name: Literal["rmsprop", "rmsprop_tf"]
+    eps: Positive = Field(1e-5, description="Added to the denominator.")
+    alpha: Decay = Field(0.99, description="Decay of the average squared gradient.")
+
+
+_AnyOptimizer = Annotated[AdamSpec | RmspropSpec, Discriminator("name")]
+OptimizerSpec = Annotated[
+    _AnyOptimizer,
+    BeforeValidator(
+        named, json_schema_input_type=Literal["adam", "rmsprop", "rmsprop_tf"] | _AnyOptimizer
+    ),
+]
+
+
+def _auto_or_number(value: Any) -> str:
+    is_word = isinstance(value, str) and value.strip()[:1].isalpha()
+    return "<auto>" if is_word else "<number>"
+
+
+_Auto = Annotated[Literal["auto"], KEYWORD, Tag("<auto>")]
+
+
+class LearnerSpec(Block):
+    """What every algorithm takes."""
+
+    name: str
+    gamma: Fraction = preset(0.99, "Discount of future rewards.")
+    learning_rate: Schedule = preset(3e-4, "Step size of the actor, and of shared layers.")
+    critic_learning_rate: Schedule | None = Field(
+        None, description="Step size of the critic. Null follows `learning_rate`."
+    )
+    optimizer: OptimizerSpec = preset(AdamSpec(name="adam"), "A name, or a name with options.")
+    max_grad_norm: Positive | None = preset(None, "Longest gradient. Null turns clipping off.")
+
+
+class ActorCriticSpec(LearnerSpec):
+    """What A2C and A3C share: the rollout and the loss."""
+
+    rollout_steps: BatchSize = preset(5, "Steps of each environment in one update.")
+    gae_lambda: Fraction = preset(1.0, "GAE's trace decay. 1 gives plain n-step returns.")
+    entropy_coef: Schedule = preset(0.0, "Weight of the entropy bonus.")
+    value_coef: Schedule = preset(0.5, "Weight of the critic's mean squared error.")
+    normalize_advantage: bool = preset(False, "Standardise the advantages of each update.")
+    normalize_returns: bool = preset(
+        False, "Divide value targets and advantages by the running deviation of returns."
+    )
+    use_critic: bool = Field(
+        True, description="False learns from the rollout's discounted rewards alone (REINFORCE)."
+    )
+
+
+class A2CSpec(ActorCriticSpec):
+    """Advantage actor-critic: one update from each rollout of parallel environments."""
+
+    name: Literal["a2c"]
+    critic_batch_size: BatchSize | None = Field(
+        None,
+        description="Train the critic after the actor, in shuffled minibatches of this size. "
+        "Null trains both in one step.",
+    )
+
+
+class A3CSpec(ActorCriticSpec):
+    """Asynchronous advantage actor-critic: processes that update shared weights without locks."""
+
+    name: Literal["a3c"]
+    actors: Annotated[int, Field(ge=1, le=MAX_ACTORS), NUMBER] = preset(
+        2, "Processes, each with `env.num_envs` environments of its own."
+    )
+
+
+class SACSpec(LearnerSpec):
+    """Soft actor-critic: off-policy, for bounded continuous actions."""
+
+    name: Literal["sac"]
+    batch_size: BatchSize = preset(256, "Transitions in one update.")
+    buffer_size: Annotated[int, Field(ge=1, le=MAX_BUFFER_SIZE), NUMBER] = preset(
+        1_000_000, "Transitions that replay holds."
+    )
+    learning_starts: Step = preset(1000, "Steps of random actions before the first update.")
+    train_every: BatchSize = preset(1, "Steps of each environment between rounds of updates.")
+    gradient_steps: BatchSize = preset(1, "Updates in each round.")
+    tau: Annotated[float, Field(gt=0, le=1), NUMBER] = preset(
+        0.005, "How far the target critics move towards the critics at each update."
+    )
+    alpha: Annotated[
+        _Auto | Annotated[NonNegative, Tag("<number>")], Discriminator(_auto_or_number)
+    ] = Field("auto", description="The temperature. `auto` learns it, from 1, at `learning_rate`.")
+    target_entropy: Annotated[
+        _Auto | Annotated[Number, Tag("<number>")], Discriminator(_auto_or_number)
+    ] = Field(
+        "auto",
+        description="What a learned temperature aims for. `auto` is -1 for each action dimension.",
+    )
+    n_step: Annotated[int, Field(ge=1, le=100), NUMBER] = preset(
+        1, "Rewards in a target before it bootstraps."
+    )
+
+
+ALGORITHMS: dict[str, type[LearnerSpec]] = {"a2c": A2CSpec, "a3c": A3CSpec, "sac": SACSpec}
+
+_AnyAlgorithm = Annotated[A2CSpec | A3CSpec | SACSpec, Discriminator("name")]
+AlgorithmSpec = Annotated[
+    _AnyAlgorithm,
+    BeforeValidator(named, json_schema_input_type=Literal["a2c", "a3c", "sac"] | _AnyAlgorithm),
+]

@@ -1,0 +1,145 @@
+"""The settings of a job. Each is declared here once, with its meaning and its range."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from rlyard_schemas.limits import MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
+from rlyard_schemas.spec.algorithms import AlgorithmSpec
+from rlyard_schemas.spec.fields import (
+    KEYWORD,
+    NUMBER,
+    TEXT,
+    Block,
+    Number,
+    Positive,
+    Steps,
+    preset,
+    short_form,
+)
+
+Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
+LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]
+LabelValue = Annotated[str, Field(max_length=200), TEXT]
+Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), NUMBER]
+
+
+class EnvSpec(Block):
+    """The environment to train on."""
+
+    id: Name = Field(
+        description="A Gymnasium id. `module:id` first imports a module that registers it."
+    )
+    kwargs: dict[str, Any] = Field({}, description="Arguments for the environment's constructor.")
+    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS), NUMBER] = preset(
+        1, "Copies that are stepped together. In A3C, for each actor."
+    )
+    max_episode_steps: Steps | None = Field(
+        None, description="Time limit of an episode. Null keeps the environment's own."
+    )
+    normalize_observations: bool = preset(
+        False, "Standardise observations by running statistics, which the policy keeps."
+    )
+    normalize_rewards: bool = preset(
+        False, "Divide rewards by the running deviation of their discounted sum."
+    )
+
+
+class NetworkSpec(Block):
+    """The shape of the actor and the critic."""
+
+    hidden: Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)] = preset(
+        (64, 64), "Width of each hidden layer."
+    )
+    activation: Annotated[Literal["relu", "tanh"], KEYWORD] = preset(
+        "tanh", "Follows each hidden layer."
+    )
+    shared: bool = Field(
+        False, description="Let the critic use the actor's hidden layers. Not for SAC."
+    )
+
+
+class StopSpec(Block):
+    """Reasons to succeed before `total_steps`. The first to be met ends the job."""
+
+    eval_return: Number | None = Field(None, description="An evaluation's mean reaches this.")
+    seconds: Positive | None = Field(None, description="Training has taken this long.")
+
+
+class EvaluationSpec(Block):
+    """Trials of the policy on separate environments. The run always ends with one."""
+
+    every_steps: Steps = preset(10_000, "Steps between evaluations.")
+    episodes: Annotated[int, Field(ge=1, le=10_000), NUMBER] = Field(
+        10, description="Episodes in each."
+    )
+    deterministic: bool = Field(True, description="Take the likeliest action instead of sampling.")
+    max_episode_steps: Steps = Field(10_000, description="Cut off an episode that runs this long.")
+
+
+class MetricsSpec(Block):
+    """How finely training is recorded."""
+
+    every_steps: Steps = preset(1000, "Steps in the window that each point averages.")
+
+
+class CheckpointsSpec(Block):
+    """When to save, besides at each best evaluation, at a pause and at the end."""
+
+    every_seconds: Positive | None = preset(60.0, "Seconds between checkpoints.")
+    every_steps: Steps | None = Field(None, description="Steps between checkpoints.")
+    keep: Annotated[int, Field(ge=1, le=1000), NUMBER] = Field(
+        3, description="How many of the latest to keep. The best is always kept too."
+    )
+
+
+class ResourcesSpec(Block):
+    """What the job runs on."""
+
+    device: Annotated[Literal["auto", "cpu"], KEYWORD] = Field(
+        "auto", description="Where the networks are trained."
+    )
+    cpus: Annotated[int, Field(ge=1, le=1024), NUMBER] = Field(
+        1, description="Threads for matrix products. An A3C actor always uses one."
+    )
+    backend: Annotated[Literal["auto", "eager", "fused"], KEYWORD] = Field(
+        "auto", description="How gradients are computed. `auto` picks the fastest."
+    )
+
+
+class JobSpec(Block):
+    """What to train. Only `algorithm` and `env` are required; a preset fills in the rest."""
+
+    name: Name | None = Field(None, description="For people. It need not be unique.")
+    project: Name = Field("default", description="Groups jobs.")
+    labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)] = Field(
+        {}, description="Pairs of text to filter jobs by."
+    )
+    algorithm: AlgorithmSpec = Field(description="A name, or a name with settings.")
+    env: Annotated[
+        EnvSpec, BeforeValidator(short_form("id"), json_schema_input_type=str | EnvSpec)
+    ] = Field(description="An id, or an id with settings.")
+    network: NetworkSpec = Field(default_factory=NetworkSpec)
+    bundle: None = Field(None, description="Must be null: workers run installed code only.")
+    total_steps: Steps = preset(100_000, "Agent steps, summed over all environments.")
+    seed: Annotated[int, Field(ge=0, lt=2**32), NUMBER] | None = Field(
+        None, description="Null draws one, which `resolved` records."
+    )
+    stop: StopSpec = Field(default_factory=StopSpec)
+    evaluation: EvaluationSpec = Field(default_factory=EvaluationSpec)
+    metrics: MetricsSpec = Field(default_factory=MetricsSpec)
+    checkpoints: CheckpointsSpec = Field(default_factory=CheckpointsSpec)
+    resources: ResourcesSpec = Field(default_factory=ResourcesSpec)
+    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000), NUMBER] = Field(
+        0, description="Higher runs first."
+    )
+    max_retries: Annotated[int, Field(ge=0, le=1000), NUMBER] = Field(
+        3, description="How often to resume after a fault of the machine."
+    )
+    stall_seconds: Positive = Field(
+        600.0, description="No progress for this long is a fault of the machine."
+    )
+
+    def as_submitted(self) -> dict[str, Any]:
+        """The settings that were given, each in its one full spelling."""
+        return self.model_dump(mode="json", exclude_unset=True)

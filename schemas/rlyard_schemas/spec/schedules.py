@@ -1,0 +1,64 @@
+"""A rate or coefficient that may change during a run."""
+
+from bisect import bisect_right
+from itertools import pairwise
+from operator import itemgetter
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Discriminator, Field, Tag
+
+from rlyard_schemas.spec.fields import Block, NonNegative, Step
+
+Points = list[tuple[int, float]]
+
+
+class Ramp(Block):
+    """A straight line from the first step of the run to its last."""
+
+    start: NonNegative
+    end: NonNegative
+
+
+def _rising(points: Points) -> Points:
+    if any(before[0] >= after[0] for before, after in pairwise(points)):
+        raise ValueError("must list its steps in rising order")
+    return points
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict | Ramp):
+        return "<ramp>"
+    return "<points>" if isinstance(value, list | tuple) else "<number>"
+
+
+Schedule = Annotated[
+    Annotated[NonNegative, Tag("<number>")]
+    | Annotated[Ramp, Tag("<ramp>")]
+    | Annotated[
+        list[tuple[Step, NonNegative]],
+        Field(min_length=1, max_length=1000),
+        AfterValidator(_rising),
+        Tag("<points>"),
+    ],
+    Discriminator(_form),
+]
+
+
+def pin(schedule: Schedule, total_steps: int) -> float | Points:
+    """Tie a ramp to steps, so that extending the run does not stretch it."""
+    if isinstance(schedule, Ramp):
+        return [(0, schedule.start), (total_steps, schedule.end)]
+    return schedule
+
+
+def value_at(schedule: float | Points, step: int) -> float:
+    """Interpolate between the points, and hold the first and last values outside them."""
+    if not isinstance(schedule, list):
+        return schedule
+    after = bisect_right(schedule, step, key=itemgetter(0))
+    if after == 0:
+        return schedule[0][1]
+    if after == len(schedule):
+        return schedule[-1][1]
+    (left, start), (right, end) = schedule[after - 1 : after + 1]
+    return start + (end - start) * (step - left) / (right - left)

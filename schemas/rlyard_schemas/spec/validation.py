@@ -1,0 +1,188 @@
+"""Checking a spec, and saying where and why it is wrong."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.spec.algorithms import ALGORITHMS, A2CSpec, SACSpec
+from rlyard_schemas.spec.documents import read_document
+from rlyard_schemas.spec.fields import Block
+from rlyard_schemas.spec.job import JobSpec
+
+_MOST_PROBLEMS = 20
+
+# What other libraries call our settings, where the spelling alone would not lead there.
+_SYNONYMS = {
+    "algo": "algorithm",
+    "activation_fn": "activation",
+    "discount": "gamma",
+    "ent_coef": "entropy_coef",
+    "env_id": "env",
+    "environment": "env",
+    "lambda": "gae_lambda",
+    "lr": "learning_rate",
+    "n_envs": "num_envs",
+    "n_steps": "rollout_steps",
+    "n_timesteps": "total_steps",
+    "net_arch": "hidden",
+    "steps": "total_steps",
+    "train_freq": "train_every",
+    "vf_coef": "value_coef",
+}
+
+_WORDING = {
+    "missing": "is required",
+    "int_from_float": "must be a whole number",
+    "int_type": "must be a whole number",
+    "int_parsing_size": "is too large",
+    "float_type": "must be a number",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "string_type": "must be text",
+    "string_pattern_mismatch": "must not contain =",
+    "tuple_type": "must be a list",
+    "dict_type": "must be a mapping of names to values",
+    "model_type": "must be a mapping of settings",
+    "model_attributes_type": "must be a name, or a mapping of settings",
+    "none_required": "must be null: this version runs installed code only",
+}
+
+
+def read_spec(source: bytes | str) -> JobSpec:
+    """Check the text of a job file."""
+    return check_spec(read_document(source))
+
+
+def check_spec(settings: Any) -> JobSpec:
+    """Check plain data. A `SpecError` lists all that is wrong with it."""
+    if not isinstance(settings, Mapping):
+        example = "{algorithm: sac, env: Pendulum-v1}"
+        raise SpecError(FieldProblem.at((), f"a job spec must be a mapping, such as {example}"))
+    try:
+        spec = JobSpec.model_validate(dict(settings))
+    except ValidationError as error:
+        raise SpecError(*explain(error, JobSpec)) from None
+    if conflicts := list(_conflicts(spec)):
+        raise SpecError(*conflicts)
+    return spec
+
+
+def explain(error: ValidationError, root: type[Block]) -> list[FieldProblem]:
+    problems = []
+    for found in error.errors()[:_MOST_PROBLEMS]:
+        path, block = _locate(found["loc"], root)
+        if found["type"] == "extra_forbidden":
+            problems.append(FieldProblem.at(path, _unknown_setting(str(path[-1]), block)))
+        elif found["type"] == "union_tag_not_found":
+            problems.append(FieldProblem.at([*path, "name"], _WORDING["missing"]))
+        elif found["type"] == "union_tag_invalid":
+            choices = found["ctx"]["expected_tags"]
+            problems.append(FieldProblem.at([*path, "name"], _one_of(choices, found["ctx"]["tag"])))
+        elif found["type"] == "literal_error":
+            problems.append(
+                FieldProblem.at(path, _one_of(found["ctx"]["expected"], found["input"]))
+            )
+        elif not (found["type"] == "too_short" and problems):  # An echo of a refused item.
+            problems.append(FieldProblem.at(path, describe(found)))
+    return problems
+
+
+def describe(found: Mapping[str, Any]) -> str:
+    """Word one of Pydantic's errors."""
+    message: str = _WORDING.get(found["type"]) or (
+        found["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    )
+    message = message.replace(" after validation", "").replace("Tuple", "List")
+    if found["type"] == "missing" or isinstance(found["input"], dict | list):
+        return message
+    return f"{message}, not {_quote(found['input'])}"
+
+
+def _quote(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=repr)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _blocks_in(annotation: Any) -> Iterator[type[Block]]:
+    if isinstance(annotation, type) and issubclass(annotation, Block):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _blocks_in(argument)
+
+
+def _locate(
+    location: tuple[str | int, ...], root: type[Block]
+) -> tuple[list[str | int], type[Block]]:
+    """Drop the union tags from Pydantic's location, and find the last block on the way."""
+    path: list[str | int] = []
+    block, candidates = root, [root]
+    for part in location:
+        if len(candidates) > 1:
+            candidates = [
+                c for c in candidates if part in get_args(c.model_fields["name"].annotation)
+            ]
+        elif part not in ("<number>", "<ramp>", "<points>", "<auto>", "[key]"):
+            path.append(part)
+            block = candidates[0] if candidates else block
+            field = block.model_fields.get(str(part)) if candidates else None
+            candidates = list(_blocks_in(field.annotation)) if field else []
+    return path, block
+
+
+def _nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    matches = get_close_matches(word[:100].lower(), list(choices), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def _one_of(expected: str, given: Any) -> str:
+    choices = expected.split("'")[1::2]
+    listed = choices[0] if len(choices) == 1 else f"one of {', '.join(choices)}"
+    if choices == ["auto"]:
+        listed = "auto or a number"
+    nearest = _nearest(str(given), choices)
+    hint = f"; did you mean {nearest}?" if nearest else ""
+    return f"must be {listed}, not {_quote(given)}{hint}"
+
+
+def _unknown_setting(key: str, block: type[Block]) -> str:
+    word = key.strip().lower().replace("-", "_").rpartition(".")[2]
+    word = word if word in block.model_fields else _SYNONYMS.get(word, word)
+    if word not in block.model_fields:
+        owners = [name for name, spec in ALGORITHMS.items() if word in spec.model_fields]
+        if owners and block in ALGORITHMS.values():
+            return f"is not a setting of this algorithm; {word} belongs to {' and '.join(owners)}"
+        if word != "name" and (home := _home_of(word)):
+            return f"is not a setting here; did you mean {home}?"
+    if nearest := _nearest(word, block.model_fields):
+        return f"is not a setting; did you mean {nearest}?"
+    return f"is not a setting; choose from {', '.join(block.model_fields)}"
+
+
+def _home_of(setting: str) -> str | None:
+    if setting in JobSpec.model_fields:
+        return f"{setting} at the top level"
+    homes = (
+        f"{name}.{setting}"
+        for name, field in JobSpec.model_fields.items()
+        if any(setting in block.model_fields for block in _blocks_in(field.annotation))
+    )
+    return " or ".join(homes) or None
+
+
+def _conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
+    algorithm = spec.algorithm
+    if isinstance(algorithm, SACSpec):
+        if spec.network.shared:
+            yield FieldProblem.at(("network", "shared"), "is for a2c and a3c, not sac")
+    elif not algorithm.use_critic:
+        needs_critic = "needs a critic, but use_critic is false"
+        if spec.network.shared:
+            yield FieldProblem.at(("network", "shared"), needs_critic)
+        if isinstance(algorithm, A2CSpec) and algorithm.critic_batch_size:
+            yield FieldProblem.at(("algorithm", "critic_batch_size"), needs_critic)
+        if "gae_lambda" in algorithm.model_fields_set and algorithm.gae_lambda != 1:
+            yield FieldProblem.at(("algorithm", "gae_lambda"), f"below 1 {needs_critic}")

@@ -1,0 +1,51 @@
+"""SAC's temperature: the price of entropy."""
+
+import math
+
+import torch
+from torch import nn
+
+from rlyard_core.arrays import State
+from rlyard_core.networks.optimizers import Optimizer
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.algorithms import SACSpec
+
+
+class FixedTemperature:
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+    def learn(self, entropy: float, rate: float) -> dict[str, float]:
+        return {}
+
+    def arrays(self) -> State:
+        return {}
+
+
+class LearnedTemperature:
+    """Descends log(alpha) (H - target), so alpha rises while entropy is below its target."""
+
+    def __init__(self, settings: SACSpec) -> None:
+        self._target = float(settings.target_entropy)
+        parameters = nn.ParameterDict({"log_alpha": nn.Parameter(torch.zeros(1))})
+        self._optimizer = Optimizer(settings.optimizer, parameters)
+
+    @property
+    def value(self) -> float:
+        return math.exp(self._optimizer.weights.item())
+
+    def learn(self, entropy: float, rate: float) -> dict[str, float]:
+        excess = entropy - self._target
+        loss = self._optimizer.weights.item() * excess
+        self._optimizer.gradients.fill_(excess)
+        self._optimizer.step(rate)
+        return {Metric.TEMPERATURE_LOSS: loss}
+
+    def arrays(self) -> State:
+        return self._optimizer.arrays()
+
+
+def make_temperature(settings: SACSpec) -> FixedTemperature | LearnedTemperature:
+    if settings.alpha == "auto":
+        return LearnedTemperature(settings)
+    return FixedTemperature(settings.alpha)

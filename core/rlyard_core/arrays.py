@@ -1,0 +1,29 @@
+"""Array types, and the tree in which training state is gathered."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Nested dicts and lists of arrays and JSON values.
+State = dict[str, Any]
+
+# Decides where a learned array lives. It is given the initial value and returns the array to use:
+# the same one in A2C and SAC, one in shared memory in A3C.
+Place = Callable[[Array], Array]
+
+
+def in_place(array: Array) -> Array:
+    return array
+
+
+def copy_into(live: State, saved: State) -> None:
+    """Overwrite every array of a tree, so that all views of those arrays follow."""
+    for key, target in live.items():
+        if isinstance(target, dict):
+            copy_into(target, saved[key])
+        else:
+            np.copyto(target, saved[key])

@@ -1,0 +1,1 @@
+"""The algorithms' losses in plain torch, differentiated by autograd."""

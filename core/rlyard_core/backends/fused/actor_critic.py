@@ -1,0 +1,107 @@
+"""The gradient of the A2C and A3C loss."""
+
+import numpy as np
+
+from rlyard_core.arrays import Array
+from rlyard_core.backends.fused.layers import Dense, Stack, gradients_of, squared_error, values_of
+from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses
+from rlyard_core.networks.actors import ActorCritic
+from rlyard_core.networks.heads import HALF_LOG_TWO_PI, GaussianHead
+
+
+class _Categorical:
+    def act(self, logits: Array, noise: Array) -> Array:
+        logits += noise
+        actions: Array = logits.argmax(1)
+        return actions
+
+    def differentiate(
+        self, logits: Array, batch: PolicyBatch, entropy_coef: float
+    ) -> tuple[float, float, Array]:
+        """d_logits = (A (p - onehot(a)) + entropy_coef p (log p + H)) / rows."""
+        rows = len(logits)
+        log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        probs = np.exp(log_probs)
+        taken = np.arange(0, logits.size, logits.shape[1]) + batch.actions
+        weights = batch.advantages / rows
+
+        d_logits = probs * weights[:, None]
+        d_logits.ravel()[taken] -= weights
+        if entropy_coef:
+            entropies = -(probs * log_probs).sum(1, keepdims=True)
+            d_logits += (entropy_coef / rows) * probs * (log_probs + entropies)
+        loss = -float(weights.dot(log_probs.take(taken)))
+        return loss, -float(np.vdot(probs, log_probs)) / rows, d_logits
+
+
+class _Gaussian:
+    def __init__(self, head: GaussianHead) -> None:
+        self._log_std, self._d_log_std = values_of(head.log_std), gradients_of(head.log_std)
+
+    def act(self, means: Array, noise: Array) -> Array:
+        actions: Array = means + np.exp(self._log_std) * noise
+        return actions
+
+    def differentiate(
+        self, means: Array, batch: PolicyBatch, entropy_coef: float
+    ) -> tuple[float, float, Array]:
+        """For z = (a - mean) / std: d_mean = -A z / std; d_log_std = A (1 - z^2) - entropy_coef."""
+        precision = np.exp(-self._log_std)
+        scores = (batch.actions - means) * precision
+        weights = batch.advantages / len(means)
+        total_weight = float(weights.sum())
+        weighted_squares = weights.dot(scores * scores)
+
+        self._d_log_std[:] = (total_weight - entropy_coef) - weighted_squares
+        d_means = scores * -precision * weights[:, None]
+        log_normalizer = float(self._log_std.sum()) + HALF_LOG_TWO_PI * len(precision)
+        loss = 0.5 * float(weighted_squares.sum()) + total_weight * log_normalizer
+        return loss, log_normalizer + 0.5 * len(precision), d_means
+
+
+class FusedActorCritic:
+    def __init__(self, networks: ActorCritic) -> None:
+        head = networks.actor.head
+        self._shared = networks.shared
+        self._encoder = Stack(networks.actor.encoder)
+        self._head = Dense(head.linear)
+        self._distribution = _Gaussian(head) if isinstance(head, GaussianHead) else _Categorical()
+        if critic := networks.critic:
+            self._value_encoder = Stack(critic.encoder)
+            self._value_head = Dense(critic.head)
+
+    def act(self, observations: Array, noise: Array) -> Array:
+        outputs = self._head.forward(self._encoder.forward(observations))
+        return self._distribution.act(outputs, noise)
+
+    def values(self, observations: Array) -> Array:
+        return self._value_head.forward(self._value_encoder.forward(observations)).flatten()
+
+    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
+        features = self._encoder.forward(batch.observations)
+        policy_loss, entropy, d_outputs = self._distribution.differentiate(
+            self._head.forward(features), batch, entropy_coef
+        )
+        d_features = self._head.backward(d_outputs)
+
+        value_loss = None
+        if batch.returns is not None and self._shared:
+            value_loss, d_more = self._train_value_head(features, batch.returns, value_coef)
+            d_features += d_more
+        elif batch.returns is not None:
+            value_loss = self.value_gradients(batch.observations, batch.returns, value_coef)
+
+        self._encoder.learn(d_features)
+        return PolicyLosses(policy_loss, entropy, value_loss)
+
+    def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
+        features = self._value_encoder.forward(observations)
+        loss, d_features = self._train_value_head(features, returns, value_coef)
+        self._value_encoder.learn(d_features)
+        return loss
+
+    def _train_value_head(
+        self, features: Array, returns: Array, value_coef: float
+    ) -> tuple[float, Array]:
+        loss, d_values = squared_error(self._value_head.forward(features), returns, value_coef)
+        return loss, self._value_head.backward(d_values)

@@ -1,0 +1,96 @@
+"""The gradients of SAC's losses."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from rlyard_core.arrays import Array
+from rlyard_core.backends.fused.layers import Stack, squared_error
+from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
+from rlyard_core.networks.actors import Critic, SoftActorCritic
+from rlyard_core.networks.heads import HALF_LOG_TWO_PI, LOG_STD_MAX, LOG_STD_MIN
+
+
+class _Draw(NamedTuple):
+    """actions = tanh(raw), where raw = mean + offsets and offsets = std noise."""
+
+    actions: Array
+    raw: Array
+    offsets: Array
+    log_std: Array
+    unclamped_log_std: Array
+
+    def log_probs(self, noise: Array) -> Array:
+        size = np.abs(self.raw)
+        squashing = 2 * (math.log(2) - size - np.log1p(np.exp(-2 * size)))
+        terms = -0.5 * noise * noise - self.log_std - HALF_LOG_TWO_PI - squashing
+        log_probs: Array = terms.dot(np.ones(terms.shape[1], np.float32))
+        return log_probs
+
+
+def _stacks(critics: nn.ModuleList) -> list[Stack]:
+    return [Stack(each.encoder, each.head) for each in critics if isinstance(each, Critic)]
+
+
+class FusedSac:
+    def __init__(self, networks: SoftActorCritic) -> None:
+        self._actor = Stack(networks.actor.encoder, networks.actor.head.linear)
+        self._critics = _stacks(networks.critics)
+        self._targets = _stacks(networks.targets)
+
+    def act(self, observations: Array, noise: Array) -> Array:
+        return self._draw(observations, noise).actions
+
+    def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
+        following = self._draw(batch.successors, noise)
+        next_q = np.minimum(*_q_values(self._targets, batch.successors, following.actions))[:, 0]
+        targets = batch.rewards + batch.discounts * (next_q - alpha * following.log_probs(noise))
+
+        loss = q_total = 0.0
+        predictions = _q_values(self._critics, batch.observations, batch.actions)
+        for critic, q in zip(self._critics, predictions, strict=True):
+            error, d_q = squared_error(q, targets, weight=0.5)
+            critic.learn(d_q)
+            loss += error / 2
+            q_total += float(q.sum()) / 2
+        return CriticReport(loss, q_total / len(targets), float(targets.sum()) / len(targets))
+
+    def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
+        rows, observation_size = observations.shape
+        draw = self._draw(observations, noise)
+        first, second = _q_values(self._critics, observations, draw.actions)
+
+        # A row's gradient flows only through the critic that won its minimum, so each critic
+        # passes back its own rows: half the work of passing all rows through both.
+        first_wins = (first <= second)[:, 0]
+        d_actions = np.empty_like(draw.actions)
+        for critic, wins in zip(self._critics, (first_wins, ~first_wins), strict=True):
+            won = wins.nonzero()[0]
+            d_q = np.full((len(won), 1), -1 / rows, np.float32)
+            d_actions[won] = critic.pass_back(d_q, won)[:, observation_size:]
+
+        # log pi depends on raw through -log(1 - tanh(raw)^2), whose slope is 2 tanh(raw).
+        d_raw = d_actions * (1 - draw.actions * draw.actions) + (2 * alpha / rows) * draw.actions
+        d_log_std = d_raw * draw.offsets - alpha / rows
+        d_log_std *= draw.log_std == draw.unclamped_log_std
+        self._actor.learn(np.concatenate([d_raw, d_log_std], axis=1))
+
+        entropy = -float(draw.log_probs(noise).sum()) / rows
+        q_mean = float(np.minimum(first, second).sum()) / rows
+        return ActorReport(-alpha * entropy - q_mean, entropy)
+
+    def _draw(self, observations: Array, noise: Array) -> _Draw:
+        outputs = self._actor.forward(observations)
+        size = noise.shape[1]
+        unclamped = outputs[:, size:].copy()
+        log_std = np.minimum(np.maximum(unclamped, LOG_STD_MIN), LOG_STD_MAX)
+        offsets = np.exp(log_std) * noise
+        raw = outputs[:, :size] + offsets
+        return _Draw(np.tanh(raw), raw, offsets, log_std, unclamped)
+
+
+def _q_values(critics: list[Stack], observations: Array, actions: Array) -> list[Array]:
+    inputs = np.concatenate([observations, actions], axis=1)
+    return [critic.forward(inputs) for critic in critics]

@@ -1,0 +1,113 @@
+"""Stepping several environments straight into arrays.
+
+Gymnasium's vector environments are not used: they reset on the step after an ending, which leaves
+a filler transition, and they swap in native classes for some ids.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rlyard_core.arrays import Array
+from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.spaces import Spaces
+from rlyard_core.errors import TrainingError, headline
+from rlyard_core.window import Window
+from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.job import EnvSpec
+
+
+class EnvBatch:
+    """Environments that begin their next episode as soon as one ends.
+
+    `step` overwrites these arrays, which have one row for each environment:
+
+    observations: what the next action answers; after an ending, the new episode's first.
+    successors: where the action led; after an ending, the old episode's last.
+    rewards: the environment's own.
+    ended: the episode is over, for any reason.
+    terminated: it is over and nothing follows. An episode cut by a time limit alone is not.
+    """
+
+    def __init__(self, spec: EnvSpec, spaces: Spaces, window: Window) -> None:
+        count = spec.num_envs
+        self._envs = [make_env(spec) for _ in range(count)]
+        self._actions = spaces.actions
+        self._window = window
+        self._returns = [0.0] * count
+        self._lengths = [0] * count
+
+        shape = (count, *spaces.observation_space.shape)
+        self._shaped_observations = np.zeros(shape, np.float32)
+        self._shaped_successors = np.zeros(shape, np.float32)
+        self.observations = self._shaped_observations.reshape(count, -1)
+        self.successors = self._shaped_successors.reshape(count, -1)
+        self.rewards = np.zeros(count, np.float32)
+        self.ended = np.zeros(count, bool)
+        self.terminated = np.zeros(count, bool)
+
+    def __len__(self) -> int:
+        return len(self._envs)
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        for index, seed in enumerate(seeds):
+            self._begin_episode(index, seed)
+
+    def step(self, actions: Array) -> None:
+        """Take one action, in the network's units, in each environment."""
+        successors, rewards = self._shaped_successors, self.rewards
+        returns, lengths = self._returns, self._lengths
+        endings: list[tuple[int, Any]] = []
+        index = 0
+        try:
+            for index, action in enumerate(self._actions.split(actions)):
+                successors[index], reward, terminated, truncated, _ = self._envs[index].step(action)
+                rewards[index] = reward = float(reward)
+                returns[index] += reward
+                lengths[index] += 1
+                if terminated or truncated:
+                    endings.append((index, terminated))
+        except Exception as error:
+            raise env_failure(f"environment {index}", "step", error) from error
+        if not math.isfinite(sum(returns) + np.vdot(successors, successors)):
+            self._find_non_finite()
+
+        self.observations[:] = self.successors
+        self.ended.fill(False)
+        self.terminated.fill(False)
+        for index, terminated in endings:
+            self.ended[index], self.terminated[index] = True, terminated
+            self._window.add(
+                {Metric.EPISODE_RETURN: returns[index], Metric.EPISODE_LENGTH: lengths[index]}
+            )
+            self._begin_episode(index)
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _begin_episode(self, index: int, seed: int | None = None) -> None:
+        try:
+            self._shaped_observations[index], _ = self._envs[index].reset(seed=seed)
+        except Exception as error:
+            raise env_failure(f"environment {index}", "reset", error) from error
+        self._returns[index], self._lengths[index] = 0.0, 0
+
+    def _find_non_finite(self) -> None:
+        fields: dict[str, Array] = {"reward": self.rewards, "observation": self.successors}
+        for field, values in fields.items():
+            for index, value in enumerate(values):
+                if not np.isfinite(value).all():
+                    raise TrainingError.of(
+                        FaultCode.ENV_ERROR,
+                        f"The {field} of environment {index} holds NaN or infinity, at step "
+                        f"{self._lengths[index]} of its episode.",
+                    )
+
+
+def env_failure(who: str, method: str, error: Exception) -> TrainingError:
+    message = f"{method}() of {who} failed with {headline(error)}"
+    return TrainingError.of(FaultCode.ENV_ERROR, message, traced=True)

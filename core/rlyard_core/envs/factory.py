@@ -1,0 +1,66 @@
+"""Making the environment that a spec names."""
+
+from contextlib import closing
+from copy import deepcopy
+from difflib import get_close_matches
+from typing import Any
+
+import gymnasium as gym
+
+from rlyard_core.envs.spaces import Spaces
+from rlyard_core.errors import TrainingError, headline
+from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.spec.job import EnvSpec
+
+Env = gym.Env[Any, Any]
+
+_EXTRAS = ("mujoco", "box2d")
+
+
+def make_env(spec: EnvSpec) -> Env:
+    try:
+        return gym.make(spec.id, max_episode_steps=spec.max_episode_steps, **deepcopy(spec.kwargs))
+    except gym.error.DependencyNotInstalled as error:
+        raise TrainingError.of(FaultCode.MISSING_EXTRA, _missing_extra(spec.id, error)) from error
+    except Exception as error:
+        if _is_unknown(spec.id, error):
+            raise TrainingError.of(FaultCode.UNKNOWN_ENV, _unknown(spec.id, error)) from error
+        message = f"Making {spec.id} raised {headline(error)}"
+        raise TrainingError.of(FaultCode.ENV_ERROR, message, traced=True) from error
+
+
+def inspect_env(spec: EnvSpec) -> Spaces:
+    with closing(make_env(spec)) as env:
+        return Spaces(env.observation_space, env.action_space)
+
+
+def _is_unknown(env_id: str, error: Exception) -> bool:
+    module, _, name = env_id.rpartition(":")
+    if isinstance(error, ModuleNotFoundError):
+        missing = getattr(error.__cause__, "name", None)  # Gymnasium raises anew, with no name.
+        return bool(missing) and f"{module}.".startswith(f"{missing}.")
+    return isinstance(error, gym.error.Error) and name not in gym.registry
+
+
+def _unknown(env_id: str, error: Exception) -> str:
+    module, _, name = env_id.rpartition(":")
+    if isinstance(error, ModuleNotFoundError):
+        return f"Unknown environment {env_id}: install the module {module} where the worker runs."
+    by_version = sorted(gym.registry.values(), key=lambda known: known.version or 0)
+    latest = {known.id.lower().rsplit("-v", 1)[0]: known.id for known in by_version}
+    if nearest := get_close_matches(name.lower().rsplit("-v", 1)[0], latest, n=1):
+        return f"Unknown environment {env_id}. Did you mean {latest[nearest[0]]}?"
+    return (
+        f"Unknown environment {env_id}. Use a Gymnasium id such as CartPole-v1, or "
+        f"my_module:{name} if importing my_module registers it."
+    )
+
+
+def _missing_extra(env_id: str, error: Exception) -> str:
+    for extra in _EXTRAS:
+        if extra in str(error).lower():
+            return (
+                f"{env_id} needs the {extra} extra. Where the worker runs, in rlyard's checkout: "
+                f'pip install ".[{extra}]"'
+            )
+    return f"{env_id} needs a package that the worker lacks: {error}"

@@ -1,0 +1,106 @@
+"""Running statistics, and the scaling of observations and rewards by them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rlyard_core.arrays import Array, Place, State, in_place
+from rlyard_schemas.spec.job import EnvSpec
+
+_CLIP = np.float32(10.0)
+_EPSILON = 1e-8
+
+
+class RunningMoments:
+    """Mean and population variance, merged batch by batch (Chan, Golub and LeVeque, 1979).
+
+    They start as `prior` samples of mean 0 and variance 1, so one sample has a finite deviation.
+    """
+
+    def __init__(self, size: int, place: Place = in_place, prior: float = 1e-4) -> None:
+        self.mean = place(np.zeros(size))
+        self.variance = place(np.ones(size))
+        self.count = place(np.full(1, prior))
+
+    def update(self, rows: Array) -> None:
+        """Take in an array of shape (samples, size)."""
+        added = len(rows)
+        count = float(self.count[0]) + added
+        share = added / count
+        deviations = rows - self.mean
+        weights = np.full(added, 1 / count)
+        shift = weights.dot(deviations)
+        # Each field is written once, so a race between A3C's actors can only drop an update.
+        spread = weights.dot(deviations * deviations) - shift * shift
+        self.variance[:] = (1 - share) * self.variance + np.maximum(spread, 0)
+        self.mean += shift
+        self.count[0] = count
+
+    def deviation(self) -> float:
+        """Of a statistic of size 1."""
+        return math.sqrt(self.variance[0] + _EPSILON)
+
+    def arrays(self) -> State:
+        return {"mean": self.mean, "variance": self.variance, "count": self.count}
+
+
+class Standardizer(NamedTuple):
+    """Statistics of observations, frozen at one moment."""
+
+    mean: Array
+    scale: Array
+
+    def __call__(self, observations: Array) -> Array:
+        return _clipped((observations - self.mean) * self.scale)
+
+
+class Normalizers:
+    """What a job has learned about the size of its observations and rewards."""
+
+    def __init__(self, spec: EnvSpec, observation_size: int, place: Place = in_place) -> None:
+        self.observations = (
+            RunningMoments(observation_size, place) if spec.normalize_observations else None
+        )
+        self.reward_sums = RunningMoments(1, place) if spec.normalize_rewards else None
+
+    def standardizer(self) -> Standardizer | None:
+        if self.observations is None:
+            return None
+        scale = 1 / np.sqrt(self.observations.variance + _EPSILON)
+        return Standardizer(self.observations.mean.astype(np.float32), scale.astype(np.float32))
+
+    def scale_rewards(self, rewards: Array) -> Array:
+        if self.reward_sums is None:
+            return rewards
+        return _clipped(rewards / self.reward_sums.deviation())
+
+    def observe(
+        self, observations: Array, rewards: Array, ended: Array, sums: Array, gamma: float
+    ) -> None:
+        """Take in arrays of shape (steps, environments, ...).
+
+        `sums` carries each environment's discounted sum of rewards from call to call.
+        """
+        if self.observations is not None:
+            self.observations.update(observations.reshape(-1, observations.shape[-1]))
+        if self.reward_sums is not None:
+            history = rewards.astype(np.float64)
+            for row, carried in zip(history, gamma * ~ended, strict=True):
+                row += sums
+                np.multiply(row, carried, out=sums)
+            self.reward_sums.update(history.reshape(-1, 1))
+
+    def arrays(self) -> State:
+        parts = {"observations": self.observations, "reward_sums": self.reward_sums}
+        return {name: moments.arrays() for name, moments in parts.items() if moments is not None}
+
+
+def standardized(observations: Array, standardizer: Standardizer | None) -> Array:
+    return observations if standardizer is None else standardizer(observations)
+
+
+def _clipped(values: Array) -> Array:
+    np.minimum(values, _CLIP, out=values)  # Several times quicker than np.clip on small arrays.
+    np.maximum(values, -_CLIP, out=values)
+    return values

@@ -1,0 +1,38 @@
+"""What training and loading can raise."""
+
+import traceback
+
+from rlyard_schemas.errors import Fault, FaultCode
+
+
+class TrainingError(Exception):
+    """Training cannot go on. `fault` has a stable code and says why."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
+
+    @classmethod
+    def of(cls, code: FaultCode, message: str, *, traced: bool = False) -> "TrainingError":
+        """`traced` keeps the traceback of the exception that is being handled."""
+        trace = traceback.format_exc() if traced else None
+        return cls(Fault(code=code, message=message, traceback=trace))
+
+
+class FormatError(ValueError):
+    """A file is not a policy or checkpoint that this version can read."""
+
+
+def headline(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def fault_of(error: Exception) -> Fault:
+    if isinstance(error, TrainingError):
+        return error.fault
+    trace = "".join(traceback.format_exception(error))
+    # torch reports a failed allocation as a plain RuntimeError.
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        message = f"Out of memory; use a smaller network, batch or buffer. {headline(error)}"
+        return Fault(code=FaultCode.OUT_OF_MEMORY, message=message, traceback=trace)
+    return Fault(code=FaultCode.EXCEPTION, message=headline(error), traceback=trace)

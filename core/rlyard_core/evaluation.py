@@ -1,0 +1,89 @@
+"""Trying a policy on environments that training never touches."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rlyard_core.algorithms.learner import Setup
+from rlyard_core.envs.batch import env_failure
+from rlyard_core.envs.factory import Env, make_env
+from rlyard_core.errors import TrainingError
+from rlyard_core.policy import Policy
+from rlyard_core.seeding import Stream, seeds
+from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.metrics import Metric
+
+_MOST_ENVS = 16
+
+
+class _Episode:
+    def __init__(self, env: Env, seed: int) -> None:
+        self._env = env
+        self.total, self.length, self.over = 0.0, 0, False
+        try:
+            self.observation, _ = env.reset(seed=seed)
+        except Exception as error:
+            raise env_failure("an evaluation environment", "reset", error) from error
+
+    def step(self, action: object) -> None:
+        try:
+            self.observation, reward, terminated, truncated, _ = self._env.step(action)
+            self.total += float(reward)
+        except Exception as error:
+            raise env_failure("an evaluation environment", "step", error) from error
+        self.length += 1
+        self.over = bool(terminated or truncated)
+
+
+class Evaluator:
+    """Plays a fixed set of episodes, each to its end.
+
+    Taking the first episodes to finish would favour short ones. The episodes start alike at every
+    evaluation of a job, so that a better score means a better policy and not a luckier start.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        self._settings = settings = setup.spec.evaluation
+        self._seeds = seeds(setup.seed, Stream.EVALUATION_ENVS, count=settings.episodes)
+        [self._action_seed] = seeds(setup.seed, Stream.EVALUATION_ACTIONS, count=1)
+        self._envs = [make_env(setup.spec.env) for _ in range(min(settings.episodes, _MOST_ENVS))]
+
+    def evaluate(self, policy: Policy, on_step: Callable[[], None]) -> dict[str, float]:
+        policy.seed(self._action_seed)
+        played: list[_Episode] = []
+        for start in range(0, len(self._seeds), len(self._envs)):
+            episodes = list(map(_Episode, self._envs, self._seeds[start:]))
+            self._play(policy, episodes, on_step)
+            played += episodes
+        totals = np.array([episode.total for episode in played])
+        if not math.isfinite(totals.sum()):
+            raise _non_finite("reward")
+        return {
+            Metric.EVAL_RETURN_MEAN: float(totals.mean()),
+            Metric.EVAL_RETURN_STD: float(totals.std()),
+            Metric.EVAL_LENGTH_MEAN: float(np.mean([episode.length for episode in played])),
+        }
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _play(self, policy: Policy, episodes: list[_Episode], on_step: Callable[[], None]) -> None:
+        for _ in range(self._settings.max_episode_steps):
+            observations = np.array([episode.observation for episode in episodes], np.float32)
+            if not np.isfinite(observations).all():
+                raise _non_finite("observation")
+            actions, _state = policy.predict(
+                observations, deterministic=self._settings.deterministic
+            )
+            for episode, action in zip(episodes, actions, strict=True):
+                episode.step(action)
+            on_step()
+            if not (episodes := [episode for episode in episodes if not episode.over]):
+                return
+
+
+def _non_finite(field: str) -> TrainingError:
+    message = f"The {field} of an evaluation environment holds NaN or infinity."
+    return TrainingError.of(FaultCode.ENV_ERROR, message)

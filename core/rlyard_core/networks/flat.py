@@ -1,0 +1,35 @@
+"""A module's parameters as one vector."""
+
+import torch
+from torch import Tensor, nn
+
+from rlyard_core.arrays import Array
+
+
+class FlatParameters:
+    """Moves a module's parameters into `values`, and their gradients into `gradients`.
+
+    The module keeps working, on views. One optimiser pass then covers all of its layers, and the
+    fused back end reads and writes the very memory that autograd would.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        named = dict(module.named_parameters())
+        self._shapes = {name: parameter.shape for name, parameter in named.items()}
+        self.values = torch.zeros(sum(shape.numel() for shape in self._shapes.values()))
+        self.gradients = torch.zeros_like(self.values)
+        values, gradients = self._views(self.values), self._views(self.gradients)
+        for name, parameter in named.items():
+            parameter.data = values[name].copy_(parameter.data)
+            parameter.grad = gradients[name]
+
+    def by_name(self, flat: Tensor) -> dict[str, Array]:
+        """Views of a vector laid out like `values`, so that files do not depend on the layout."""
+        return {name: view.numpy() for name, view in self._views(flat).items()}
+
+    def _views(self, flat: Tensor) -> dict[str, Tensor]:
+        parts = flat.split([shape.numel() for shape in self._shapes.values()])
+        return {
+            name: part.view(shape)
+            for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
+        }

@@ -1,0 +1,221 @@
+"""The training loop: when to record, evaluate, save and stop."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from rlyard_core.algorithms.a2c import A2C
+from rlyard_core.algorithms.a3c import A3C
+from rlyard_core.algorithms.learner import Learner, Setup
+from rlyard_core.algorithms.sac import SAC
+from rlyard_core.arrays import State
+from rlyard_core.backends import choose_backend
+from rlyard_core.envs.factory import inspect_env
+from rlyard_core.evaluation import Evaluator
+from rlyard_core.files import TRAINING_STATE
+from rlyard_core.numerics import training_numerics
+from rlyard_core.policy import Policy
+from rlyard_core.window import Window
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
+from rlyard_schemas.jobs import Summary
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import resolve
+from rlyard_schemas.spec.validation import check_spec
+
+_LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
+
+
+class Observer:
+    """Hears from a training run. Override what you need."""
+
+    def on_progress(self) -> None:
+        """Called very often, in training and in evaluation."""
+
+    def on_metrics(self, step: int, values: dict[str, float]) -> None:
+        """Called at most once for a step."""
+
+    def on_checkpoint(self, eval_return: float | None) -> None:
+        """A checkpoint is due: call `Trainer.save`. The return is of this very step, or None."""
+
+    def should_stop(self) -> bool:
+        """True ends `Trainer.train` after a checkpoint."""
+        return False
+
+
+class Trainer:
+    """Trains one job spec, from the start or from a folder that `save` wrote.
+
+    with Trainer({"algorithm": "a2c", "env": "CartPole-v1"}) as trainer:
+        trainer.train()
+        trainer.policy().save("cartpole.safetensors")
+    """
+
+    def __init__(
+        self, spec: Mapping[str, Any] | JobSpec, checkpoint: str | PathLike[str] | None = None
+    ) -> None:
+        given = spec if isinstance(spec, JobSpec) else check_spec(spec)
+        spaces = inspect_env(given.env)
+        spaces.check_fit(given.algorithm.name)
+        self._spec = resolve(given, spaces.traits)
+        self.backend = choose_backend(self._spec).name
+        self.device = "cpu"
+
+        self._window = Window()
+        self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
+        self._best_return: float | None = None
+        self._last_return: float | None = None
+        self._policy: Policy | None = None
+        saved = TRAINING_STATE.read(Path(checkpoint) / STATE_FILE) if checkpoint else None
+        if saved:
+            self._restore(saved)
+
+        setup = Setup(self._spec, spaces, self._window)
+        with training_numerics(self._spec.resources.cpus), ExitStack() as stack:
+            self._learner = _LEARNERS[given.algorithm.name](setup)
+            stack.callback(self._learner.close)
+            self._evaluator = Evaluator(setup)
+            stack.callback(self._evaluator.close)
+            self._learner.start(saved["learner"] if saved else None)
+            self._resources = stack.pop_all()
+        self._window_start = (self.step, self._seconds)
+        self._saved_step, self._saved_seconds = self.step, self._seconds
+        self._origin = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def resolved(self) -> dict[str, Any]:
+        """The spec with every setting filled in."""
+        return self._spec.model_dump(mode="json")
+
+    @property
+    def step(self) -> int:
+        return self._learner.step
+
+    @property
+    def summary(self) -> Summary:
+        return Summary(
+            best_eval_return=self._best_return,
+            last_eval_return=self._last_return,
+            steps_per_second=self.step / self._seconds if self._seconds else None,
+        )
+
+    def policy(self) -> Policy:
+        # Kept until the next step, so that a checkpoint holds the very policy that was evaluated
+        # even while A3C's actors carry on.
+        self._policy = self._policy or self._learner.policy()
+        return self._policy
+
+    def train(self, observer: Observer | None = None) -> bool:
+        """Train to the end and return True, or return False if the observer stopped the run."""
+        observer = observer or Observer()
+        self._origin = time.monotonic() - self._seconds
+        finished = self.step >= self._spec.total_steps or self._good_enough()
+        with training_numerics(self._spec.resources.cpus):
+            while not finished:
+                if observer.should_stop():
+                    if self.step > self._saved_step:
+                        self._checkpoint(observer, None)
+                    return False
+                finished = self._iterate(observer)
+        return True
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the policy, and all that is needed to carry on, into a folder."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        self.policy().save(Path(folder) / POLICY_FILE)
+        state = {
+            "learner": self._learner.state(),
+            "window": self._window.totals,
+            "seconds": self._seconds,
+            "best_return": self._best_return,
+            "last_return": self._last_return,
+        }
+        TRAINING_STATE.write(Path(folder) / STATE_FILE, state)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _restore(self, saved: State) -> None:
+        self._window.merge(saved["window"])
+        self._seconds = saved["seconds"]
+        self._best_return, self._last_return = saved["best_return"], saved["last_return"]
+
+    def _iterate(self, observer: Observer) -> bool:
+        """Train a little, do what has come due, and say whether the run is over."""
+        spec, before = self._spec, self.step
+        self._learner.advance(self._next_rest())
+        if self.step == before:
+            return False
+        self._policy = None
+        self._tick()
+        observer.on_progress()
+
+        def passed(every: int | None) -> bool:
+            return every is not None and self.step // every > before // every
+
+        finished = self._out_of_budget()
+        values: dict[str, float] = {}
+        if finished or passed(spec.evaluation.every_steps):
+            values = self._evaluate(observer)
+            finished = finished or self._good_enough()
+        if finished or passed(spec.metrics.every_steps):
+            values |= self._close_window()
+        if values:
+            observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
+
+        score = values.get(Metric.EVAL_RETURN_MEAN)
+        is_best = score is not None and score == self._best_return
+        if finished or is_best or passed(spec.checkpoints.every_steps) or self._save_is_overdue():
+            self._checkpoint(observer, score)
+        return finished
+
+    def _next_rest(self) -> int:
+        spec, step = self._spec, self.step
+        periods = (spec.evaluation.every_steps, spec.checkpoints.every_steps)
+        return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
+
+    def _evaluate(self, observer: Observer) -> dict[str, float]:
+        values = self._evaluator.evaluate(self.policy(), observer.on_progress)
+        self._last_return = score = values[Metric.EVAL_RETURN_MEAN]
+        if self._best_return is None or score > self._best_return:
+            self._best_return = score
+        self._tick()
+        return values
+
+    def _close_window(self) -> dict[str, float]:
+        step, seconds = self._window_start
+        self._window_start = (self.step, self._seconds)
+        return {
+            **self._window.close(),
+            Metric.STEPS_PER_SECOND: (self.step - step) / (self._seconds - seconds),
+            Metric.ELAPSED_SECONDS: self._seconds,
+        }
+
+    def _checkpoint(self, observer: Observer, eval_return: float | None) -> None:
+        observer.on_checkpoint(eval_return)
+        self._tick()
+        self._saved_step, self._saved_seconds = self.step, self._seconds
+
+    def _tick(self) -> None:
+        self._seconds = time.monotonic() - self._origin
+
+    def _save_is_overdue(self) -> bool:
+        every = self._spec.checkpoints.every_seconds
+        return every is not None and self._seconds - self._saved_seconds >= every
+
+    def _out_of_budget(self) -> bool:
+        limit = self._spec.stop.seconds
+        return self.step >= self._spec.total_steps or (limit is not None and self._seconds >= limit)
+
+    def _good_enough(self) -> bool:
+        goal = self._spec.stop.eval_return
+        return goal is not None and self._last_return is not None and self._last_return >= goal

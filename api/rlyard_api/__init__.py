@@ -1,0 +1,1 @@
+"""The API. It never imports torch or Gymnasium."""

@@ -1,0 +1,37 @@
+"""Train A2C, A3C and SAC on an rlyard service, and use the policies that it gives back.
+
+job = rlyard.Client().submit(algorithm="sac", env="Pendulum-v1").wait()
+policy = rlyard.load_policy(job.download_policy("pendulum.safetensors"))
+"""
+
+from importlib.metadata import version
+
+from rlyard.client import Client
+from rlyard.errors import (
+    ApiError,
+    ConflictError,
+    InvalidRequestError,
+    JobFailedError,
+    NotFoundError,
+    RlyardError,
+    UnreachableError,
+)
+from rlyard.job import Job
+from rlyard.policies import load_policy
+from rlyard_schemas.jobs import JobState
+
+__version__ = version("rlyard")
+
+__all__ = [
+    "ApiError",
+    "Client",
+    "ConflictError",
+    "InvalidRequestError",
+    "Job",
+    "JobFailedError",
+    "JobState",
+    "NotFoundError",
+    "RlyardError",
+    "UnreachableError",
+    "load_policy",
+]

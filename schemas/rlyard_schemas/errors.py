@@ -3,8 +3,10 @@
 import signal
 from collections.abc import Sequence
 from enum import StrEnum
+from http import HTTPStatus
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 
 class RefusalCode(StrEnum):
@@ -16,8 +18,24 @@ class RefusalCode(StrEnum):
     NOT_FOUND = "not_found"
     METHOD_NOT_ALLOWED = "method_not_allowed"
     WRONG_STATE = "wrong_state"
+    DAMAGED = "damaged"
     UNAVAILABLE = "unavailable"
     INTERNAL = "internal"
+
+
+_STATUS = {
+    RefusalCode.INVALID_SPEC: 422,
+    RefusalCode.INVALID_REQUEST: 422,
+    RefusalCode.IDEMPOTENCY_KEY_REUSED: 422,
+    RefusalCode.TOO_LARGE: 413,
+    RefusalCode.FORBIDDEN: 403,
+    RefusalCode.NOT_FOUND: 404,
+    RefusalCode.METHOD_NOT_ALLOWED: 405,
+    RefusalCode.WRONG_STATE: 409,
+    RefusalCode.DAMAGED: 410,
+    RefusalCode.UNAVAILABLE: 503,
+    RefusalCode.INTERNAL: 500,
+}
 
 
 class FieldProblem(BaseModel):
@@ -47,6 +65,17 @@ class Problem(BaseModel):
     detail: str
     errors: list[FieldProblem] = []
 
+    @classmethod
+    def of(cls, refusal: "RefusalError") -> "Problem":
+        status = HTTPStatus(_STATUS[refusal.code])
+        return cls(
+            title=status.phrase,
+            status=status,
+            code=refusal.code,
+            detail=refusal.detail,
+            errors=refusal.errors,
+        )
+
 
 class RefusalError(Exception):
     """A request that cannot be carried out. Each protocol words it in its own way."""
@@ -65,9 +94,12 @@ class SpecError(RefusalError, ValueError):
         super().__init__(RefusalCode.INVALID_SPEC, "; ".join(map(str, errors)), errors)
 
 
+def invalid_request(*errors: FieldProblem) -> RefusalError:
+    return RefusalError(RefusalCode.INVALID_REQUEST, "; ".join(map(str, errors)), errors)
+
+
 def invalid_parameter(name: str, detail: str) -> RefusalError:
-    problem = FieldProblem.at([name], detail)
-    return RefusalError(RefusalCode.INVALID_REQUEST, str(problem), [problem])
+    return invalid_request(FieldProblem.at([name], detail))
 
 
 class FaultCode(StrEnum):
@@ -92,12 +124,27 @@ MACHINE_FAULTS = frozenset(
 )
 
 
+def storable(text: str) -> str:
+    """Replace what a database or JSON would refuse: null characters and lone surrogates."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def _abridged(text: str) -> str:
+    if len(text) > 2 * _KEPT_AT_EACH_END:
+        text = f"{text[:_KEPT_AT_EACH_END]} [...] {text[-_KEPT_AT_EACH_END + 7 :]}"
+    return storable(text)
+
+
+_KEPT_AT_EACH_END = 8000
+_Quoted = Annotated[str, AfterValidator(_abridged)]
+
+
 class Fault(BaseModel):
     """What ended a job."""
 
     code: str = Field(description=f"Stable. One of: {', '.join(FaultCode)}.")
-    message: str
-    traceback: str | None = None
+    message: _Quoted
+    traceback: _Quoted | None = None
 
     @classmethod
     def of_dead_process(cls, who: str, status: int) -> "Fault":

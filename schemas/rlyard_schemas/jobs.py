@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.metrics import Reading
 from rlyard_schemas.spec.fields import Block, Steps
 
 
@@ -40,8 +39,8 @@ TRANSITIONS: dict[JobState, set[JobState]] = {
 
 
 class Summary(BaseModel):
-    best_eval_return: Reading | None = None
-    last_eval_return: Reading | None = None
+    best_eval_return: float | None = None
+    last_eval_return: float | None = None
     steps_per_second: float | None = Field(
         None,
         description="Over the whole run: evaluations and checkpoints count, start-up does not.",
@@ -97,6 +96,9 @@ class Event(BaseModel):
     state: JobState
     attempt: int
     reason: str
+    resumed_from_step: int | None = Field(
+        description="Set when an attempt resumes. Metrics past this step have been dropped."
+    )
 
 
 class EventList(BaseModel):
@@ -119,7 +121,7 @@ class Checkpoint(BaseModel):
     id: str
     step: int
     attempt: int
-    eval_return: Reading | None = Field(description="Null unless evaluated at this very step.")
+    eval_return: float | None = Field(description="Null unless evaluated at this very step.")
     best: bool
     latest: bool
     size_bytes: int

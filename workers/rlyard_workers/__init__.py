@@ -1,0 +1,1 @@
+"""The worker, which supervises, and the job process, which trains."""

@@ -8,9 +8,10 @@ import codecs
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -18,7 +19,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
 from rlyard_schemas.limits import MAX_SPEC_BYTES, MAX_SPEC_DEPTH, MAX_SPEC_VALUES
 
-Path = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 
 _TEXT_SETTINGS = ("name", "project", "labels")  # Here 1.10 and 007 are not numbers.
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -42,11 +43,35 @@ class _Pairs:
     pairs: list[tuple[Any, Any]]
 
 
-def read_document(source: bytes | str, *, at: Path = ()) -> Any:
+def read_document(source: bytes | str, *, at: Location = ()) -> Any:
     """Read a whole spec, or the value that belongs `at` a path in one."""
     check_size(len(source))
     text = _decode(source) if isinstance(source, bytes) else source
     return _Walk().convert(_parse(text.removeprefix("\ufeff"), at), at)
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    with path.expanduser().open("rb") as file:
+        return read_stream(file)
+
+
+def read_stream(file: BinaryIO) -> dict[str, Any]:
+    return as_mapping(read_document(file.read(MAX_SPEC_BYTES + 1)))
+
+
+def read_setting(text: str, at: Location) -> Any:
+    """Read one value from a command line, where a name needs no quotes whatever it holds."""
+    if _holds_text(at) and at != ("labels",):
+        return text
+    return read_document(text, at=at)
+
+
+def as_mapping(settings: Any) -> dict[str, Any]:
+    if not isinstance(settings, Mapping):
+        raise _refuse(
+            (), "a job spec must be a mapping, such as {algorithm: sac, env: Pendulum-v1}"
+        )
+    return dict(settings)
 
 
 def check_size(size: int) -> None:
@@ -55,7 +80,7 @@ def check_size(size: int) -> None:
         raise RefusalError(RefusalCode.TOO_LARGE, detail)
 
 
-def _refuse(path: Path, detail: str) -> SpecError:
+def _refuse(path: Location, detail: str) -> SpecError:
     return SpecError(FieldProblem.at(path, detail))
 
 
@@ -68,7 +93,7 @@ def _decode(source: bytes) -> str:
         raise _refuse((), f"line {line} is not valid text; save the file as UTF-8") from None
 
 
-def _parse(text: str, at: Path) -> Any:
+def _parse(text: str, at: Location) -> Any:
     try:
         return json.loads(
             text,
@@ -83,7 +108,7 @@ def _parse(text: str, at: Path) -> Any:
         return _parse_yaml(text, at)
 
 
-def _parse_yaml(text: str, at: Path) -> Any:
+def _parse_yaml(text: str, at: Location) -> Any:
     try:
         documents = _YamlTree(YAML(typ="safe", pure=True).parse(text), at).documents()
     except MarkedYAMLError as error:
@@ -104,7 +129,7 @@ def _parse_yaml(text: str, at: Path) -> Any:
 class _YamlTree:
     """Builds from the parser's events, so that endless nesting is refused as it is met."""
 
-    def __init__(self, stream: Iterator[Any], at: Path) -> None:
+    def __init__(self, stream: Iterator[Any], at: Location) -> None:
         self._stream = stream
         self._at = at
         self._anchors: dict[str, Any] = {}
@@ -150,7 +175,7 @@ class _Walk:
     def __init__(self) -> None:
         self._values = 0
 
-    def convert(self, node: Any, path: Path) -> Any:
+    def convert(self, node: Any, path: Location) -> Any:
         self._values += 1
         if self._values > MAX_SPEC_VALUES:
             raise _refuse((), f"a job spec may hold at most {MAX_SPEC_VALUES:,} values")
@@ -169,7 +194,7 @@ class _Walk:
                 return _checked_text(node, path)
         return node
 
-    def _mapping(self, pairs: list[tuple[Any, Any]], path: Path) -> dict[str, Any]:
+    def _mapping(self, pairs: list[tuple[Any, Any]], path: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for node, value in pairs:
@@ -185,17 +210,17 @@ class _Walk:
         return merged | own
 
 
-def _holds_text(path: Path) -> bool:
+def _holds_text(path: Location) -> bool:
     return bool(path) and path[0] in _TEXT_SETTINGS
 
 
-def _checked_text(text: str, path: Path) -> str:
+def _checked_text(text: str, path: Location) -> str:
     if _NOT_TEXT.search(text):
         raise _refuse(path, "holds a null character or half of a surrogate pair")
     return text
 
 
-def _scalar(text: str, path: Path) -> Any:
+def _scalar(text: str, path: Location) -> Any:
     """YAML 1.2's core schema, with underscores allowed in numbers."""
     if text in _NULLS:
         return None

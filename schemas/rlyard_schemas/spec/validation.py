@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.errors import FieldProblem, SpecError, invalid_request
 from rlyard_schemas.spec.algorithms import ALGORITHMS, A2CSpec, SACSpec
-from rlyard_schemas.spec.documents import read_document
+from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.fields import Block
 from rlyard_schemas.spec.job import JobSpec
+
+AnyBlock = TypeVar("AnyBlock", bound=Block)
 
 _MOST_PROBLEMS = 20
 
@@ -59,19 +61,32 @@ def read_spec(source: bytes | str) -> JobSpec:
 
 def check_spec(settings: Any) -> JobSpec:
     """Check plain data. A `SpecError` lists all that is wrong with it."""
-    if not isinstance(settings, Mapping):
-        example = "{algorithm: sac, env: Pendulum-v1}"
-        raise SpecError(FieldProblem.at((), f"a job spec must be a mapping, such as {example}"))
     try:
-        spec = JobSpec.model_validate(dict(settings))
+        spec = JobSpec.model_validate(as_mapping(settings))
     except ValidationError as error:
-        raise SpecError(*explain(error, JobSpec)) from None
+        raise SpecError(*_explain(error, JobSpec)) from None
     if conflicts := list(_conflicts(spec)):
         raise SpecError(*conflicts)
     return spec
 
 
-def explain(error: ValidationError, root: type[Block]) -> list[FieldProblem]:
+def read_request(source: bytes, model: type[AnyBlock]) -> AnyBlock:
+    """Check the body of any other request, by the same rules. An empty one sets nothing."""
+    try:
+        settings = read_document(source)
+    except SpecError as error:
+        raise invalid_request(*error.errors) from None
+    return check_request({} if settings is None else settings, model)
+
+
+def check_request(settings: Any, model: type[AnyBlock]) -> AnyBlock:
+    try:
+        return model.model_validate(settings)
+    except ValidationError as error:
+        raise invalid_request(*_explain(error, model)) from None
+
+
+def _explain(error: ValidationError, root: type[Block]) -> list[FieldProblem]:
     problems = []
     for found in error.errors()[:_MOST_PROBLEMS]:
         path, block = _locate(found["loc"], root)

@@ -1,0 +1,1 @@
+"""Work that the API does unasked. It is safe to run in every replica at once."""

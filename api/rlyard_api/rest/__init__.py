@@ -1,0 +1,1 @@
+"""The REST protocol: routes that parse, call the service layer and return."""

@@ -1,0 +1,31 @@
+"""The FastAPI application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from rlyard_api.rest import jobs, openapi, problems, results, stream, system
+from rlyard_api.rest.loopback import LoopbackOnly
+from rlyard_api.service.service import Service
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="rlyard",
+        summary="Train A2C, A3C and SAC; get back learning curves and a policy.",
+        version=version("rlyard"),
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        responses=problems.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service = service
+    for module in (jobs, results, stream, system):
+        app.include_router(module.router)
+    app.add_middleware(LoopbackOnly)
+    problems.install(app)
+    openapi.complete(app)
+    return app

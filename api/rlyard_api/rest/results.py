@@ -1,0 +1,83 @@
+"""Routes that read what a job has produced."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from rlyard_api.rest.dependencies import JobId, Use
+from rlyard_schemas.jobs import CheckpointList, EventList, LogPage
+from rlyard_schemas.metrics import Metrics, Sample, spell
+from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange, PolicyQuery
+
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
+
+
+class CsvResponse(StreamingResponse):
+    media_type = "text/csv"
+
+
+class FileResponse(Response):
+    media_type = "application/octet-stream"
+
+
+@router.get("/metrics")
+def get_metrics(service: Use, job_id: JobId, query: Annotated[MetricQuery, Query()]) -> Metrics:
+    """A name with no points yet is left out. `"NaN"` and `"Infinity"` travel as text."""
+    return service.results.metrics(job_id, query)
+
+
+@router.get("/metrics.csv", response_class=CsvResponse)
+def export_metrics(service: Use, job_id: JobId, query: Annotated[MetricRange, Query()]) -> Response:
+    """Every raw point, as `step,time,name,value`."""
+    pages = service.results.sample_pages(job_id, query)
+    first = next(pages)  # So that an unknown job is a 404, and not a broken download.
+    return CsvResponse(_csv(chain([first], pages)), headers=_attachment(f"{job_id}.csv"))
+
+
+@router.get("/logs")
+def get_logs(service: Use, job_id: JobId, query: Annotated[LogQuery, Query()]) -> LogPage:
+    """All that the job has printed, oldest first."""
+    return service.results.logs(job_id, query)
+
+
+@router.get("/events")
+def list_events(service: Use, job_id: JobId) -> EventList:
+    """Each change of state with its reason, oldest first."""
+    return service.results.events(job_id)
+
+
+@router.get("/checkpoints")
+def list_checkpoints(service: Use, job_id: JobId) -> CheckpointList:
+    """Oldest first."""
+    return service.results.checkpoints(job_id)
+
+
+@router.get("/policy", response_class=FileResponse)
+def download_policy(
+    service: Use, job_id: JobId, query: Annotated[PolicyQuery, Query()]
+) -> Response:
+    """One file for `rlyard.load_policy`. Before any evaluation, `best` is the latest."""
+    policy = service.results.policy(job_id, query.checkpoint)
+    headers = {"ETag": f'"{policy.sha256}"', "Rlyard-Checkpoint": policy.checkpoint_id}
+    return FileResponse(policy.content, headers=headers | _attachment(f"{job_id}.safetensors"))
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def _csv(pages: Iterable[list[Sample]]) -> Iterator[str]:
+    yield "step,time,name,value\n"
+    for page in pages:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(
+            (sample.step, sample.time, name, spell(value))
+            for sample in page
+            for name, value in sample.values.items()
+        )
+        yield text.getvalue()

@@ -1,0 +1,74 @@
+"""The API and its background work, running in threads of the calling process."""
+
+import socket
+import threading
+import time
+from typing import Self
+
+import uvicorn
+
+from rlyard_api.background.reconciler import Reconciler
+from rlyard_api.rest.app import create_app
+from rlyard_api.service.service import Service
+from rlyard_schemas.home import is_loopback
+from rlyard_store.settings import SetupError
+from rlyard_store.store import Store
+
+
+class ApiServer:
+    """Binds at once, and serves inside a `with` block. Port 0 takes any that is free."""
+
+    def __init__(self, store: Store, host: str, port: int) -> None:
+        if not is_loopback(host):
+            raise SetupError(
+                f"rlyard takes no keys, so it listens on loopback only, not on {host}. "
+                "Reach it from elsewhere through an SSH tunnel."
+            )
+        self._socket = _listen(host, port)
+        name = f"[{host}]" if ":" in host else host
+        self.url = f"http://{name}:{self._socket.getsockname()[1]}"
+
+        self._service = Service(store)
+        self._reconciler = Reconciler(store)
+        config = uvicorn.Config(
+            create_app(self._service),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=5,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([self._socket],), name="api", daemon=True
+        )
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        while not self._server.started:
+            if not self._thread.is_alive():
+                raise SetupError("The HTTP server failed to start.")
+            time.sleep(0.01)
+        self._reconciler.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._service.closing = self._server.should_exit = True
+        self._reconciler.stop()
+        self._thread.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    # asyncio turns Nagle's algorithm off only if the protocol is named. Left on, it adds 40 ms to
+    # every response on a connection that is kept open.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+        listener.listen(2048)
+    except OSError as error:
+        listener.close()
+        reason = f"Cannot listen on {host}:{port}: {error.strerror}."
+        raise SetupError(f"{reason} Choose another --port.") from None
+    return listener

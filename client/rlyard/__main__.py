@@ -1,0 +1,3 @@
+from rlyard.cli import main
+
+main()

@@ -1,0 +1,56 @@
+"""The `rlyard` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import rlyard
+from rlyard.cli import jobs, results, roles, training
+from rlyard.cli.display import complain
+from rlyard.errors import InvalidRequestError, RlyardError
+from rlyard_schemas.errors import RefusalError
+
+app = typer.Typer(
+    help="Train A2C, A3C and SAC as jobs on a service of your own.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (training, jobs, results, roles):
+    app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(rlyard.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exits with 1 on a failure, 2 on bad input and 130 on Ctrl-C."""
+    try:
+        app(prog_name="rlyard")
+    except (InvalidRequestError, RefusalError) as error:
+        complain(*[str(problem) for problem in error.errors] or [str(error)])
+        sys.exit(2)
+    except RlyardError as error:
+        complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain(
+            f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error)
+        )
+        sys.exit(1)

@@ -1,0 +1,112 @@
+"""Printing. Results go to standard output, and progress and errors to standard error."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from rlyard.job import Job
+from rlyard_schemas.jobs import JobState
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_STYLES = {JobState.RUNNING: "cyan", JobState.SUCCEEDED: "green", JobState.FAILED: "red"}
+
+_errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def plain(text: str) -> str:
+    """Keep users' text from steering the terminal."""
+    return _CONTROLS.sub("\ufffd", _COLOURS.sub("", text))
+
+
+def say(text: str) -> None:
+    _errors.print(plain(text), soft_wrap=True)
+
+
+def complain(*messages: str) -> None:
+    for message in messages:
+        _errors.print(Text.assemble(("Error: ", "bold red"), plain(message)), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+    table = Table(box=None, pad_edge=False, show_header=any(headers))
+    for index, header in enumerate(headers):
+        table.add_column(header, no_wrap=index == 0, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) if isinstance(cell, str) else cell for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # One row to a line, for grep.
+    console.print(table)
+
+
+def state_of(job: Job) -> Text:
+    return Text(job.state, style=_STYLES.get(job.state, ""))
+
+
+def title_of(job: Job) -> str:
+    return f"{job.spec['algorithm']['name']} on {job.spec['env']['id']}"
+
+
+def steps_of(job: Job) -> str:
+    return f"{job.step:,}/{job.total_steps:,}" if job.total_steps else f"{job.step:,}"
+
+
+def score(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def moment(time: datetime) -> str:
+    return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def follow(job: Job) -> None:
+    """Show a progress bar until the job is paused or finished."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TextColumn("{task.fields[status]}", markup=False),
+        TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+    )
+    with Progress(*columns, console=_errors, auto_refresh=False) as progress:
+        bar = progress.add_task(plain(title_of(job)), total=None, status="")
+        for _ in job.watch():
+            progress.update(
+                bar, total=job.total_steps, completed=job.step, status=_status(job), refresh=True
+            )
+
+
+def _status(job: Job) -> str:
+    if job.waiting_reason:
+        return plain(job.waiting_reason)
+    if job.summary.steps_per_second is None:
+        return "starting" if job.state.active else job.state
+    speed, latest = job.summary.steps_per_second, score(job.summary.last_eval_return)
+    return f"{steps_of(job)}  {speed:,.0f}/s  return {latest}"
+
+
+def print_outcome(job: Job) -> None:
+    """How a job that is no longer active has ended."""
+    if job.error:
+        if job.error.traceback:
+            say(job.error.traceback.rstrip())
+        complain(f"Job {job.id} failed ({job.error.code}): {job.error.message}")
+        return
+    print(f"Job {job.id} {job.state} at step {job.step:,}.")
+    if job.summary.best_eval_return is not None:
+        best, last = score(job.summary.best_eval_return), score(job.summary.last_eval_return)
+        print(f"Evaluation return: {best} (best), {last} (last)")

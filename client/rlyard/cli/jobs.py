@@ -1,0 +1,147 @@
+"""Commands that list, show and steer jobs."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from rlyard.cli import display
+from rlyard.cli.connection import connect
+from rlyard.cli.options import AsJson, JobId
+from rlyard.client import Client
+from rlyard.job import Job
+from rlyard_schemas.jobs import JobState, ResumeRequest
+from rlyard_schemas.spec.validation import check_request
+
+commands = typer.Typer()
+_PANEL = "Jobs"
+
+
+@commands.command("list", rich_help_panel=_PANEL)
+def list_jobs(
+    state: Annotated[
+        list[JobState] | None, typer.Option(case_sensitive=False, help="Only these.")
+    ] = None,
+    project: Annotated[str | None, typer.Option(help="Only this one.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="KEY=VALUE, or KEY for any value.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most jobs to show.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    pairs = (each.partition("=") for each in label or [])
+    labels = {key: value if equals else None for key, equals, value in pairs}
+    with connect() as client:
+        found = list(
+            islice(client.jobs(state=state or (), project=project, labels=labels), limit + 1)
+        )
+    jobs = found[:limit]
+    if as_json:
+        display.print_json({"jobs": jobs})
+    elif jobs:
+        rows = [
+            (
+                job.id,
+                job.name or display.title_of(job),
+                display.state_of(job),
+                display.steps_of(job),
+                display.score(job.summary.best_eval_return),
+            )
+            for job in jobs
+        ]
+        display.print_table(("ID", "NAME", "STATE", "STEPS", "BEST"), rows)
+    else:
+        display.say("No jobs.")
+    if len(found) > limit:
+        display.say("There are more. Raise --limit to see them.")
+
+
+@commands.command(rich_help_panel=_PANEL)
+def show(job_id: JobId, as_json: AsJson = False) -> None:
+    """Show a job with its history and checkpoints. The JSON holds all of its settings."""
+    with connect() as client:
+        job = client.job(job_id)
+        if as_json:
+            display.print_json(job)
+            return
+        events, checkpoints = job.events(), job.checkpoints()
+    display.print_table(("", ""), [(name, text) for name, text in _facts(job).items() if text])
+    print()
+    history = [(display.moment(event.time), event.state, event.reason) for event in events]
+    display.print_table(("TIME", "STATE", "REASON"), history)
+    if checkpoints:
+        print()
+        rows = [
+            (c.id, f"{c.step:,}", display.score(c.eval_return), "best" if c.best else "")
+            for c in checkpoints
+        ]
+        display.print_table(("CHECKPOINT", "STEP", "RETURN", ""), rows)
+    if job.error and job.error.traceback:
+        print(f"\n{display.plain(job.error.traceback.rstrip())}")
+
+
+def _facts(job: Job) -> dict[str, Any]:
+    summary = job.summary
+    best, last = display.score(summary.best_eval_return), display.score(summary.last_eval_return)
+    return {
+        "Job": job.id,
+        "Name": job.name,
+        "Project": job.project,
+        "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
+        "Training": display.title_of(job),
+        "Seed": job.resolved and str(job.resolved["seed"]),
+        "State": display.state_of(job),
+        "Waiting": job.waiting_reason,
+        "Error": job.error and f"{job.error.message} ({job.error.code})",
+        "Steps": display.steps_of(job),
+        "Speed": summary.steps_per_second and f"{summary.steps_per_second:,.0f} steps/s",
+        "Return": summary.best_eval_return is not None and f"{best} (best), {last} (last)",
+        "Runs on": job.device and f"{job.device}, {job.backend} back end",
+    }
+
+
+@commands.command(rich_help_panel=_PANEL)
+def cancel(job_id: JobId, as_json: AsJson = False) -> None:
+    """Stop a job at once. Its checkpoints are kept."""
+    with connect() as client:
+        _report(client.job(job_id).cancel(), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def pause(job_id: JobId, as_json: AsJson = False) -> None:
+    """Have a job save a checkpoint and free its slot, and wait until it has."""
+    with connect() as client:
+        _report(client.job(job_id).pause().wait(check=False), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def resume(
+    job_id: JobId,
+    total_steps: Annotated[
+        str | None, typer.Option(metavar="N", help="A new total, such as 1e6.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue a paused or finished job again, to carry on from its latest checkpoint."""
+    request = check_request({"total_steps": total_steps}, ResumeRequest)
+    _report(Client().job(job_id).resume(request.total_steps), as_json)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def delete(job_id: JobId, as_json: AsJson = False) -> None:
+    """Delete a job for good, with its metrics, log and checkpoints."""
+    with connect() as client:
+        job = client.job(job_id)
+        job.delete()
+    if as_json:
+        display.print_json({"deleted": job.id})
+    else:
+        print(f"Deleted job {job.id}.")
+
+
+def _report(job: Job, as_json: bool) -> None:
+    if as_json:
+        display.print_json(job)
+    else:
+        print(f"Job {job.id} is {job.state}, at step {job.step:,}.")

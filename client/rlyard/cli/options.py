@@ -1,0 +1,24 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="A job's id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Output = Annotated[
+    str,
+    typer.Option("--output", "-o", metavar="PATH", help="The policy's file, or a folder for it."),
+]
+
+JobFile = Annotated[
+    Path | None,
+    typer.Argument(metavar="[JOB.yaml]", help="A job file, YAML or JSON, or - for standard input."),
+]
+Algorithm = Annotated[str | None, typer.Option("--algorithm", "-a", help="a2c, a3c or sac.")]
+Env = Annotated[str | None, typer.Option("--env", "-e", help="A Gymnasium id.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="One setting, such as algorithm.gamma=0.98."),
+]

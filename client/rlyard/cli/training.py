@@ -1,0 +1,108 @@
+"""Commands that start a job or wait for one."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlyard.cli import display
+from rlyard.cli.connection import connect, connect_to_train
+from rlyard.cli.options import Algorithm, AsJson, Assignments, Env, JobFile, JobId, Output
+from rlyard.cli.spec import gather_spec
+from rlyard.client import Client
+from rlyard.errors import ConflictError, RlyardError
+from rlyard.job import Job
+from rlyard_schemas.jobs import JobState
+
+commands = typer.Typer()
+_PANEL = "Train"
+
+
+@commands.command(rich_help_panel=_PANEL)
+def run(
+    file: JobFile = None,
+    algorithm: Algorithm = None,
+    env: Env = None,
+    assignments: Assignments = None,
+    output: Output = ".",
+    as_json: AsJson = False,
+) -> None:
+    """Train a job, show its progress and save its best policy.
+
+    With no service to use, this starts one for as long as it takes. Ctrl-C cancels the job.
+    """
+    spec = gather_spec(file, algorithm, env, assignments)
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) != signal.SIG_IGN:  # nohup
+            signal.signal(name, signal.default_int_handler)
+    with connect_to_train() as (client, provide_worker):
+        job = client.submit(spec)
+        try:
+            provide_worker(job)
+            display.follow(job)
+        except KeyboardInterrupt:
+            with suppress(ConflictError):  # It has just finished.
+                job.cancel()
+                display.say(f"Cancelled job {job.id}. Its checkpoints are kept.")
+            raise
+        policy = _save_policy(job, output) if job.state == JobState.SUCCEEDED else None
+    _conclude(job, as_json, policy)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def submit(
+    file: JobFile = None,
+    algorithm: Algorithm = None,
+    env: Env = None,
+    assignments: Assignments = None,
+    validate_only: Annotated[
+        bool, typer.Option("--validate-only", help="Print the checked spec, and queue nothing.")
+    ] = False,
+    idempotency_key: Annotated[
+        str | None, typer.Option(help="Given again with the same spec, it gives the same job.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue a job on a running service, and print its id."""
+    spec = gather_spec(file, algorithm, env, assignments)
+    if validate_only:
+        with connect() as client:
+            display.print_json({"spec": client.validate(spec)})
+        return
+    job = Client().submit(spec, idempotency_key=idempotency_key)
+    if as_json:
+        display.print_json(job)
+    else:
+        print(job.id)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def watch(job_id: JobId, as_json: AsJson = False) -> None:
+    """Show a job's progress until it stops. Ctrl-C leaves the job running."""
+    with connect() as client:
+        job = client.job(job_id)
+        display.follow(job)
+    _conclude(job, as_json)
+
+
+def _save_policy(job: Job, output: str) -> Path:
+    try:
+        return job.download_policy(output).absolute()
+    except OSError as error:
+        raise RlyardError(
+            f"Job {job.id} succeeded, but {output} cannot be written: {error.strerror}. "
+            f"Fetch the policy with `rlyard download {job.id}`."
+        ) from None
+
+
+def _conclude(job: Job, as_json: bool, policy: Path | None = None) -> None:
+    if as_json:
+        display.print_json(job.model_dump(mode="json") | ({"policy": policy} if policy else {}))
+    else:
+        display.print_outcome(job)
+        if policy:
+            print(f"Policy: {policy}")
+    if job.state != JobState.SUCCEEDED:
+        raise typer.Exit(1)

@@ -1,0 +1,57 @@
+"""What the client raises."""
+
+from rlyard_schemas.errors import Problem
+from rlyard_schemas.jobs import Job
+
+
+class RlyardError(Exception):
+    """The base of them all."""
+
+
+class UnreachableError(RlyardError):
+    """No service was found, or it did not answer."""
+
+
+class ApiError(RlyardError):
+    """The service refused a request. `code` is stable, and `errors` point at single values."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.status, self.code, self.errors = problem.status, problem.code, problem.errors
+
+    def __str__(self) -> str:
+        return self.problem.detail
+
+
+class InvalidRequestError(ApiError):
+    """The spec or another argument is not valid."""
+
+
+class NotFoundError(ApiError):
+    """There is no such job or checkpoint."""
+
+
+class ConflictError(ApiError):
+    """The job's state does not allow this."""
+
+
+class JobFailedError(RlyardError):
+    """A job that was waited for has failed. `job.error` says why."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.job = job
+
+    def __str__(self) -> str:
+        return f"Job {self.job.id} failed: {self.job.error and self.job.error.message}"
+
+
+def error_for(problem: Problem) -> ApiError:
+    kinds = {
+        404: NotFoundError,
+        409: ConflictError,
+        413: InvalidRequestError,
+        422: InvalidRequestError,
+    }
+    return kinds.get(problem.status, ApiError)(problem)

@@ -1,0 +1,12 @@
+"""Alembic runs this with the connection that `upgrade` has opened."""
+
+from alembic import context
+
+from rlyard_store.tables import metadata
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    render_as_batch=True,
+)
+context.run_migrations()

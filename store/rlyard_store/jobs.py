@@ -1,0 +1,97 @@
+"""Creating, finding and listing jobs."""
+
+import secrets
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.jobs import Job, JobState
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_store.database import Now, Row, as_datetime
+from rlyard_store.tables import job_labels, jobs
+from rlyard_store.transitions import record_event
+
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # None that are easily mistaken for another.
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{''.join(secrets.choice(_ID_LETTERS) for _ in range(12))}"
+
+
+def create(connection: sa.Connection, spec: JobSpec, idempotency_key: str | None = None) -> Row:
+    submitted = spec.as_submitted()
+    statement = jobs.insert().values(
+        id=new_id("job"),
+        project=spec.project,
+        state=JobState.QUEUED.value,
+        priority=spec.priority,
+        spec=submitted,
+        idempotency_key=idempotency_key,
+        total_steps=submitted.get("total_steps"),
+        max_retries=spec.max_retries,
+        created_at=Now(),
+    )
+    job = connection.execute(statement.returning(jobs)).one()
+    if spec.labels:
+        labels = [{"job": job.serial, "key": k, "value": v} for k, v in spec.labels.items()]
+        connection.execute(job_labels.insert(), labels)
+    record_event(connection, job, "Submitted.")
+    return job
+
+
+def get(connection: sa.Connection, job_id: str, *, lock: bool = False) -> Row:
+    query = jobs.select().where(jobs.c.id == job_id)
+    job = connection.execute(query.with_for_update() if lock else query).one_or_none()
+    if job is None:
+        raise RefusalError(RefusalCode.NOT_FOUND, f"There is no job {job_id}.")
+    return job
+
+
+def submitted_with(connection: sa.Connection, project: str, idempotency_key: str) -> Row | None:
+    query = jobs.select().where(
+        jobs.c.project == project, jobs.c.idempotency_key == idempotency_key
+    )
+    return connection.execute(query).one_or_none()
+
+
+def newest_first(
+    connection: sa.Connection,
+    *,
+    limit: int,
+    before: int | None = None,
+    states: Sequence[JobState] = (),
+    project: str | None = None,
+    labels: Sequence[tuple[str, str | None]] = (),
+) -> Sequence[Row]:
+    query = jobs.select().order_by(jobs.c.serial.desc()).limit(limit)
+    if before is not None:
+        query = query.where(jobs.c.serial < before)
+    if states:
+        query = query.where(jobs.c.state.in_([state.value for state in states]))
+    if project is not None:
+        query = query.where(jobs.c.project == project)
+    for key, value in labels:
+        labelled = sa.select(job_labels.c.job).where(job_labels.c.key == key)
+        if value is not None:
+            labelled = labelled.where(job_labels.c.value == value)
+        query = query.where(jobs.c.serial.in_(labelled))
+    return connection.execute(query).all()
+
+
+def any_queued(connection: sa.Connection) -> bool:
+    return bool(
+        connection.scalar(sa.select(sa.exists().where(jobs.c.state == JobState.QUEUED.value)))
+    )
+
+
+def delete(connection: sa.Connection, job: Row) -> None:
+    connection.execute(jobs.delete().where(jobs.c.serial == job.serial))
+
+
+def present(job: Row, waiting_reason: str | None) -> Job:
+    fields = job._asdict()
+    for name in ("created_at", "started_at", "finished_at"):
+        fields[name] = fields[name] and as_datetime(fields[name])
+    fields["name"], fields["labels"] = job.spec.get("name"), job.spec.get("labels", {})
+    return Job.model_validate(fields | {"waiting_reason": waiting_reason})

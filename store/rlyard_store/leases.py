@@ -1,0 +1,104 @@
+"""Who may run a job: claims, the leases that they grant, and the fence around every write."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
+from rlyard_schemas.jobs import JobState
+from rlyard_store import checkpoints, metrics
+from rlyard_store.database import Now, Row
+from rlyard_store.tables import jobs
+from rlyard_store.transitions import change_state
+
+
+class Lease(NamedTuple):
+    job_id: str
+    attempt: int
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, deleted or given to another attempt. This one must write no more."""
+
+
+def claim(
+    connection: sa.Connection, worker: str, seconds: float, only_job: str | None = None
+) -> Row | None:
+    """Start the queued job of highest priority and then greatest age, if there is one."""
+    query = jobs.select().where(jobs.c.state == JobState.QUEUED.value)
+    if only_job:
+        query = query.where(jobs.c.id == only_job)
+    query = query.order_by(jobs.c.priority.desc(), jobs.c.serial).limit(1)
+    job = connection.execute(query.with_for_update(skip_locked=True)).one_or_none()
+    if job is None:
+        return None
+
+    # What an earlier attempt did after its last checkpoint is about to be done again.
+    saved = checkpoints.newest_first(connection, job)
+    step = saved[0].step if saved else 0
+    metrics.rewind(connection, job, step)
+    return change_state(
+        connection,
+        job,
+        JobState.RUNNING,
+        f"Claimed by {worker}.",
+        attempt=job.attempt + 1,
+        lease_expires_at=Now() + seconds,
+        started_at=job.started_at or Now(),
+        step=step,
+        resumed_from_step=step if job.attempt else None,
+    )
+
+
+def _held(leases: Collection[Lease]) -> sa.ColumnElement[bool]:
+    each = (sa.and_(jobs.c.id == job_id, jobs.c.attempt == attempt) for job_id, attempt in leases)
+    return sa.and_(jobs.c.state == JobState.RUNNING.value, sa.or_(sa.false(), *each))
+
+
+def fence(connection: sa.Connection, lease: Lease) -> Row:
+    """Lock the job's row for a write by this attempt, or refuse the write."""
+    job = connection.execute(jobs.select().where(_held([lease])).with_for_update()).one_or_none()
+    if job is None:
+        raise LeaseLostError
+    return job
+
+
+def pause_requests(connection: sa.Connection, leases: Collection[Lease]) -> dict[Lease, bool]:
+    """Whether each job is asked to pause. A lease that has been lost is left out."""
+    query = sa.select(jobs.c.id, jobs.c.attempt, jobs.c.pause_requested).where(_held(leases))
+    return {Lease(job_id, attempt): pause for job_id, attempt, pause in connection.execute(query)}
+
+
+def renew(connection: sa.Connection, leases: Collection[Lease], seconds: float) -> None:
+    connection.execute(jobs.update().where(_held(leases)).values(lease_expires_at=Now() + seconds))
+
+
+def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
+    """End an attempt that has done nothing wrong. It costs no retry."""
+    if job.pause_requested:
+        return change_state(connection, job, JobState.PAUSED, "Paused on request.")
+    return change_state(connection, job, JobState.QUEUED, reason)
+
+
+def end_with_fault(connection: sa.Connection, job: Row, fault: Fault) -> Row:
+    """Retry after a fault of the machine while retries are left, and otherwise fail the job."""
+    if fault.code in MACHINE_FAULTS:
+        if job.pause_requested:
+            return change_state(connection, job, JobState.PAUSED, fault.message)
+        if job.retries < job.max_retries:
+            reason = f"{fault.message} Retry {job.retries + 1} of {job.max_retries}."
+            return change_state(connection, job, JobState.QUEUED, reason, retries=job.retries + 1)
+        message = f"{fault.message} No retries are left (max_retries is {job.max_retries})."
+        fault = fault.model_copy(update={"message": message})
+    return change_state(connection, job, JobState.FAILED, fault.message, error=fault.model_dump())
+
+
+def expire(connection: sa.Connection) -> list[Row]:
+    """Take back every job whose worker has gone silent."""
+    query = jobs.select().where(
+        jobs.c.state == JobState.RUNNING.value, jobs.c.lease_expires_at < Now()
+    )
+    fault = Fault(code=FaultCode.LEASE_EXPIRED, message="The worker stopped renewing its lease.")
+    overdue = connection.execute(query.with_for_update(skip_locked=True)).all()
+    return [end_with_fault(connection, job, fault) for job in overdue]

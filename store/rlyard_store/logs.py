@@ -1,0 +1,29 @@
+"""What a job printed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rlyard_schemas.jobs import LogLine
+from rlyard_store.database import Row, as_datetime
+from rlyard_store.tables import log_lines
+
+
+class Line(NamedTuple):
+    time: float
+    text: str
+
+
+def append(connection: sa.Connection, job: Row, lines: Sequence[Line]) -> None:
+    if lines:
+        owner = {"job": job.serial, "attempt": job.attempt}
+        connection.execute(log_lines.insert(), [owner | line._asdict() for line in lines])
+
+
+def read(connection: sa.Connection, job: Row, after: int, limit: int) -> list[LogLine]:
+    query = log_lines.select().where(log_lines.c.job == job.serial, log_lines.c.id > after)
+    return [
+        LogLine(id=row.id, time=as_datetime(row.time), attempt=row.attempt, text=row.text)
+        for row in connection.execute(query.order_by(log_lines.c.id).limit(limit))
+    ]

@@ -1,0 +1,107 @@
+"""Blocks that summarise 16, 256, 4096, ... points of a series, so that a long one reads quickly.
+
+Only whole blocks are stored. A range is read as the widest blocks that fit, with ever finer ones
+at its two edges, so the cost follows the number of buckets asked for and not the number of points.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rlyard_store.tables import metric_points as points
+from rlyard_store.tables import metric_rollups as rollups
+
+_FAN_OUT = 16
+_NO_END = 2**62
+
+
+class Block(NamedTuple):
+    """Consecutive points. One NaN among them makes all three statistics NaN."""
+
+    span: int
+    first_step: int
+    step: int
+    time: float
+    mean: float
+    low: float
+    high: float
+
+
+def merge(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    spans, _, _, _, means, lows, highs = zip(*blocks, strict=True)
+    span = sum(spans)
+    mean = sum(mean * (part / span) for mean, part in zip(means, spans, strict=True))
+    has_nan = math.isnan(mean) and any(map(math.isnan, lows))
+    low, high = (math.nan, math.nan) if has_nan else (min(lows), max(highs))
+    mean = low if low == high else mean  # Free of rounding, for a constant.
+    return Block(span, blocks[0].first_step, blocks[-1].step, blocks[-1].time, mean, low, high)
+
+
+def extend(connection: sa.Connection, series: int, old_length: int, new_length: int) -> None:
+    """Store the blocks that newly appended points have completed."""
+    span = _FAN_OUT
+    while count := new_length // span - old_length // span:
+        done = sa.select(sa.func.coalesce(sa.func.max(rollups.c.step), -1)).where(
+            rollups.c.series == series, rollups.c.span == span
+        )
+        after = connection.execute(done).scalar_one()
+        finer = _read(connection, series, span // _FAN_OUT, after, _NO_END)
+        merged = (merge(finer[i * _FAN_OUT : (i + 1) * _FAN_OUT]) for i in range(count))
+        connection.execute(rollups.insert(), [{"series": series, **b._asdict()} for b in merged])
+        span *= _FAN_OUT
+
+
+def buckets(
+    connection: sa.Connection, series: int, after: int, until: int, most: int
+) -> list[Block]:
+    """The points with `after` < step <= `until`, merged into at most `most` near-equal buckets."""
+    inside = sa.select(points.c.position).where(
+        points.c.series == series, points.c.step > after, points.c.step <= until
+    )
+    ends = (inside.order_by(order).limit(1) for order in (points.c.step, points.c.step.desc()))
+    first, last = connection.execute(sa.select(*(end.scalar_subquery() for end in ends))).one()
+    if first is None:
+        return []
+    count, span = last - first + 1, 1
+    while span * _FAN_OUT * most <= count:
+        span *= _FAN_OUT
+    blocks = _cover(connection, series, span, after, until)
+    if count <= most:
+        return blocks
+    positions = accumulate((block.span for block in blocks), initial=0)
+    grouped = groupby(zip(positions, blocks, strict=False), lambda pair: pair[0] * most // count)
+    return [merge([block for _, block in group]) for _, group in grouped]
+
+
+def _cover(
+    connection: sa.Connection, series: int, span: int, after: int, until: int
+) -> list[Block]:
+    blocks = _read(connection, series, span, after, until)
+    if span == 1:
+        return blocks
+    finer = span // _FAN_OUT
+    if not blocks:
+        return _cover(connection, series, finer, after, until)
+    return [
+        *_cover(connection, series, finer, after, blocks[0].first_step - 1),
+        *blocks,
+        *_cover(connection, series, finer, blocks[-1].step, until),
+    ]
+
+
+def _read(connection: sa.Connection, series: int, span: int, after: int, until: int) -> list[Block]:
+    table = points if span == 1 else rollups
+    inside = (table.c.series == series, table.c.step > after, table.c.step <= until)
+    if span == 1:
+        raw = sa.select(points.c.step, points.c.time, points.c.value).where(*inside)
+        rows = connection.execute(raw.order_by(points.c.step)).all()
+        return [Block(1, step, step, time, value, value, value) for step, time, value in rows]
+    query = sa.select(*(rollups.c[name] for name in Block._fields)).where(
+        *inside, rollups.c.span == span, rollups.c.first_step > after
+    )
+    return list(map(Block._make, connection.execute(query.order_by(rollups.c.step)).all()))

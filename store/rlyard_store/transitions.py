@@ -1,0 +1,56 @@
+"""The one place where a job's state changes, and the history that this leaves."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.jobs import TRANSITIONS, Event, JobState
+from rlyard_store.database import Now, Row, as_datetime
+from rlyard_store.tables import job_events, jobs
+
+
+def change_state(
+    connection: sa.Connection, job: Row, state: JobState, reason: str, **changes: Any
+) -> Row:
+    """Move a job whose row the caller has locked, and return the new row."""
+    if state not in TRANSITIONS[JobState(job.state)]:
+        detail = f"Job {job.id} is {job.state}, so it cannot become {state}."
+        raise RefusalError(RefusalCode.WRONG_STATE, detail)
+    values = {
+        "state": state.value,
+        "pause_requested": False,
+        "lease_expires_at": None,
+        "finished_at": Now() if state.finished else None,
+    }
+    changed = update(connection, job, **values | changes)
+    record_event(connection, changed, reason, changes.get("resumed_from_step"))
+    return changed
+
+
+def update(connection: sa.Connection, job: Row, **changes: Any) -> Row:
+    statement = jobs.update().where(jobs.c.serial == job.serial).values(changes)
+    return connection.execute(statement.returning(jobs)).one()
+
+
+def record_event(
+    connection: sa.Connection, job: Row, reason: str, resumed_from_step: int | None = None
+) -> None:
+    connection.execute(
+        job_events.insert().values(
+            job=job.serial,
+            time=Now(),
+            state=job.state,
+            attempt=job.attempt,
+            reason=reason,
+            resumed_from_step=resumed_from_step,
+        )
+    )
+
+
+def events(connection: sa.Connection, job: Row, after: int = 0) -> list[Event]:
+    query = job_events.select().where(job_events.c.job == job.serial, job_events.c.id > after)
+    return [
+        Event.model_validate(row._asdict() | {"time": as_datetime(row.time)})
+        for row in connection.execute(query.order_by(job_events.c.id))
+    ]

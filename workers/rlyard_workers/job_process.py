@@ -1,0 +1,106 @@
+"""One attempt at one job. This is the only place where an environment's code runs.
+
+It holds no credentials and writes to no store: it tells its supervisor, which does.
+"""
+
+import os
+import platform
+import signal
+import socket
+import sys
+import time
+from importlib.metadata import version
+
+from rlyard_core import Observer, Trainer
+from rlyard_core.errors import fault_of
+from rlyard_schemas.metrics import Metric, Sample
+from rlyard_workers.messages import (
+    Assignment,
+    Channel,
+    Checkpointed,
+    Ended,
+    Measured,
+    Progress,
+    Started,
+)
+
+_PROGRESS_SECONDS = 0.25
+_LIBRARIES = ("rlyard", "torch", "numpy", "gymnasium", "mujoco")
+
+
+class _Reporter(Observer):
+    def __init__(self, channel: Channel, assignment: Assignment, trainer: Trainer) -> None:
+        self._channel, self._assignment, self._trainer = channel, assignment, trainer
+        self._next_progress = 0.0
+        self._awaiting_collection = False
+        self._stopping = False
+        signal.signal(signal.SIGTERM, self._on_sigterm)
+
+    def on_progress(self) -> None:
+        if time.monotonic() >= self._next_progress:
+            self.report_progress()
+
+    def on_metrics(self, step: int, values: dict[str, float]) -> None:
+        self._channel.send(Measured(sample=Sample(step=step, time=time.time(), values=values)))
+        if Metric.EVAL_RETURN_MEAN in values:
+            mean, deviation = values[Metric.EVAL_RETURN_MEAN], values[Metric.EVAL_RETURN_STD]
+            print(f"Step {step:,}: evaluation return {mean:.1f} +/- {deviation:.1f}")
+
+    def on_checkpoint(self, eval_return: float | None) -> None:
+        if self._awaiting_collection:  # Training goes on during an upload, but not during two.
+            self._channel.receive()
+        self._trainer.save(self._assignment.save_to)
+        self.report_progress()
+        self._channel.send(Checkpointed(step=self._trainer.step, eval_return=eval_return))
+        self._awaiting_collection = True
+
+    def should_stop(self) -> bool:
+        return self._stopping
+
+    def report_progress(self) -> None:
+        self._channel.send(Progress(step=self._trainer.step, summary=self._trainer.summary))
+        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+
+    def _on_sigterm(self, *_: object) -> None:
+        self._stopping = True
+
+
+def _train(channel: Channel, assignment: Assignment) -> bool:
+    with Trainer(assignment.spec, assignment.resume_from) as trainer:
+        resolved = trainer.resolved
+        reporter = _Reporter(channel, assignment, trainer)
+        versions = {name: version(name) for name in _LIBRARIES if name in {"rlyard", *sys.modules}}
+        channel.send(
+            Started(
+                resolved=resolved,
+                device=trainer.device,
+                backend=trainer.backend,
+                versions={"python": platform.python_version(), **versions},
+            )
+        )
+        print(
+            f"Training {resolved['algorithm']['name']} on {resolved['env']['id']} from step "
+            f"{trainer.step:,} to {resolved['total_steps']:,}, with seed {resolved['seed']} and "
+            f"the {trainer.backend} back end."
+        )
+        finished = trainer.train(reporter)
+        reporter.report_progress()
+        return finished
+
+
+def main() -> None:
+    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
+    channel.socket.set_inheritable(False)
+    assignment = channel.receive()
+    assert isinstance(assignment, Assignment)
+    try:
+        ended = Ended(finished=_train(channel, assignment))
+    except Exception as error:
+        ended = Ended(fault=fault_of(error))
+    sys.stdout.flush()
+    channel.send(ended)
+    os._exit(0)  # Threads that an environment has left running must not hold the slot.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""What a supervisor and its job process say to each other: lines of JSON on a socket."""
+
+import socket
+from collections import deque
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Discriminator, TypeAdapter
+
+from rlyard_schemas.errors import Fault
+from rlyard_schemas.jobs import Summary
+from rlyard_schemas.metrics import Sample
+
+
+class Assignment(BaseModel):
+    """To the job process, first."""
+
+    kind: Literal["assignment"] = "assignment"
+    spec: dict[str, Any]
+    resume_from: Path | None
+    save_to: Path
+
+
+class Collected(BaseModel):
+    """To the job process: `save_to` is free for the next checkpoint."""
+
+    kind: Literal["collected"] = "collected"
+
+
+class Started(BaseModel):
+    kind: Literal["started"] = "started"
+    resolved: dict[str, Any]
+    device: str
+    backend: str
+    versions: dict[str, str]
+
+
+class Progress(BaseModel):
+    kind: Literal["progress"] = "progress"
+    step: int
+    summary: Summary
+
+
+class Measured(BaseModel):
+    kind: Literal["measured"] = "measured"
+    sample: Sample
+
+
+class Checkpointed(BaseModel):
+    """A checkpoint lies in `save_to`."""
+
+    kind: Literal["checkpointed"] = "checkpointed"
+    step: int
+    eval_return: float | None
+
+
+class Ended(BaseModel):
+    """The last message. With neither field set, the job stopped because it was asked to."""
+
+    kind: Literal["ended"] = "ended"
+    finished: bool = False
+    fault: Fault | None = None
+
+
+Message = Assignment | Collected | Started | Progress | Measured | Checkpointed | Ended
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("kind")])
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._partial = b""
+        self._arrived: deque[Message] = deque()
+
+    def send(self, message: Message) -> None:
+        self.socket.sendall(message.model_dump_json().encode() + b"\n")
+
+    def read(self) -> list[Message]:
+        """The messages that one read completes. Raises EOFError once the other side has gone."""
+        try:
+            data = self.socket.recv(1 << 16)
+        except ConnectionResetError:
+            data = b""
+        if not data:
+            raise EOFError
+        *lines, self._partial = (self._partial + data).split(b"\n")
+        return [_MESSAGE.validate_json(line) for line in lines]
+
+    def receive(self) -> Message:
+        """Wait for the next message."""
+        while not self._arrived:
+            self._arrived.extend(self.read())
+        return self._arrived.popleft()

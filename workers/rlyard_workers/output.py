@@ -1,0 +1,45 @@
+"""Turning what a job process prints into a bounded log."""
+
+import re
+import time
+from collections import deque
+
+from rlyard_schemas.errors import storable
+from rlyard_schemas.limits import MAX_LOG_LINE_BYTES, MAX_LOG_LINES
+from rlyard_store.logs import Line
+
+_LINE_END = re.compile(rb"[\r\n]")
+_CRASH_MARK = "Fatal Python error:"
+
+
+class Output:
+    def __init__(self, max_lines: int = MAX_LOG_LINES) -> None:
+        self.pending: list[Line] = []
+        self._max_lines = max_lines
+        self._count = 0
+        self._partial = b""
+        self._recent: deque[str] = deque(maxlen=200)
+
+    def feed(self, data: bytes) -> None:
+        *lines, rest = _LINE_END.split(self._partial + data)
+        self._partial = rest[: MAX_LOG_LINE_BYTES + 1]
+        for line in filter(None, lines):
+            text = line[:MAX_LOG_LINE_BYTES].decode(errors="replace")
+            self._print(f"{text} [cut]" if len(line) > MAX_LOG_LINE_BYTES else text)
+
+    def note(self, text: str) -> None:
+        """Add the supervisor's own words, which no limit holds back."""
+        self.pending += [Line(time.time(), storable(line)) for line in text.splitlines()]
+
+    def crash_report(self) -> str | None:
+        """The stack that `faulthandler` printed, if the process crashed."""
+        _, mark, stack = "\n".join(self._recent).rpartition(_CRASH_MARK)
+        return storable(mark + stack) if mark else None
+
+    def _print(self, text: str) -> None:
+        self._recent.append(text)
+        self._count += 1
+        if self._count <= self._max_lines:
+            self.pending.append(Line(time.time(), storable(text)))
+        elif self._count == self._max_lines + 1:
+            self.note(f"The log has reached {self._max_lines:,} lines. The rest is dropped.")

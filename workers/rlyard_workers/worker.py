@@ -38,8 +38,12 @@ class Worker:
     def __enter__(self) -> Self:
         self._supervisor.start()
         # A daemon, because it holds nothing that needs saving: wake-ups may be lost.
-        threading.Thread(target=self._celery.start, name="celery", daemon=True).start()
+        threading.Thread(target=self._consume, name="celery", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._supervisor.stop()
+
+    def _consume(self) -> None:
+        self._celery.app.set_current()  # Celery looks tasks up in this thread's current app.
+        self._celery.start()

@@ -1,0 +1,60 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.DEFAULT_GOAL := help
+.PHONY: help demo serve test lint format bench scores check-install reference constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV)/.base ## Train CartPole through the embedded service
+	$(BIN)/rlyard run examples/cartpole.yaml
+
+serve: $(VENV)/.base ## Run the service until Ctrl-C
+	exec $(BIN)/rlyard serve
+
+test: $(VENV)/.dev ## Run the tests
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/.dev ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev ## Fix what ruff can fix
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+
+bench: $(VENV)/.bench ## Measure speed beside Stable-Baselines3
+	$(BIN)/python benchmarks/speed.py
+
+scores: $(VENV)/.base ## Check that the default settings learn, on five seeds
+	$(BIN)/python benchmarks/scores.py
+
+check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
+	scripts/check-install.sh $(BIN)/python
+
+reference: $(VENV)/.base ## Rewrite docs/settings.md from the schemas
+	$(BIN)/python scripts/settings_page.py > docs/settings.md
+
+constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual environment
+	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt
+
+$(VENV)/.base: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlyard needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade pip
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(INSTALL) --editable '.[mujoco]' --group dev
+	@touch $@
+
+$(VENV)/.bench: $(VENV)/.base
+	$(INSTALL) --editable '.[mujoco]' --group bench
+	@touch $@

@@ -1,0 +1,265 @@
+"""`fused` computes what autograd does, and `eager` is what the papers say."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from gymnasium.spaces import Box, Discrete
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import distributions
+
+from rlyard_core.backends import EAGER, FUSED
+from rlyard_core.backends.protocols import PolicyBatch, ReplayBatch
+from rlyard_core.envs.spaces import Spaces
+from rlyard_core.networks.actors import ActorCritic, SoftActorCritic
+from rlyard_core.networks.flat import FlatParameters
+from rlyard_schemas.spec.job import NetworkSpec
+from training import Run, quick, saved_agent
+
+SEEDS = st.integers(0, 2**32 - 1)
+NETWORKS = st.fixed_dictionaries(
+    {
+        "hidden": st.lists(st.integers(1, 9), max_size=3),
+        "activation": st.sampled_from(["relu", "tanh"]),
+    }
+)
+ROWS = st.lists(st.integers(1, 12), min_size=1, max_size=3)  # Buffers are reused as sizes change.
+BACKENDS = pytest.mark.parametrize("backend", [EAGER, FUSED], ids=lambda backend: backend.name)
+
+
+def normal(rng, *shape):
+    return rng.standard_normal(shape, np.float32)
+
+
+def spaces(observations, actions, discrete=False):
+    return Spaces(
+        Box(-9, 9, (observations,)), Discrete(actions) if discrete else Box(-1, 1, (actions,))
+    )
+
+
+def scrambled(modules, rng, scale=0.5):
+    flats = [FlatParameters(module) for module in modules]
+    for flat in flats:
+        flat.values.copy_(torch.tensor(scale * normal(rng, len(flat.values))))
+    return flats
+
+
+def assert_agree(flats, kernels, call):
+    """Both must return the same, write the same gradients, and leave the same ones alone."""
+    outcomes = []
+    for each in kernels:
+        for flat in flats:
+            flat.gradients.fill_(7)
+        returned = np.array(call(each), np.float64)
+        outcomes.append((returned, torch.cat([flat.gradients for flat in flats]).numpy()))
+    for expected, found in zip(*outcomes, strict=True):
+        size = max(1, np.abs(np.nan_to_num(expected[expected != 7])).max(initial=0))
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=2e-5 * size)
+
+
+@settings(max_examples=150)
+@given(
+    SEEDS,
+    NETWORKS,
+    ROWS,
+    st.integers(1, 4),
+    st.booleans(),
+    st.sampled_from(["own", "shared", None]),
+    st.floats(0, 1),
+)
+def test_actor_critic_gradients(seed, network, sizes, actions, discrete, critic, entropy_coef):
+    rng = np.random.default_rng(seed)
+    spec = NetworkSpec(**network, shared=critic == "shared")
+    networks = ActorCritic(spaces(3, actions, discrete), spec, bool(critic), torch.Generator())
+    flats = scrambled(networks.groups().values(), rng)
+    kernels = [backend.actor_critic(networks) for backend in (EAGER, FUSED)]
+
+    def check(rows):
+        seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
+        taken = rng.integers(actions, size=rows) if discrete else normal(rng, rows, actions)
+        batch = PolicyBatch(seen, taken, normal(rng, rows), returns=None)
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
+        assert_agree(flats, kernels, lambda k: k.gradients(batch, entropy_coef, 0.3))
+        if critic:
+            whole = batch._replace(returns=normal(rng, rows))
+            assert_agree(flats, kernels, lambda k: k.values(seen))
+            assert_agree(flats, kernels, lambda k: k.gradients(whole, entropy_coef, 0.3))
+            assert_agree(flats, kernels, lambda k: k.value_gradients(seen, whole.returns, 0.3))
+
+    for rows in sizes:
+        check(rows)
+
+
+@settings(max_examples=150)
+@given(SEEDS, NETWORKS, ROWS, st.integers(1, 3), st.floats(0, 2), st.sampled_from([0, 3, -25]))
+def test_sac_gradients(seed, network, sizes, actions, alpha, log_std_shift):
+    rng = np.random.default_rng(seed)
+    networks = SoftActorCritic(spaces(3, actions), NetworkSpec(**network), torch.Generator())
+    flats = scrambled([networks.actor, networks.critics, networks.targets], rng)
+    networks.actor.head.linear.bias.data[-1] += log_std_shift  # Into the clamp, at either end.
+    kernels = [backend.sac(networks) for backend in (EAGER, FUSED)]
+
+    def check(rows):
+        seen, noise = normal(rng, rows, 3), normal(rng, rows, actions)
+        discounts = rng.choice(np.float32([0, 0.9, 0.81]), rows)
+        taken = np.tanh(normal(rng, rows, actions))
+        batch = ReplayBatch(seen, taken, normal(rng, rows), normal(rng, rows, 3), discounts)
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
+        assert_agree(flats, kernels, lambda k: k.critic_gradients(batch, alpha, noise))
+        assert_agree(flats, kernels, lambda k: k.actor_gradients(seen, alpha, noise))
+
+    for rows in sizes:
+        check(rows)
+
+
+# A large epsilon keeps an optimiser from blowing rounding in a zero gradient up to a full step.
+SHARED_OPTIONS = {
+    "optimizer": st.sampled_from(["adam", "rmsprop", "rmsprop_tf"]).map(
+        lambda name: {"name": name, "eps": 1e-2}
+    ),
+    "learning_rate": st.sampled_from([1e-2, {"start": 1e-2, "end": 0}]),
+    "critic_learning_rate": st.sampled_from([None, 3e-2]),
+    "max_grad_norm": st.sampled_from([None, 0.1]),
+}
+ENV_OPTIONS = st.fixed_dictionaries(
+    {
+        "num_envs": st.integers(1, 3),
+        "normalize_observations": st.booleans(),
+        "normalize_rewards": st.booleans(),
+        "max_episode_steps": st.sampled_from([5, 100]),
+    }
+)
+
+
+def assert_same_training(folder, spec):
+    runs = {}
+    for backend in ("eager", "fused"):
+        run = Run(spec | {"resources": {"backend": backend}}, folder=folder / backend)
+        assert run.trainer.backend == backend
+        runs[backend] = saved_agent(folder / backend), run.repeatable_curves
+    torch.testing.assert_close(runs["fused"], runs["eager"], rtol=2e-3, atol=2e-4)
+
+
+@settings(max_examples=60)
+@given(
+    st.fixed_dictionaries(
+        {
+            **SHARED_OPTIONS,
+            "rollout_steps": st.integers(1, 6),
+            "entropy_coef": st.sampled_from([0, {"start": 0.1, "end": 0}]),
+            "normalize_advantage": st.booleans(),
+            "normalize_returns": st.booleans(),
+        }
+    ),
+    st.sampled_from([{"use_critic": False}, {"gae_lambda": 0.8}, {"critic_batch_size": 4}, {}]),
+    ENV_OPTIONS,
+    st.sampled_from(["CartPole-v1", "Pendulum-v1"]),
+    st.booleans(),
+)
+def test_a2c_updates_with_every_option(tmp_path, options, critic, env, env_id, shared):
+    network = {"shared": shared and critic.get("use_critic", True)}
+    algorithm = {"name": "a2c", **options, **critic}
+    assert_same_training(
+        tmp_path, quick(algorithm, {"id": env_id, **env}, network=network, total_steps=30)
+    )
+
+
+@settings(max_examples=40)
+@given(
+    st.fixed_dictionaries(
+        {
+            **SHARED_OPTIONS,
+            "alpha": st.sampled_from(["auto", 0.2]),
+            "n_step": st.integers(1, 3),
+            "train_every": st.integers(1, 2),
+            "gradient_steps": st.integers(1, 2),
+        }
+    ),
+    ENV_OPTIONS,
+)
+def test_sac_updates_with_every_option(tmp_path, options, env):
+    algorithm = {"name": "sac", "batch_size": 8, "learning_starts": 10, **options}
+    assert_same_training(tmp_path, quick(algorithm, {"id": "Pendulum-v1", **env}, total_steps=18))
+
+
+def test_a3c_updates_with_one_actor(tmp_path):
+    algorithm = {"name": "a3c", "actors": 1, "optimizer": "rmsprop_tf", "entropy_coef": 0.1}
+    assert_same_training(tmp_path, quick(algorithm, "CartPole-v1", total_steps=200))
+
+
+def test_fused_is_the_default():
+    assert Run(quick("a2c", "Constant", total_steps=1)).trainer.backend == "fused"
+
+
+@pytest.mark.parametrize("discrete", [True, False])
+def test_heads_agree_with_torch_distributions(discrete):
+    rng = np.random.default_rng(0)
+    networks = ActorCritic(spaces(3, 4, discrete), NetworkSpec(hidden=()), False, torch.Generator())
+    head = networks.actor.head
+    scrambled([head], rng)
+    features = torch.tensor(normal(rng, 1, 3)).expand(20_000, 3)
+    outputs = head.linear(features)
+    reference = (
+        distributions.Categorical(logits=outputs)
+        if discrete
+        else distributions.Independent(distributions.Normal(outputs, head.log_std.exp()), 1)
+    )
+    actions = head.act(features, torch.tensor(head.noise(rng, 20_000)))
+    log_probs, entropy = head.judge(features, actions)
+    torch.testing.assert_close(log_probs, reference.log_prob(actions))
+    torch.testing.assert_close(entropy, reference.entropy())
+    assert -log_probs.mean().item() == pytest.approx(entropy[0].item(), abs=0.03)
+
+
+def test_squashed_log_probability_agrees_with_torch_and_survives_saturation():
+    rng = np.random.default_rng(0)
+    head = SoftActorCritic(spaces(3, 2), NetworkSpec(hidden=()), torch.Generator()).actor.head
+    features, noise = torch.tensor(normal(rng, 50, 3)) / 2, torch.tensor(normal(rng, 50, 2)) / 2
+    mean, log_std = head.linear(features).chunk(2, dim=-1)
+    reference = distributions.TransformedDistribution(
+        distributions.Normal(mean, log_std.exp()), distributions.TanhTransform()
+    )
+    actions, log_probs = head.sample(features, noise)
+    torch.testing.assert_close(log_probs, reference.log_prob(actions).sum(-1), atol=1e-4, rtol=0)
+    assert head.sample(features * 1000, noise)[1].isfinite().all()
+
+
+@BACKENDS
+def test_sac_target_has_gamma_entropy_and_the_lower_target_critic(backend):
+    networks = SoftActorCritic(spaces(1, 1), NetworkSpec(hidden=()), torch.Generator())
+    scrambled([networks.actor, networks.critics, networks.targets], np.random.default_rng(0), 0)
+    for critic, value in zip([*networks.critics, *networks.targets], (1, 3, 20, 10), strict=True):
+        critic.head.bias.data.fill_(value)
+    zeros = np.zeros((1, 1), np.float32)
+    batch = ReplayBatch(zeros, zeros, np.float32([2]), zeros, np.float32([0.9]))
+
+    report = backend.sac(networks).critic_gradients(batch, alpha=0.5, noise=zeros)
+
+    target = 2 + 0.9 * (10 + 0.5 * math.log(math.sqrt(2 * math.pi)))
+    assert report.target_mean == pytest.approx(target)
+    assert report.loss == pytest.approx(((1 - target) ** 2 + (3 - target) ** 2) / 2)
+
+
+@BACKENDS
+def test_losses_are_means_so_repeating_a_batch_changes_nothing(backend):
+    rng = np.random.default_rng(0)
+    a2c = ActorCritic(spaces(3, 2), NetworkSpec(), True, torch.Generator())
+    sac = SoftActorCritic(spaces(3, 2), NetworkSpec(), torch.Generator())
+    flats = scrambled([*a2c.groups().values(), sac.actor, sac.critics, sac.targets], rng, 0.1)
+    once = normal(rng, 4, 3), normal(rng, 4, 2), normal(rng, 4)
+    thrice = [np.concatenate([each] * 3) for each in once]
+
+    def losses(batch):
+        seen, actions, numbers = batch
+        replayed = ReplayBatch(seen, actions, numbers, seen, numbers)
+        return [
+            *backend.actor_critic(a2c).gradients(
+                PolicyBatch(seen, actions, numbers, numbers), 0.1, 0.5
+            ),
+            *backend.sac(sac).critic_gradients(replayed, 0.2, actions),
+            *backend.sac(sac).actor_gradients(seen, 0.2, actions),
+        ]
+
+    assert_agree(flats, [once, thrice], losses)

@@ -1,0 +1,86 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rlyard_core import TrainingError
+from rlyard_core.networks.optimizers import Optimizer, clip_gradients
+from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
+
+ADAM = AdamSpec(name="adam")
+
+
+def holding(*values):
+    return nn.ParameterDict({"w": nn.Parameter(torch.tensor(values))})
+
+
+@pytest.mark.parametrize(
+    ("spec", "reference"),
+    [
+        (ADAM, lambda p: torch.optim.Adam(p, 0.01)),
+        (
+            AdamSpec(name="adam", eps=0.1, betas=(0.5, 0.9)),
+            lambda p: torch.optim.Adam(p, 0.01, (0.5, 0.9), 0.1),
+        ),
+        (RmspropSpec(name="rmsprop"), lambda p: torch.optim.RMSprop(p, 0.01, 0.99, 1e-5)),
+        (
+            RmspropSpec(name="rmsprop", eps=0.1, alpha=0.8),
+            lambda p: torch.optim.RMSprop(p, 0.01, 0.8, 0.1),
+        ),
+    ],
+)
+def test_equals_torch_with_clipping(spec, reference):
+    torch.manual_seed(0)
+    ours = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 2))
+    theirs = deepcopy(ours)
+    optimizers, expected = (
+        [Optimizer(spec, layer) for layer in ours],
+        reference(theirs.parameters()),
+    )
+    for step in range(250):
+        for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            other.grad = torch.randn_like(other) * (0.1 if step % 2 else 3)
+            mine.grad.copy_(other.grad)
+        norms = clip_gradients(optimizers, 1.0)
+        assert np.hypot(*norms) == pytest.approx(nn.utils.clip_grad_norm_(theirs.parameters(), 1.0))
+        for optimizer in optimizers:
+            optimizer.step(0.01)
+        expected.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_rmsprop_tf_starts_at_one_with_epsilon_inside_the_root():
+    module = holding(0.0)
+    optimizer = Optimizer(RmspropSpec(name="rmsprop_tf", alpha=0.5, eps=4), module)
+    module["w"].grad.fill_(3)
+    optimizer.step(rate=2)
+    assert module["w"].item() == pytest.approx(-2 * 3 / (0.5 * 1 + 0.5 * 9 + 4) ** 0.5)
+
+
+def test_averages_never_become_subnormal():
+    module = holding(0.0)
+    optimizer = Optimizer(ADAM, module)
+    module["w"].grad.fill_(1)
+    for _ in range(1200):
+        optimizer.step(0.1)
+        module["w"].grad.zero_()
+        mean = optimizer.arrays()["mean"]["w"][0]
+        assert mean == 0 or mean >= np.finfo(np.float32).tiny
+
+
+def test_a_gradient_that_is_not_finite_is_caught_before_it_is_applied():
+    module = holding(1.0, 2.0)
+    optimizer = Optimizer(ADAM, module)
+    module["w"].grad[1] = float("nan")
+    with pytest.raises(TrainingError, match="diverged"):
+        clip_gradients([optimizer], None)
+
+
+def test_state_goes_by_name_and_not_by_order():
+    named = Optimizer(ADAM, nn.Sequential(nn.Linear(3, 2))).arrays()["square"]
+    assert {name: each.shape for name, each in named.items()} == {
+        "0.weight": (2, 3),
+        "0.bias": (2,),
+    }

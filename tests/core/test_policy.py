@@ -1,0 +1,101 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import rlyard
+from rlyard_core import FormatError
+from training import Run, quick
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """Acts well only with its observation statistics and its action scaling."""
+    folder = tmp_path_factory.mktemp("policy")
+    env = {
+        "id": "Sign",
+        "kwargs": {"continuous": True, "spread": 1},
+        "normalize_observations": True,
+    }
+    algorithm = {"name": "a2c", "rollout_steps": 4, "learning_rate": {"start": 0.01, "end": 0}}
+    Run(quick(algorithm, env, total_steps=40_000), folder=folder)
+    return folder / "policy.safetensors"
+
+
+def test_the_file_holds_the_normaliser_and_the_action_scaling(saved):
+    actions, state = rlyard.load_policy(saved).predict([[999], [1001]])
+    assert actions[:, 0] == pytest.approx([12, 18], abs=0.5)
+    assert state is None
+
+
+def test_one_observation_gives_one_action_that_the_rebuilt_env_accepts(saved):
+    policy = rlyard.load_policy(str(saved))
+    env = policy.make_env()
+    action, _ = policy.predict(env.reset(seed=0)[0], state=None, episode_start=[True])
+    assert (policy.observation_space, policy.action_space) == (
+        env.observation_space,
+        env.action_space,
+    )
+    assert env.step(action)[1] > 0.8
+
+
+def test_discrete_actions_keep_their_offset(tmp_path):
+    Run(quick("a2c", "Sign", total_steps=1)).policy.save(tmp_path / "p")
+    policy = rlyard.load_policy(tmp_path / "p")
+    assert set(policy.predict(np.zeros((99, 1)), deterministic=False)[0]) == {5, 6}
+    assert policy.action_space.contains(policy.predict([0])[0])
+
+
+def test_sampling_is_repeatable_once_seeded(saved):
+    policy = rlyard.load_policy(saved)
+
+    def draw():
+        return policy.predict([1000], deterministic=False)[0][0]
+
+    policy.seed(1)
+    first, second = draw(), draw()
+    policy.seed(1)
+    assert draw() == first != second
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"observation": [1, 2]}, r"shape \(1,\) or a batch of them, not \(2,\)"),
+        ({"observation": [np.nan]}, "NaN"),
+        ({"observation": [1], "action_masks": [True]}, "without action masks"),
+    ],
+)
+def test_bad_input_is_refused(saved, arguments, words):
+    with pytest.raises(ValueError, match=words):
+        rlyard.load_policy(saved).predict(**arguments)
+
+
+def test_a_file_never_imports_the_module_that_it_names(saved, monkeypatch):
+    monkeypatch.delitem(sys.modules, "toy_envs")
+    policy = rlyard.load_policy(saved)
+    with pytest.raises(ImportError, match="import toy_envs"):
+        policy.make_env()
+    assert "toy_envs" not in sys.modules
+
+
+def test_a_newer_format_is_refused_by_version(saved, tmp_path):
+    with safe_open(saved, "numpy") as file:
+        manifest = json.loads(file.metadata()["rlyard"])
+    assert (manifest["format"], manifest["version"]) == ("rlyard.policy", 1)
+    save_file(load_file(saved), tmp_path / "p", {"rlyard": json.dumps(manifest | {"version": 2})})
+    with pytest.raises(FormatError, match=r"version 2.*Upgrade rlyard"):
+        rlyard.load_policy(tmp_path / "p")
+
+
+def test_other_files_are_refused(saved, tmp_path):
+    (tmp_path / "cut").write_bytes(saved.read_bytes()[:-10])
+    save_file({"w": np.zeros(1)}, tmp_path / "foreign")
+    for path in (tmp_path / "cut", tmp_path / "foreign", saved.with_name("state.safetensors")):
+        with pytest.raises(FormatError, match=r"not an rlyard\.policy file"):
+            rlyard.load_policy(path)
+    with pytest.raises(FileNotFoundError):
+        rlyard.load_policy(tmp_path / "absent")

@@ -1,0 +1,59 @@
+import pytest
+
+from rlyard_schemas.spec.presets import EnvTraits, resolve
+from rlyard_schemas.spec.schedules import Ramp, pin, value_at
+from rlyard_schemas.spec.validation import check_spec, read_spec
+
+DISCRETE, SMALL, LARGE = EnvTraits(4, 2, True), EnvTraits(3, 1, False), EnvTraits(17, 6, False)
+
+
+def resolved(traits, algorithm, **settings):
+    return resolve(check_spec({"algorithm": algorithm, "env": "Any-v0", **settings}), traits)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "traits"),
+    [(name, traits) for name in ("a2c", "a3c") for traits in (DISCRETE, SMALL, LARGE)]
+    + [("sac", SMALL), ("sac", LARGE)]
+    + [({"name": "a2c", "use_critic": False}, traits) for traits in (DISCRETE, LARGE)],
+)
+def test_a_resolved_spec_can_be_submitted_as_it_is(algorithm, traits):
+    first = resolved(traits, algorithm)
+    assert resolve(read_spec(first.model_dump_json()), traits) == first
+
+
+def test_a_given_setting_beats_the_preset_and_leaves_its_neighbours():
+    spec = resolved(LARGE, {"name": "sac", "learning_rate": 0.5}, network={"hidden": [8]})
+    assert (spec.algorithm.learning_rate, spec.algorithm.learning_starts) == (0.5, 10_000)
+    assert (spec.network.hidden, spec.network.activation) == ((8,), "relu")
+
+
+def test_null_turns_off_what_a_preset_turns_on():
+    assert resolved(DISCRETE, "a2c").algorithm.max_grad_norm == 0.5
+    assert (
+        resolved(DISCRETE, {"name": "a2c", "max_grad_norm": None}).algorithm.max_grad_norm is None
+    )
+
+
+def test_what_was_left_open_is_recorded():
+    spec = resolved(LARGE, {"name": "sac", "learning_rate": {"start": 1, "end": 0}}, total_steps=80)
+    assert spec.algorithm.learning_rate == [(0, 1), (80, 0)]
+    assert spec.algorithm.critic_learning_rate == [(0, 1), (80, 0)]
+    assert spec.algorithm.target_entropy == -6
+    assert spec.algorithm.learning_starts == 20
+    assert (spec.resources.device, spec.resources.backend) == ("auto", "auto")
+
+
+def test_a_missing_seed_is_drawn_and_zero_is_kept():
+    assert len({resolved(SMALL, "sac").seed for _ in range(5)}) > 1
+    assert resolved(SMALL, "sac", seed=0).seed == 0
+
+
+@pytest.mark.parametrize(("step", "value"), [(0, 1), (10, 1), (15, 2), (20, 3), (30, 2), (99, 1)])
+def test_points_are_joined_by_lines_and_held_outside(step, value):
+    assert value_at([(10, 1.0), (20, 3.0), (40, 1.0)], step) == value
+
+
+def test_a_ramp_spans_the_run_and_holds_if_it_is_extended():
+    points = pin(Ramp(start=1, end=0.5), total_steps=100)
+    assert [value_at(points, step) for step in (0, 50, 100, 200)] == [1, 0.75, 0.5, 0.5]

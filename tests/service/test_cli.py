@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import rlyard
+from processes import endless_job, run_cli, toy_job, wait_until_training
+from rlyard.cli.spec import gather_spec
+from rlyard_schemas.errors import SpecError
+from rows import submit
+
+HEAVY = {"torch", "gymnasium", "numpy", "sqlalchemy", "fastapi", "celery"}
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+
+@pytest.mark.parametrize("arguments", [("-c", "import rlyard"), ("-m", "rlyard", "--help")])
+def test_the_client_loads_no_torch(arguments):
+    modules = imported_by(*arguments)
+    assert "httpx" in modules
+    assert not modules & HEAVY
+
+
+def test_the_service_loads_no_torch():
+    assert imported_by("-c", "import rlyard.embedded") & {"torch", "gymnasium", "celery"} == {
+        "celery"
+    }
+
+
+def test_run_needs_no_service_and_its_job_can_be_read_afterwards(home, tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('a file in the working folder ran')")
+    arguments = ["--algorithm", "A2C", "--env", "CartPole-v1", "--set", "total_steps=2e3"]
+    result = run_cli(home, "run", *arguments)
+
+    assert result.returncode == 0, result.stderr
+    assert "a2c on CartPole-v1" in result.stderr
+    assert "Evaluation return: " in result.stdout
+    path = Path(result.stdout.splitlines()[-1].removeprefix("Policy: "))
+    assert path.parent == tmp_path
+    assert rlyard.load_policy(path).predict([0, 0, 0, 0])[0] in (0, 1)
+    assert "Trained for 2,048 steps." in run_cli(home, "show", path.stem).stdout
+
+
+def test_runs_side_by_side_take_only_their_own_jobs(home, store):
+    submit(store, name="left over", priority=9)
+
+    def run(name):
+        return run_cli(home, "run", "-", "--json", "-o", name, stdin=json.dumps(toy_job(name=name)))
+
+    with ThreadPoolExecutor(2) as pool:
+        results = [json.loads(result.stdout) for result in pool.map(run, "ab")]
+    assert [(r["state"], r["attempt"], Path(r["policy"]).name) for r in results] == [
+        ("succeeded", 1, "a"),
+        ("succeeded", 1, "b"),
+    ]
+    assert "left over" in run_cli(home, "list", "--state", "queued").stdout
+
+
+def test_a_failed_run_exits_with_its_cause(service):
+    result = run_cli(service.home, "run", "-a", "sac", "-e", "Pendlum-v1")
+    assert result.returncode == 1
+    assert "Did you mean Pendulum-v1?" in result.stderr
+
+
+def test_a_session_at_the_command_line(service, client, tmp_path):
+    def rlyard_cli(*arguments, stdin=None):
+        result = run_cli(tmp_path / "elsewhere", *arguments, stdin=stdin, RLYARD_URL=service.url)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    spec = endless_job(name="[red]x[/]", labels={"team": "cli"})
+    spec["env"]["kwargs"]["trouble"] = "print"
+    job_id = rlyard_cli("submit", "-", stdin=json.dumps(spec)).strip()
+    wait_until_training(client.job(job_id), past=40)
+
+    assert "[red]x[/]  running" in rlyard_cli("list", "--label", "team=cli")
+    paused = json.loads(rlyard_cli("pause", job_id, "--json"))
+    assert paused["state"] == "paused"
+    assert "is queued" in rlyard_cli("resume", job_id, "--total-steps", f"{paused['step'] + 40:_}")
+    assert "succeeded" in rlyard_cli("watch", job_id)
+    assert "\ufffd]0;title\ufffd[bold]café" in rlyard_cli("logs", job_id)
+    assert "loss/value" in rlyard_cli("metrics", job_id)
+    rows = rlyard_cli("metrics", job_id, "--format", "csv", "--names", "eval/return_mean")
+    assert rows.splitlines()[1].endswith(",eval/return_mean,10.0")
+    saved = json.loads(rlyard_cli("download", job_id, "-o", "new/folder/", "--json"))["policy"]
+    assert saved == str(tmp_path / "new" / "folder" / f"{job_id}.safetensors")
+    assert Path(saved).exists()
+    assert json.loads(rlyard_cli("delete", job_id, "--json")) == {"deleted": job_id}
+    assert "is cancelled" in rlyard_cli("cancel", client.submit(endless_job()).id)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["run", "-a", "a2c", "-e", "X", "--set", "algorithm.lr=1"], 2, "algorithm.lr: is not a"),
+        (["submit", "-a", "a2c", "-e", "X", "--set", "seed"], 2, "PATH=VALUE"),
+        (["run"], 2, "give a job file"),
+        (["run", "absent.yaml"], 1, "absent.yaml: No such file"),
+        (["show", "../../healthz"], 1, "Error: There is no"),
+        (["serve", "--port", "0"], 1, "already serves"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(service, arguments, status, words):
+    result = run_cli(service.home, *arguments)
+    assert words in result.stderr
+    assert (result.returncode, "Traceback" in result.stderr) == (status, False)
+
+
+def test_a_port_in_use_is_named(service, home):
+    result = run_cli(home, "serve", "--port", service.url.rpartition(":")[2])
+    assert (result.returncode, "Choose another --port" in result.stderr) == (1, True)
+
+
+def test_submit_says_how_to_get_a_service(home):
+    assert "Start one with `rlyard serve`" in run_cli(home, "submit", "-a", "a2c", "-e", "X").stderr
+
+
+def test_options_change_a_file_and_keep_the_rest_of_it(tmp_path):
+    file = tmp_path / "job.yaml"
+    file.write_text("algorithm: a2c\nenv: {id: A, num_envs: 2}\nnetwork:")
+    assignments = [
+        *(
+            "algorithm.learning_rate={start: 1e-3, end: 0}",
+            "algorithm=a3c",
+            "network.hidden=[8, 8]",
+        ),
+        *("name=try #1: 0.10", "labels.app.io/v=1.10"),
+    ]
+    assert gather_spec(file, None, "B", assignments) == {
+        "algorithm": {"name": "a3c", "learning_rate": {"start": 0.001, "end": 0}},
+        "env": {"id": "B", "num_envs": 2},
+        "network": {"hidden": [8, 8]},
+        "name": "try #1: 0.10",
+        "labels": {"app.io/v": "1.10"},
+    }
+    with pytest.raises(SpecError, match=r"env\.num_envs: has no part x"):
+        gather_spec(file, None, None, ["env.num_envs.x=1"])

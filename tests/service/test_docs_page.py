@@ -1,0 +1,31 @@
+from playwright.sync_api import expect, sync_playwright
+
+from processes import need_program
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def test_the_api_page_submits_a_job_with_no_network(api, idle_client):
+    trouble = []
+
+    def keep_local(route):
+        if route.request.url.startswith(api.url):
+            route.continue_()
+        else:
+            trouble.append(route.request.url)
+            route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need_program("chromium"), args=QUIET)
+        page = browser.new_page()
+        page.route("**/*", keep_local)
+        page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
+        page.goto(f"{api.url}/docs")
+        page.get_by_text("Create Job").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".live-responses-table")).to_contain_text("queued", timeout=30_000)
+        browser.close()
+
+    assert trouble == []
+    assert [job.spec["env"] for job in idle_client.jobs()] == [{"id": "CartPole-v1"}]

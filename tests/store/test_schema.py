@@ -1,0 +1,39 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from processes import run_cli
+from rlyard_migrations import upgrade
+from rlyard_store.database import SCHEMA_REVISION
+from rlyard_store.settings import SetupError
+from rlyard_store.store import Store
+from rlyard_store.tables import metadata
+
+
+def test_the_migrations_equal_the_models(store):
+    with store.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    assert store.database.revision() == SCHEMA_REVISION
+
+
+def test_a_newer_schema_is_refused(store):
+    with store.database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(SetupError, match=r"schema 9999.*Upgrade rlyard"):
+        Store.open(store.settings)
+    with pytest.raises(SetupError, match="schema 9999"):
+        upgrade(store.database)
+
+
+def test_a_role_does_not_make_tables_by_itself(home):
+    refused = run_cli(home, "worker")
+    assert refused.returncode == 1
+    assert "Run `rlyard migrate`" in refused.stderr
+
+
+def test_several_processes_may_migrate_at_once(home):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: run_cli(home, "migrate"), range(4)))
+    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 4

@@ -1,0 +1,153 @@
+"""Real rlyard processes on loopback, and waiting for what they do."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import rlyard
+
+RLYARD = [sys.executable, "-P", "-m", "rlyard"]
+_MARK = "TEST_PROCESS_FAMILY"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {condition}"
+        time.sleep(0.02)
+    return result
+
+
+def need_program(name):
+    if path := shutil.which(name):
+        return path
+    if os.environ.get("CI"):
+        pytest.fail(f"{name} is not installed")
+    pytest.skip(f"{name} is not installed")
+
+
+def environment(home, **variables):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RLYARD_", "AWS_"))}
+    support = str(Path(__file__).parent)
+    return {**inherited, "RLYARD_HOME": str(home), "PYTHONPATH": support, **variables}
+
+
+def run_cli(home, *arguments, cwd=None, stdin=None, **variables):
+    return subprocess.run(
+        [*RLYARD, *map(str, arguments)],
+        env=environment(home, **variables),
+        cwd=cwd or home.parent,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+class Command:
+    """An rlyard command in the background, with everything that it starts."""
+
+    def __init__(self, home, *arguments, **variables):
+        self.home = home
+        self._mark = uuid.uuid4().hex
+        self._log = home.parent / f"{self._mark}.log"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*RLYARD, *map(str, arguments)],
+                env=environment(home, **{_MARK: self._mark}, **variables),
+                cwd=home.parent,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for member in self.family():
+            with suppress(psutil.Error):
+                member.kill()
+        self.process.wait()
+        print(self.output)
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait_for_output(self, pattern):
+        def found():
+            exited = self.process.poll() is not None
+            match = re.search(pattern, self.output)
+            assert match or not exited, self.output
+            return match
+
+        return wait_for(found)
+
+    @property
+    def url(self):
+        return self.wait_for_output(r"(http://[\d.]+:\d+)[,\s]").group(1)
+
+    def client(self):
+        return rlyard.Client(self.url)
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+
+    def family(self):
+        """Its live processes, found by a variable that they inherit, so orphans count too."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get(_MARK) == self._mark:
+                    found.append(process)
+        return found
+
+    def job_processes(self):
+        found = []
+        for process in self.family():
+            with suppress(psutil.Error):
+                if "rlyard_workers.job_process" in process.cmdline():
+                    found.append(process)
+        return found
+
+
+def serve(home, slots=2, **variables):
+    return Command(home, "serve", "--port", 0, "--slots", slots, **variables)
+
+
+def toy_job(algorithm="a2c", total_steps=200, env=None, **settings):
+    """A job on `Troubled`, with `env` as its arguments."""
+    return {
+        "algorithm": algorithm,
+        "env": {"id": "toy_envs:Troubled-v0", "num_envs": 1, "kwargs": env or {}},
+        "network": {"hidden": [8]},
+        "total_steps": total_steps,
+        "evaluation": {"every_steps": 10**9, "episodes": 1},
+        "metrics": {"every_steps": 40},
+        **settings,
+    }
+
+
+def endless_job(algorithm="a2c", **settings):
+    return toy_job(algorithm, 10**9, {"delay": 0.002}, **settings)
+
+
+def wait_until_training(job, past=0):
+    def training():
+        assert job.refresh().state.active, job.error
+        return job.state == "running" and job.step > past
+
+    wait_for(training)
+    return job

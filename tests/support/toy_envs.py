@@ -1,0 +1,142 @@
+"""Tiny environments with known answers. Name one as `toy_envs:Name-v0`."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+
+SEEN = []  # Every action that a Constant has been given in this process.
+
+
+class Constant(gym.Env):
+    """Pays `reward` at every step, whatever is done."""
+
+    def __init__(self, continuous=False, terminate_at=None, reward=1.0, low=-1.0, high=1.0):
+        self.observation_space = Box(-np.inf, np.inf, (2,))
+        self.action_space = Box(low, high, (1,)) if continuous else Discrete(2)
+        self.terminate_at, self.reward = terminate_at, reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        SEEN.append(action)
+        self.steps += 1
+        return self.observe(), self.reward, self.steps == self.terminate_at, False, {}
+
+    def observe(self):
+        return np.ones(2, np.float32)
+
+
+class Counter(Constant):
+    """Shows the step of its episode, in one array that it overwrites."""
+
+    def observe(self):
+        self.shown = getattr(self, "shown", np.zeros(2, np.float32))
+        self.shown[:] = self.steps
+        return self.shown
+
+
+class RandomLength(Constant):
+    """Lasts 1 step or 20, at even odds."""
+
+    def reset(self, *, seed=None, options=None):
+        result = super().reset(seed=seed)
+        self.terminate_at = 1 if self.np_random.random() < 0.5 else 20
+        return result
+
+
+class Sign(gym.Env):
+    """One step. Shows 1000 +/- 0.01, and pays for the action that matches the side.
+
+    The best actions are 12 and 18 in Box(10, 20), or 5 and 6 in Discrete(2, start=5).
+    """
+
+    def __init__(self, continuous=False, centre=1000.0, spread=0.01):
+        self.observation_space = Box(-np.inf, np.inf, (1,))
+        self.action_space = Box(10, 20, (1,)) if continuous else Discrete(2, start=5)
+        self.continuous, self.centre, self.spread = continuous, centre, spread
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side = int(self.np_random.integers(2))
+        self.shown = np.array([self.centre + self.spread * (2 * self.side - 1)], np.float32)
+        return self.shown, {}
+
+    def step(self, action):
+        assert 10 <= action[0] <= 20 if self.continuous else action in (5, 6), action
+        if self.continuous:
+            reward = 1 - abs(action[0] - (12, 18)[self.side]) / 3
+        else:
+            reward = float(action == 5 + self.side)
+        return self.shown, reward, True, False, {}
+
+
+class Troubled(Constant):
+    """Does `trouble` at its `at`-th step. With `once`, only while that file does not exist."""
+
+    def __init__(self, trouble=None, at=1, once=None, delay=0.0, **kwargs):
+        super().__init__(terminate_at=10, **kwargs)
+        self.trouble, self.at, self.once, self.delay = trouble, at, once, delay
+        self.lifetime = 0
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        time.sleep(self.delay)
+        self.lifetime += 1
+        if self.lifetime != self.at or (self.once and Path(self.once).exists()):
+            return observation, reward, *rest
+        if self.once:
+            Path(self.once).touch()
+        match self.trouble:
+            case "raise":
+                raise ValueError("the pump is dry")
+            case "nan_reward":
+                reward = float("nan")
+            case "nan_observation":
+                observation = observation * np.nan
+            case "segfault":
+                ctypes.string_at(0)
+            case "sigkill":
+                os.kill(os.getpid(), 9)
+            case "exit":
+                sys.exit(3)
+            case "hang":
+                subprocess.Popen(["sleep", "600"])
+                print("hanging")
+                ctypes.PyDLL(None).sleep(600)  # Holds the GIL, so no thread or handler can run.
+            case "print":
+                print('{"kind": "ended", "finished": true}')
+                print("\x1b]0;title\x07[bold]café\0", file=sys.stderr)
+                print("variables:", *sorted(os.environ))
+        return observation, reward, *rest
+
+
+class Spaced(Constant):
+    def __init__(self, kind):
+        super().__init__()
+        if kind == "dict_observations":
+            self.observation_space = Dict(a=Discrete(2))
+        elif kind == "images":
+            self.observation_space = Box(0, 255, (8, 8, 3), np.uint8)
+        elif kind == "multi_discrete_actions":
+            self.action_space = MultiDiscrete([2, 2])
+        elif kind == "unbounded_actions":
+            self.action_space = Box(-np.inf, np.inf, (1,))
+
+
+class NeedsMujoco(Constant):
+    def __init__(self):
+        raise gym.error.DependencyNotInstalled("MuJoCo is not installed")
+
+
+for each in (Constant, Counter, RandomLength, Sign, Troubled, Spaced, NeedsMujoco):
+    gym.register(f"{each.__name__}-v0", entry_point=each, disable_env_checker=True)

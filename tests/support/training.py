@@ -1,0 +1,70 @@
+"""Training in the test's own process."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from rlyard_core import Observer, Trainer
+from rlyard_core.files import TRAINING_STATE
+from rlyard_schemas.checkpoints import STATE_FILE
+from rlyard_schemas.spec.presets import overlay
+
+QUICK = {
+    "seed": 0,
+    "network": {"hidden": [16]},
+    "evaluation": {"every_steps": 10**9, "episodes": 1, "max_episode_steps": 10},
+    "env": {"normalize_observations": False, "normalize_rewards": False},
+}
+
+
+def quick(algorithm, env, **settings):
+    """A small spec, with a bare name standing for a toy environment."""
+    algorithm = {"name": algorithm} if isinstance(algorithm, str) else algorithm
+    env = {"id": env} if isinstance(env, str) else dict(env)
+    if "-v" not in env["id"]:
+        env["id"] = f"toy_envs:{env['id']}-v0"
+    return overlay(QUICK, {"algorithm": algorithm, "env": env, **settings})
+
+
+class Run(Observer):
+    """Trains a spec, and keeps what it reported. With `folder`, it saves checkpoints there."""
+
+    def __init__(self, spec, *, folder=None, resume=None, stop_at=None):
+        self.curves = defaultdict(dict)
+        self.checkpoints = []
+        self._folder, self._stop_at = folder, stop_at
+        with Trainer(spec, resume) as self.trainer:
+            self.finished = self.trainer.train(self)
+            self.policy = self.trainer.policy()
+
+    def on_metrics(self, step, values):
+        for name, value in values.items():
+            assert step not in self.curves[name]
+            self.curves[name][step] = value
+
+    def on_checkpoint(self, eval_return):
+        self.checkpoints.append((self.trainer.step, eval_return))
+        if self._folder:
+            self.trainer.save(self._folder)
+
+    def should_stop(self):
+        return self._stop_at is not None and self.trainer.step >= self._stop_at
+
+    def last(self, name):
+        return list(self.curves[name].values())[-1]
+
+    @property
+    def repeatable_curves(self):
+        return {name: curve for name, curve in self.curves.items() if not name.startswith("time/")}
+
+
+def saved_agent(folder):
+    return TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]
+
+
+def same_arrays(first, second):
+    if isinstance(first, dict):
+        return first.keys() == second.keys() and all(
+            same_arrays(first[k], second[k]) for k in first
+        )
+    return np.array_equal(first, second)

@@ -7,7 +7,7 @@ at its two edges, so the cost follows the number of buckets asked for and not th
 import math
 from collections.abc import Sequence
 from itertools import accumulate, groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -30,6 +30,25 @@ class Block(NamedTuple):
     high: float
 
 
+def _inside(table: sa.Table, *columns: str) -> sa.Select[*tuple[Any, ...]]:
+    return (
+        sa.select(*(table.c[name] for name in columns))
+        .where(table.c.series == sa.bindparam("series"))
+        .where(table.c.step > sa.bindparam("after"), table.c.step <= sa.bindparam("until"))
+        .order_by(table.c.step)
+    )
+
+
+# Built once: building a statement takes longer than running it.
+_POINTS_INSIDE = _inside(points, "step", "time", "value")
+_BLOCKS_INSIDE = _inside(rollups, *Block._fields).where(
+    rollups.c.span == sa.bindparam("span"), rollups.c.first_step > sa.bindparam("after")
+)
+_LAST_ROLLED_UP = sa.select(sa.func.coalesce(sa.func.max(rollups.c.step), -1)).where(
+    rollups.c.series == sa.bindparam("series"), rollups.c.span == sa.bindparam("span")
+)
+
+
 def merge(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
@@ -46,10 +65,7 @@ def extend(connection: sa.Connection, series: int, old_length: int, new_length: 
     """Store the blocks that newly appended points have completed."""
     span = _FAN_OUT
     while count := new_length // span - old_length // span:
-        done = sa.select(sa.func.coalesce(sa.func.max(rollups.c.step), -1)).where(
-            rollups.c.series == series, rollups.c.span == span
-        )
-        after = connection.execute(done).scalar_one()
+        after = connection.execute(_LAST_ROLLED_UP, {"series": series, "span": span}).scalar_one()
         finer = _read(connection, series, span // _FAN_OUT, after, _NO_END)
         merged = (merge(finer[i * _FAN_OUT : (i + 1) * _FAN_OUT]) for i in range(count))
         connection.execute(rollups.insert(), [{"series": series, **b._asdict()} for b in merged])
@@ -95,13 +111,8 @@ def _cover(
 
 
 def _read(connection: sa.Connection, series: int, span: int, after: int, until: int) -> list[Block]:
-    table = points if span == 1 else rollups
-    inside = (table.c.series == series, table.c.step > after, table.c.step <= until)
+    bounds = {"series": series, "span": span, "after": after, "until": until}
     if span == 1:
-        raw = sa.select(points.c.step, points.c.time, points.c.value).where(*inside)
-        rows = connection.execute(raw.order_by(points.c.step)).all()
+        rows = connection.execute(_POINTS_INSIDE, bounds).all()
         return [Block(1, step, step, time, value, value, value) for step, time, value in rows]
-    query = sa.select(*(rollups.c[name] for name in Block._fields)).where(
-        *inside, rollups.c.span == span, rollups.c.first_step > after
-    )
-    return list(map(Block._make, connection.execute(query.order_by(rollups.c.step)).all()))
+    return list(map(Block._make, connection.execute(_BLOCKS_INSIDE, bounds).all()))

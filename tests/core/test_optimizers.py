@@ -6,10 +6,13 @@ import torch
 from torch import nn
 
 from rlyard_core import TrainingError
-from rlyard_core.networks.optimizers import Optimizer, clip_gradients
+from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
+from rlyard_core.backends import EAGER, FUSED
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 ADAM = AdamSpec(name="adam")
+
+pytestmark = pytest.mark.parametrize("backend", [EAGER, FUSED], ids=lambda backend: backend.name)
 
 
 def holding(*values):
@@ -31,12 +34,12 @@ def holding(*values):
         ),
     ],
 )
-def test_equals_torch_with_clipping(spec, reference):
+def test_equals_torch_with_clipping(backend, spec, reference):
     torch.manual_seed(0)
     ours = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 2))
     theirs = deepcopy(ours)
     optimizers, expected = (
-        [Optimizer(spec, layer) for layer in ours],
+        [Optimizer(spec, layer, backend) for layer in ours],
         reference(theirs.parameters()),
     )
     for step in range(250):
@@ -51,17 +54,17 @@ def test_equals_torch_with_clipping(spec, reference):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_rmsprop_tf_starts_at_one_with_epsilon_inside_the_root():
+def test_rmsprop_tf_starts_at_one_with_epsilon_inside_the_root(backend):
     module = holding(0.0)
-    optimizer = Optimizer(RmspropSpec(name="rmsprop_tf", alpha=0.5, eps=4), module)
+    optimizer = Optimizer(RmspropSpec(name="rmsprop_tf", alpha=0.5, eps=4), module, backend)
     module["w"].grad.fill_(3)
     optimizer.step(rate=2)
     assert module["w"].item() == pytest.approx(-2 * 3 / (0.5 * 1 + 0.5 * 9 + 4) ** 0.5)
 
 
-def test_averages_never_become_subnormal():
+def test_averages_never_become_subnormal(backend):
     module = holding(0.0)
-    optimizer = Optimizer(ADAM, module)
+    optimizer = Optimizer(ADAM, module, backend)
     module["w"].grad.fill_(1)
     for _ in range(1200):
         optimizer.step(0.1)
@@ -70,16 +73,16 @@ def test_averages_never_become_subnormal():
         assert mean == 0 or mean >= np.finfo(np.float32).tiny
 
 
-def test_a_gradient_that_is_not_finite_is_caught_before_it_is_applied():
+def test_a_gradient_that_is_not_finite_is_caught_before_it_is_applied(backend):
     module = holding(1.0, 2.0)
-    optimizer = Optimizer(ADAM, module)
+    optimizer = Optimizer(ADAM, module, backend)
     module["w"].grad[1] = float("nan")
     with pytest.raises(TrainingError, match="diverged"):
         clip_gradients([optimizer], None)
 
 
-def test_state_goes_by_name_and_not_by_order():
-    named = Optimizer(ADAM, nn.Sequential(nn.Linear(3, 2))).arrays()["square"]
+def test_state_goes_by_name_and_not_by_order(backend):
+    named = Optimizer(ADAM, nn.Sequential(nn.Linear(3, 2)), backend).arrays()["square"]
     assert {name: each.shape for name, each in named.items()} == {
         "0.weight": (2, 3),
         "0.bias": (2,),

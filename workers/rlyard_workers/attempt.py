@@ -31,7 +31,7 @@ from rlyard_workers.recorder import Recorder
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
-_FLUSH_SECONDS = 0.5
+_FLUSH_SECONDS = 1.0
 _STOP_GRACE_SECONDS = 20.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 

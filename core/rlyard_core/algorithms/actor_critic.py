@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlyard_core.algorithms.learner import Setup
+from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
 from rlyard_core.algorithms.returns import advantages, explained_variance, standardize
 from rlyard_core.algorithms.rollout import Rollout, RolloutCollector
 from rlyard_core.arrays import Array, Place, State, in_place
-from rlyard_core.backends import choose_backend
 from rlyard_core.backends.protocols import PolicyBatch
 from rlyard_core.envs.normalization import Normalizers, RunningMoments
 from rlyard_core.networks.actors import ActorCritic
-from rlyard_core.networks.optimizers import Optimizer, clip_gradients
 from rlyard_core.policy import Policy
 from rlyard_core.seeding import weight_generator
 from rlyard_schemas.metrics import Metric
@@ -37,10 +36,10 @@ class ActorCriticAgent:
             setup.spaces, spec.network, settings.use_critic, weight_generator(setup.seed)
         )
         self._optimizers = {
-            name: Optimizer(settings.optimizer, module, place)
+            name: Optimizer(settings.optimizer, module, setup.backend, place)
             for name, module in self._networks.groups().items()
         }
-        self._kernels = choose_backend(spec).actor_critic(self._networks)
+        self._kernels = setup.backend.actor_critic(self._networks)
         self._normalizers = Normalizers(spec.env, setup.spaces.observation_size, place)
         # A whole sample of prior keeps the scale sane while the first returns are all alike.
         self._returns = RunningMoments(1, place, prior=1.0) if settings.normalize_returns else None

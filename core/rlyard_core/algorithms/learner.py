@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rlyard_core.arrays import State
+from rlyard_core.backends import Backend, choose_backend
 from rlyard_core.envs.spaces import Spaces
 from rlyard_core.policy import Policy
 from rlyard_core.window import Window
@@ -23,6 +24,10 @@ class Setup:
     def seed(self) -> int:
         assert self.spec.seed is not None
         return self.spec.seed
+
+    @property
+    def backend(self) -> Backend:
+        return choose_backend(self.spec)
 
     def scheduled(self, schedule: Schedule, step: int) -> float:
         return value_at(pin(schedule, self.spec.total_steps), step)

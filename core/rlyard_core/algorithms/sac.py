@@ -3,16 +3,15 @@
 import numpy as np
 
 from rlyard_core.algorithms.learner import Setup
+from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
 from rlyard_core.algorithms.replay import Replay
 from rlyard_core.algorithms.temperature import make_temperature
 from rlyard_core.arrays import Array, State, copy_into
-from rlyard_core.backends import choose_backend
 from rlyard_core.backends.protocols import ReplayBatch
 from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.normalization import Normalizers, standardized
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_core.networks.optimizers import Optimizer, clip_gradients
 from rlyard_core.policy import Policy
 from rlyard_core.seeding import Stream, generator, seeds, weight_generator
 from rlyard_schemas.metrics import Metric
@@ -28,11 +27,11 @@ class SAC:
         self._rng = generator(setup.seed, Stream.LEARNER)
 
         self._networks = SoftActorCritic(spaces, spec.network, weight_generator(setup.seed))
-        self._actor = Optimizer(settings.optimizer, self._networks.actor)
-        self._critics = Optimizer(settings.optimizer, self._networks.critics)
+        self._actor = Optimizer(settings.optimizer, self._networks.actor, setup.backend)
+        self._critics = Optimizer(settings.optimizer, self._networks.critics, setup.backend)
         self._targets = FlatParameters(self._networks.targets)
-        self._temperature = make_temperature(settings)
-        self._kernels = choose_backend(spec).sac(self._networks)
+        self._temperature = make_temperature(settings, setup.backend)
+        self._kernels = setup.backend.sac(self._networks)
 
         self._replay = Replay(
             settings.buffer_size, spec.env.num_envs, spaces.observation_size, spaces.actions.size

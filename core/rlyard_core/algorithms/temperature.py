@@ -5,8 +5,9 @@ import math
 import torch
 from torch import nn
 
+from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.arrays import State
-from rlyard_core.networks.optimizers import Optimizer
+from rlyard_core.backends import Backend
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 
@@ -25,10 +26,10 @@ class FixedTemperature:
 class LearnedTemperature:
     """Descends log(alpha) (H - target), so alpha rises while entropy is below its target."""
 
-    def __init__(self, settings: SACSpec) -> None:
+    def __init__(self, settings: SACSpec, backend: Backend) -> None:
         self._target = float(settings.target_entropy)
         parameters = nn.ParameterDict({"log_alpha": nn.Parameter(torch.zeros(1))})
-        self._optimizer = Optimizer(settings.optimizer, parameters)
+        self._optimizer = Optimizer(settings.optimizer, parameters, backend)
 
     @property
     def value(self) -> float:
@@ -45,7 +46,7 @@ class LearnedTemperature:
         return self._optimizer.arrays()
 
 
-def make_temperature(settings: SACSpec) -> FixedTemperature | LearnedTemperature:
+def make_temperature(settings: SACSpec, backend: Backend) -> FixedTemperature | LearnedTemperature:
     if settings.alpha == "auto":
-        return LearnedTemperature(settings)
+        return LearnedTemperature(settings, backend)
     return FixedTemperature(settings.alpha)

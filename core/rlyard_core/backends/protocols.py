@@ -7,7 +7,10 @@ is a mean over the rows.
 
 from typing import NamedTuple, Protocol
 
+from torch import Tensor
+
 from rlyard_core.arrays import Array
+from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 
 class PolicyBatch(NamedTuple):
@@ -65,3 +68,20 @@ class SacKernels(Protocol):
 
     def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
         """Of alpha log pi(a|s) - min_i Q_i(s, a), with a drawn by `noise`; for the actor only."""
+
+
+class OptimizerVectors(NamedTuple):
+    weights: Tensor
+    gradients: Tensor
+    square: Tensor  # The running average of the squared gradient.
+    mean: Tensor | None  # That of the gradient, for Adam.
+
+
+class OptimizerKernels(Protocol):
+    def gradient_norm(self) -> float: ...
+
+    def scale_gradients(self, factor: float) -> None: ...
+
+    def adam(self, spec: AdamSpec, rate: float, steps: int) -> None: ...
+
+    def rmsprop(self, spec: RmspropSpec, rate: float) -> None: ...

@@ -1,1 +1,1 @@
-"""The torch modules of actors and critics, and the optimisers that train them."""
+"""The torch modules of actors and critics."""

@@ -20,9 +20,13 @@ class _Categorical:
     ) -> tuple[float, float, Array]:
         """d_logits = (A (p - onehot(a)) + entropy_coef p (log p + H)) / rows."""
         rows = len(logits)
-        log_probs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        row_starts = np.arange(0, logits.size, logits.shape[1])
+        log_probs = logits - logits.take(row_starts + logits.argmax(1))[:, None]
         probs = np.exp(log_probs)
-        taken = np.arange(0, logits.size, logits.shape[1]) + batch.actions
+        totals = probs.dot(np.ones((logits.shape[1], 1), np.float32))
+        probs /= totals
+        log_probs -= np.log(totals)
+        taken = row_starts + batch.actions
         weights = batch.advantages / rows
 
         d_logits = probs * weights[:, None]

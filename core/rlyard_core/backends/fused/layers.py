@@ -1,15 +1,16 @@
 """Linear layers and activations, forwards and backwards."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array
 from rlyard_core.networks.mlp import Mlp, linears
 
 _ONE = np.float32(1)
+_MASK_WHERE_OFF = torch.ops.aten.threshold_backward.grad_input
 
 
 def values_of(parameter: Tensor) -> Array:
@@ -25,28 +26,30 @@ class _Buffers(NamedTuple):
     outputs: Array
     d_inputs: Array
     scratch: Array
-    zeros: Array  # Against an array, np.maximum is vectorised; against a scalar it is not.
     ones: Array
 
 
-class _Activation(NamedTuple):
-    forward: Callable[[Array, _Buffers], object]
-    slope: Callable[[Array, _Buffers], Array]  # In terms of the activation's outputs.
+class _Tanh:
+    def forward(self, values: Array) -> None:
+        np.tanh(values, values)
+
+    def backward(self, d_outputs: Array, outputs: Array, scratch: Array) -> None:
+        squares = np.multiply(outputs, outputs, scratch)
+        d_outputs *= np.subtract(_ONE, squares, squares)
 
 
-def _tanh_slope(outputs: Array, buffers: _Buffers) -> Array:
-    squares = np.multiply(outputs, outputs, buffers.scratch)
-    slopes: Array = np.subtract(_ONE, squares, squares)
-    return slopes
+class _Relu:
+    """torch does each of these in one vectorised pass, which NumPy cannot."""
+
+    def forward(self, values: Array) -> None:
+        torch.from_numpy(values).relu_()
+
+    def backward(self, d_outputs: Array, outputs: Array, scratch: Array) -> None:
+        d_tensor = torch.from_numpy(d_outputs)
+        _MASK_WHERE_OFF(d_tensor, torch.from_numpy(outputs), 0, grad_input=d_tensor)
 
 
-_ACTIVATIONS = {
-    "tanh": _Activation(lambda x, _: np.tanh(x, x), _tanh_slope),
-    "relu": _Activation(
-        lambda x, buffers: np.maximum(x, buffers.zeros, out=x),
-        lambda outputs, buffers: np.greater(outputs, buffers.zeros, buffers.scratch),
-    ),
-}
+_ACTIVATIONS: dict[str, _Tanh | _Relu] = {"tanh": _Tanh(), "relu": _Relu()}
 
 
 class Dense:
@@ -67,7 +70,7 @@ class Dense:
         inputs.dot(self._weight_t, outputs)
         outputs += self._bias
         if self._activation:
-            self._activation.forward(outputs, buffers)
+            self._activation.forward(outputs)
         self._inputs, self._outputs = inputs, outputs
         return outputs
 
@@ -75,7 +78,7 @@ class Dense:
         """Write the gradients of the weights. `d_outputs` is carried through the activation."""
         buffers = self._views[len(d_outputs)]
         if self._activation:
-            d_outputs *= self._activation.slope(self._outputs, buffers)
+            self._activation.backward(d_outputs, self._outputs, buffers.scratch)
         d_outputs.T.dot(self._inputs, self._d_weight)
         buffers.ones.dot(d_outputs, self._d_bias)
 
@@ -90,7 +93,7 @@ class Dense:
         buffers = self._views.get(len(rows)) or self._buffers(len(rows))
         if self._activation:
             outputs = self._outputs.take(rows, axis=0, out=buffers.scratch, mode="clip")
-            d_outputs *= self._activation.slope(outputs, buffers)
+            self._activation.backward(d_outputs, outputs, buffers.scratch)
         d_inputs: Array = d_outputs.dot(self._weight, buffers.d_inputs)
         return d_inputs
 
@@ -108,7 +111,7 @@ class Dense:
             return np.zeros((rows, columns), np.float32)
 
         ones = np.ones(rows, np.float32)
-        return _Buffers(zeros(outputs), zeros(inputs), zeros(outputs), zeros(outputs), ones)
+        return _Buffers(zeros(outputs), zeros(inputs), zeros(outputs), ones)
 
 
 class Stack:

@@ -1,0 +1,112 @@
+"""Print docs/settings.md, from the models that declare the settings."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from rlyard_schemas.spec import algorithms, job
+from rlyard_schemas.spec.fields import Block
+from rlyard_schemas.spec.presets import PRESETS, EnvKind, EnvTraits, resolve
+from rlyard_schemas.spec.validation import check_spec
+
+INTRODUCTION = """\
+# Settings
+
+<!-- `make reference` writes this page from schemas/rlyard_schemas/spec. -->
+
+Every setting of a job spec. [Jobs](jobs.md) explains the file format and schedules. A default of
+*preset* depends on the algorithm and the environment: see [Presets](#presets).
+"""
+
+PRESETS_INTRODUCTION = """\
+## Presets
+
+A preset goes by the kind of environment, never by its name: `discrete` for Discrete actions,
+`small_continuous` for Box actions with at most 10 observed numbers, and `continuous` for the rest.
+
+Some values follow `total_steps`. A run gets 20 evaluations (at least 1,000 steps apart) and 200
+metric points (100 to 10,000 steps apart), SAC's warm-up takes at most a quarter of it, and a
+falling rate falls over all of it. `checkpoints.every_steps` turns `every_seconds` off.
+`use_critic: false` brings long rollouts, Adam and standardised advantages.
+"""
+
+SECTIONS: list[tuple[str, type[Block], type[Block] | None]] = [
+    ("Top level", job.JobSpec, None),
+    ("`algorithm`, for all", algorithms.LearnerSpec, None),
+    ("`algorithm`, for `a2c` and `a3c`", algorithms.ActorCriticSpec, algorithms.LearnerSpec),
+    ("`algorithm`, for `a2c`", algorithms.A2CSpec, algorithms.ActorCriticSpec),
+    ("`algorithm`, for `a3c`", algorithms.A3CSpec, algorithms.ActorCriticSpec),
+    ("`algorithm`, for `sac`", algorithms.SACSpec, algorithms.LearnerSpec),
+    ("`algorithm.optimizer`, for `adam`", algorithms.AdamSpec, None),
+    ("`algorithm.optimizer`, for `rmsprop` and `rmsprop_tf`", algorithms.RmspropSpec, None),
+]
+BLOCKS = {
+    name: field.annotation
+    for name, field in job.JobSpec.model_fields.items()
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Block)
+}
+SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]
+
+TRAITS = {
+    EnvKind.DISCRETE: EnvTraits(4, 2, discrete_actions=True),
+    EnvKind.SMALL_CONTINUOUS: EnvTraits(4, 2, discrete_actions=False),
+    EnvKind.CONTINUOUS: EnvTraits(40, 2, discrete_actions=False),
+}
+BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+TYPES = {"string": "text", "boolean": "true, false", "object": "mapping", "array": "list"}
+
+
+def values(schema: dict[str, Any]) -> str:
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        if any("Ramp" in option.get("$ref", "") for option in options):
+            return "schedule"
+        return ", ".join(dict.fromkeys(map(values, options)))
+    if "enum" in schema or "const" in schema:
+        return ", ".join(f"`{word}`" for word in schema.get("enum") or [schema["const"]])
+    kind = schema.get("type", "object")
+    bounds = (f"{sign} {schema[key]:,.13g}" for key, sign in BOUNDS.items() if key in schema)
+    return f"{TYPES.get(kind, kind)} {' and '.join(bounds)}".strip()
+
+
+def spelled(value: Any) -> str:
+    return f"`{json.dumps(to_jsonable_python(value))}`".replace('"', "")
+
+
+def section(title: str, block: type[Block], base: type[Block] | None) -> Iterator[str]:
+    yield f"## {title}\n\n{block.__doc__}\n"
+    yield "| Setting | Values | Default | Meaning |\n|---|---|---|---|"
+    properties = block.model_json_schema()["properties"]
+    for name, field in block.model_fields.items():
+        if field.description and not (base and name in base.model_fields):
+            default = "*preset*" if field.default_factory else "required"
+            if not (field.default_factory or field.is_required()):
+                default = spelled(field.default)
+            yield f"| `{name}` | {values(properties[name])} | {default} | {field.description} |"
+    yield ""
+
+
+def preset_values(spec: Block, prefix: str = "") -> dict[str, str]:
+    found = {}
+    for name, field in type(spec).model_fields.items():
+        value = getattr(spec, name)
+        if not prefix and isinstance(value, Block):
+            found |= preset_values(value, f"{name}.")
+        elif field.default_factory:
+            found[prefix + name] = spelled(getattr(value, "name", value))
+    return found
+
+
+def preset_table(name: str) -> Iterator[str]:
+    spec = check_spec({"algorithm": name, "env": "any"})
+    columns = {kind: preset_values(resolve(spec, TRAITS[kind])) for kind in PRESETS[name]}
+    yield f"### `{name}`\n\n| Setting | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}"
+    for setting in next(iter(columns.values())):
+        yield f"| `{setting}` | {' | '.join(column[setting] for column in columns.values())} |"
+    yield ""
+
+
+lines = [INTRODUCTION, *(line for each in SECTIONS for line in section(*each))]
+lines += [PRESETS_INTRODUCTION, *(line for name in PRESETS for line in preset_table(name))]
+print("\n".join(lines).rstrip())

@@ -1,0 +1,50 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rlyard_schemas.errors import FaultCode, RefusalCode
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.validation import read_spec
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def examples(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def test_the_settings_page_is_current():
+    script = [sys.executable, ROOT / "scripts" / "settings_page.py"]
+    assert subprocess.check_output(script, text=True) == page("settings.md"), "run `make reference`"
+
+
+@pytest.mark.parametrize(
+    ("names", "where"), [(Metric, "algorithms.md"), (FaultCode, "jobs.md"), (RefusalCode, "api.md")]
+)
+def test_every_public_name_is_explained(names, where):
+    assert [name for name in names if f"`{name}`" not in page(where)] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
+    assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_the_example_job_is_valid():
+    assert read_spec(examples("jobs.md", "yaml")[0]).total_steps == 20_000
+
+
+def test_the_library_example_trains_a_policy_that_the_other_example_loads(tmp_path):
+    using, training = examples("policies.md", "python")
+    script = training + using.replace("pendulum", "cartpole") + "print('action', action)"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert output.splitlines()[-1] in ("action 0", "action 1")

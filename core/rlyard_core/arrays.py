@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -25,5 +26,9 @@ def copy_into(live: State, saved: State) -> None:
     for key, target in live.items():
         if isinstance(target, dict):
             copy_into(target, saved[key])
+        elif tuple(target.shape) != saved[key].shape:
+            raise ValueError(f"{key} has shape {saved[key].shape}, not {tuple(target.shape)}")
+        elif isinstance(target, torch.Tensor):  # On a GPU.
+            target.copy_(torch.tensor(saved[key]))
         else:
             np.copyto(target, saved[key])

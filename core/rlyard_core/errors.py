@@ -2,6 +2,8 @@
 
 import traceback
 
+import torch
+
 from rlyard_schemas.errors import Fault, FaultCode
 
 
@@ -31,8 +33,10 @@ def fault_of(error: Exception) -> Fault:
     if isinstance(error, TrainingError):
         return error.fault
     trace = "".join(traceback.format_exception(error))
-    # torch reports a failed allocation as a plain RuntimeError.
-    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+    # On the CPU, torch reports a failed allocation as a plain RuntimeError.
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(
+        error
+    ):
         message = f"Out of memory; use a smaller network, batch or buffer. {headline(error)}"
         return Fault(code=FaultCode.OUT_OF_MEMORY, message=message, traceback=trace)
     return Fault(code=FaultCode.EXCEPTION, message=headline(error), traceback=trace)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.envs.batch import env_failure
 from rlyard_core.envs.factory import Env, make_env
+from rlyard_core.envs.saving import OwnStateKeeper, choose_keeper
 from rlyard_core.errors import TrainingError
 from rlyard_core.policy import Policy
 from rlyard_core.seeding import Stream, seeds
@@ -48,9 +50,22 @@ class Evaluator:
         self._seeds = seeds(setup.seed, Stream.EVALUATION_ENVS, count=settings.episodes)
         [self._action_seed] = seeds(setup.seed, Stream.EVALUATION_ACTIONS, count=1)
         self._envs = [make_env(setup.spec.env) for _ in range(min(settings.episodes, _MOST_ENVS))]
+        self._keeper = choose_keeper(self._envs, setup.spaces)
+        self._is_used = False
+
+    def state(self) -> list[Any] | None:
+        """An environment with a state of its own may carry some of it past a seeded reset."""
+        if self._is_used and isinstance(self._keeper, OwnStateKeeper):
+            return self._keeper.save([])
+        return None
+
+    def restore(self, saved: list[Any] | None) -> None:
+        if saved:
+            self._is_used = self._keeper.restore(saved, [0] * len(self._envs), np.zeros(0))
 
     def evaluate(self, policy: Policy, on_step: Callable[[], None]) -> dict[str, float]:
         policy.seed(self._action_seed)
+        self._is_used = True
         played: list[_Episode] = []
         for start in range(0, len(self._seeds), len(self._envs)):
             episodes = list(map(_Episode, self._envs, self._seeds[start:]))

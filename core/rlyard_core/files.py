@@ -1,23 +1,35 @@
 """Trees of arrays as safetensors files, with a versioned JSON manifest and no pickle.
 
 The manifest is the file's `rlyard` metadata entry: `{format, version, content}`. In `content`, each
-array is replaced by `{"$tensor": NAME}`.
+array is replaced by `{"$tensor": NAME}`, and each part by `{"$part": FILE}`.
 """
 
 import json
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
+from torch import Tensor
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.errors import FormatError
 
 _MANIFEST = "rlyard"
 _TENSOR = "$tensor"
+_PART = "$part"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A branch that never changes. It has a file of its own, which later checkpoints share."""
+
+    name: str
+    content: Callable[[], State]
 
 
 @dataclass(frozen=True)
@@ -25,24 +37,30 @@ class FileFormat:
     name: str
     version: int
 
-    def write(self, path: Path, content: State) -> None:
+    def write(self, path: Path, content: State, stored: Collection[str] = ()) -> list[str]:
+        """Write a file, and beside it the parts that are not `stored`. Returns all parts' names."""
         tensors: dict[str, Array] = {}
+        parts: list[Part] = []
         manifest = {
             "format": self.name,
             "version": self.version,
-            "content": _extract(content, "", tensors),
+            "content": _extract(content, "", tensors, parts),
         }
+        for part in parts:
+            if part.name not in stored:
+                PART.write(path.with_name(part.name), part.content())
         save_file(tensors, path, metadata={_MANIFEST: json.dumps(manifest)})
+        return [part.name for part in parts]
 
     def read(self, path: Path) -> State:
+        def revive(node: State) -> Any:
+            if _PART in node:
+                return Part(node[_PART], partial(PART.read, path.with_name(node[_PART])))
+            return file.get_tensor(node[_TENSOR]) if _TENSOR in node else node
+
         try:
             with safe_open(path, framework="numpy") as file:
-                manifest = json.loads(
-                    (file.metadata() or {})[_MANIFEST],
-                    object_hook=lambda node: (
-                        file.get_tensor(node[_TENSOR]) if _TENSOR in node else node
-                    ),
-                )
+                manifest = json.loads((file.metadata() or {})[_MANIFEST], object_hook=revive)
             name, version, content = manifest["format"], manifest["version"], manifest["content"]
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise FormatError(f"{path} is damaged, or is not an {self.name} file.") from error
@@ -58,15 +76,20 @@ class FileFormat:
 
 POLICY = FileFormat("rlyard.policy", version=1)
 TRAINING_STATE = FileFormat("rlyard.training_state", version=1)
+PART = FileFormat("rlyard.training_part", version=1)
 
 
-def _extract(node: Any, name: str, tensors: dict[str, Array]) -> Any:
-    if isinstance(node, np.ndarray):
-        tensors[name] = np.asarray(node, order="C")
-        return {_TENSOR: name}
+def _extract(node: Any, name: str, tensors: dict[str, Array], parts: list[Part]) -> Any:
     prefix = f"{name}/" if name else ""
-    if isinstance(node, dict):
-        return {key: _extract(value, f"{prefix}{key}", tensors) for key, value in node.items()}
-    if isinstance(node, list | tuple):
-        return [_extract(value, f"{prefix}{index}", tensors) for index, value in enumerate(node)]
+    match node:
+        case np.ndarray() | Tensor():
+            tensors[name] = np.asarray(node.cpu() if isinstance(node, Tensor) else node, order="C")
+            return {_TENSOR: name}
+        case Part():
+            parts.append(node)
+            return {_PART: node.name}
+        case dict():
+            return {k: _extract(v, f"{prefix}{k}", tensors, parts) for k, v in node.items()}
+        case list() | tuple():
+            return [_extract(v, f"{prefix}{i}", tensors, parts) for i, v in enumerate(node)]
     return node

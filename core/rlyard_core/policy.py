@@ -49,7 +49,9 @@ class Policy:
                 "spaces": spaces.describe(),
                 "distribution": actor.head.name,
                 "observation_statistics": standardizer._asdict() if standardizer else None,
-                "actor": {name: each.numpy().copy() for name, each in actor.state_dict().items()},
+                "actor": {
+                    name: each.cpu().numpy().copy() for name, each in actor.state_dict().items()
+                },
             }
         )
 

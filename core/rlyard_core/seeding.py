@@ -1,9 +1,12 @@
-"""Independent random streams, all derived from the job's seed. Training reads no global one."""
+"""Independent random streams, all derived from the job's seed."""
 
+import random
 from enum import IntEnum
 
 import numpy as np
 import torch
+
+from rlyard_core.arrays import State
 
 
 class Stream(IntEnum):
@@ -12,6 +15,7 @@ class Stream(IntEnum):
     ENVS = 2
     EVALUATION_ENVS = 3
     EVALUATION_ACTIONS = 4
+    GLOBALS = 5
 
 
 def seeds(seed: int, stream: Stream, *branch: int, count: int) -> list[int]:
@@ -25,3 +29,27 @@ def generator(seed: int, stream: Stream, *branch: int) -> np.random.Generator:
 
 def weight_generator(seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(seeds(seed, Stream.WEIGHTS, count=1)[0])
+
+
+def seed_globals(seed: int) -> None:
+    """rlyard draws nothing from the global generators, but many environments do."""
+    [derived] = seeds(seed, Stream.GLOBALS, count=1)
+    random.seed(derived)
+    np.random.seed(derived)
+    torch.manual_seed(derived)
+
+
+def global_states() -> State:
+    version, words, spare = random.getstate()
+    return {
+        "python": [version, np.array(words, np.uint32), spare],
+        "numpy": np.random.get_state(legacy=False),
+        "torch": torch.get_rng_state(),
+    }
+
+
+def restore_globals(saved: State) -> None:
+    version, words, spare = saved["python"]
+    random.setstate((version, tuple(words.tolist()), spare))
+    np.random.set_state(saved["numpy"])
+    torch.set_rng_state(torch.tensor(saved["torch"]))

@@ -1,25 +1,26 @@
 """The training loop: when to record, evaluate, save and stop."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from rlyard_core import machine, seeding
 from rlyard_core.algorithms.a2c import A2C
 from rlyard_core.algorithms.a3c import A3C
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.algorithms.sac import SAC
 from rlyard_core.arrays import State
-from rlyard_core.backends import choose_backend
 from rlyard_core.envs.factory import inspect_env
 from rlyard_core.evaluation import Evaluator
 from rlyard_core.files import TRAINING_STATE
 from rlyard_core.numerics import training_numerics
 from rlyard_core.policy import Policy
+from rlyard_core.warm_start import WarmStart
 from rlyard_core.window import Window
-from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
+from rlyard_schemas.checkpoints import POLICY_FILE, REPLAY_PREFIX, STATE_FILE
 from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import JobSpec
@@ -47,39 +48,60 @@ class Observer:
 
 
 class Trainer:
-    """Trains one job spec, from the start or from a folder that `save` wrote.
+    """Trains one job spec.
 
-    with Trainer({"algorithm": "a2c", "env": "CartPole-v1"}) as trainer:
-        trainer.train()
-        trainer.policy().save("cartpole.safetensors")
+        with Trainer({"algorithm": "a2c", "env": "CartPole-v1"}) as trainer:
+            trainer.train()
+            trainer.policy().save("cartpole.safetensors")
+
+    `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on, and
+    the second begins a new one from its weights. Python's, NumPy's and torch's global generators
+    are seeded, for the sake of environments that use them.
     """
 
     def __init__(
-        self, spec: Mapping[str, Any] | JobSpec, checkpoint: str | PathLike[str] | None = None
+        self,
+        spec: Mapping[str, Any] | JobSpec,
+        checkpoint: str | PathLike[str] | None = None,
+        *,
+        start_from: str | PathLike[str] | None = None,
     ) -> None:
         given = spec if isinstance(spec, JobSpec) else check_spec(spec)
+        saved = TRAINING_STATE.read(Path(checkpoint) / STATE_FILE) if checkpoint else None
+        warm = WarmStart(Path(start_from)) if start_from and not saved else None
+        if given.start_from and not (saved or warm):
+            raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
         spaces = inspect_env(given.env)
         spaces.check_fit(given.algorithm.name)
-        self._spec = resolve(given, spaces.traits)
-        self.backend = choose_backend(self._spec).name
-        self.device = "cpu"
+        self._spec = resolve(warm.adapt(given) if warm else given, spaces.traits)
 
         self._window = Window()
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
         self._best_return: float | None = None
         self._last_return: float | None = None
         self._policy: Policy | None = None
-        saved = TRAINING_STATE.read(Path(checkpoint) / STATE_FILE) if checkpoint else None
-        if saved:
-            self._restore(saved)
-
         setup = Setup(self._spec, spaces, self._window)
+        self.backend, self.device = setup.backend.name, setup.device
+        self._arithmetic = {
+            "the back end": self.backend,
+            "the thread count": self._spec.resources.cpus,
+            "the processor": machine.processor(self.device),
+            **{f"the version of {name}": each for name, each in machine.versions().items()},
+        }
+
+        seeding.seed_globals(setup.seed)
         with training_numerics(self._spec.resources.cpus), ExitStack() as stack:
             self._learner = _LEARNERS[given.algorithm.name](setup)
             stack.callback(self._learner.close)
             self._evaluator = Evaluator(setup)
             stack.callback(self._evaluator.close)
-            self._learner.start(saved["learner"] if saved else None)
+            if warm:
+                warm.apply(self._learner.arrays())
+            # Why this run may differ from one that was never interrupted, or None if it cannot.
+            self.inexact_reason = self._learner.start(saved and saved["learner"])
+            self._has_drifted = False
+            if saved:
+                self._restore(saved)
             self._resources = stack.pop_all()
         self._window_start = (self.step, self._seconds)
         self._saved_step, self._saved_seconds = self.step, self._seconds
@@ -128,18 +150,30 @@ class Trainer:
                 finished = self._iterate(observer)
         return True
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write the policy, and all that is needed to carry on, into a folder."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        self.policy().save(Path(folder) / POLICY_FILE)
+    def save(self, folder: str | PathLike[str], *, stored: Collection[str] = ()) -> list[str]:
+        """Write the policy, and all that is needed to carry on. Returns the files' names.
+
+        Replay files never change. Name those that you still have from this run in `stored`, and
+        they are listed but not written again.
+        """
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.policy().save(folder / POLICY_FILE)
         state = {
             "learner": self._learner.state(),
+            "evaluator": self._evaluator.state(),
+            "global_generators": seeding.global_states(),
             "window": self._window.totals,
             "seconds": self._seconds,
             "best_return": self._best_return,
             "last_return": self._last_return,
+            "arithmetic": self._arithmetic,
+            "has_drifted": self._has_drifted,
         }
-        TRAINING_STATE.write(Path(folder) / STATE_FILE, state)
+        parts = TRAINING_STATE.write(folder / STATE_FILE, state, stored)
+        for outdated in {path.name for path in folder.glob(f"{REPLAY_PREFIX}*")} - set(parts):
+            (folder / outdated).unlink()
+        return [POLICY_FILE, STATE_FILE, *parts]
 
     def close(self) -> None:
         self._resources.close()
@@ -148,6 +182,21 @@ class Trainer:
         self._window.merge(saved["window"])
         self._seconds = saved["seconds"]
         self._best_return, self._last_return = saved["best_return"], saved["last_return"]
+        self._evaluator.restore(saved["evaluator"])
+        seeding.restore_globals(saved["global_generators"])
+
+        before = saved["arithmetic"]
+        reasons = [
+            self.inexact_reason,
+            *(
+                f"{k} was {before.get(k)}"
+                for k, v in self._arithmetic.items()
+                if before.get(k) != v
+            ),
+            "an earlier resume was not" if saved["has_drifted"] else None,
+        ]
+        self.inexact_reason = "; ".join(filter(None, reasons)) or None
+        self._has_drifted = self.inexact_reason is not None
 
     def _iterate(self, observer: Observer) -> bool:
         """Train a little, do what has come due, and say whether the run is over."""

@@ -107,6 +107,8 @@ class FaultCode(StrEnum):
     UNKNOWN_ENV = "unknown_env"
     MISSING_EXTRA = "missing_extra"
     UNSUPPORTED_SPACE = "unsupported_space"
+    UNFIT_CHECKPOINT = "unfit_checkpoint"
+    NO_DEVICE = "no_device"
     ENV_ERROR = "env_error"
     DIVERGED = "diverged"
     OUT_OF_MEMORY = "out_of_memory"

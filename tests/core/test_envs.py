@@ -16,7 +16,7 @@ from training import Run, quick
 def test_an_ending_keeps_its_last_observation_and_leaves_no_filler_step():
     spec, window = EnvSpec(id="toy_envs:Counter-v0", max_episode_steps=2), Window()
     envs = EnvBatch(spec, inspect_env(spec), window)
-    envs.reset([0])
+    envs.start([0])
     seen = []
     for _ in range(3):
         envs.step(np.zeros(1, np.int64))

@@ -94,7 +94,7 @@ def test_the_update_ratio(tmp_path, envs, train_every, gradient_steps, updates):
 def test_warm_up_actions_are_stored_in_the_policys_units(tmp_path):
     toy_envs.SEEN.clear()
     Run(quick(sac(), constant(low=10, high=20), total_steps=100), folder=tmp_path)
-    columns = TRAINING_STATE.read(tmp_path / "state.safetensors")["learner"]["replay"]["columns"]
+    columns = TRAINING_STATE.read(tmp_path / "state.safetensors")["learner"]["replay"]["tail"]
     stored = columns["actions"].ravel()
     np.testing.assert_allclose(np.ravel(toy_envs.SEEN[:100]), 15 + 5 * stored, rtol=1e-6)
     assert stored[:50].min() < -0.8 < 0.8 < stored[:50].max()

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import random
 import subprocess
 import sys
 import time
@@ -120,6 +121,39 @@ class Troubled(Constant):
         return observation, reward, *rest
 
 
+class Drifting(gym.Env):
+    """Carries state across episodes, and draws on its own generator and on the global ones."""
+
+    observation_space = Box(-np.inf, np.inf, (2,))
+    action_space = Box(-1, 1, (1,))
+
+    def __init__(self):
+        self.memory = {"position": np.zeros(2), ("episodes", 0): np.int32(0)}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.memory["episodes", 0] += 1
+        return self.memory["position"].astype(np.float32), {}
+
+    def step(self, action):
+        noise = self.np_random.normal() + np.random.normal() + random.gauss(0, 1)
+        self.memory["position"] = 0.9 * self.memory["position"] + [action[0], noise]
+        reward = float(self.memory["position"][0] + self.memory["episodes", 0] % 3)
+        return self.memory["position"].astype(np.float32), reward, False, False, {}
+
+
+class Saveable(Drifting):
+    def __init__(self, extra=None):
+        super().__init__()
+        self.extra = object() if extra else None
+
+    def get_state(self):
+        return self.memory, self.extra
+
+    def set_state(self, state):
+        self.memory, self.extra = state
+
+
 class Spaced(Constant):
     def __init__(self, kind):
         super().__init__()
@@ -138,5 +172,15 @@ class NeedsMujoco(Constant):
         raise gym.error.DependencyNotInstalled("MuJoCo is not installed")
 
 
-for each in (Constant, Counter, RandomLength, Sign, Troubled, Spaced, NeedsMujoco):
+for each in (
+    Constant,
+    Counter,
+    RandomLength,
+    Sign,
+    Troubled,
+    Drifting,
+    Saveable,
+    Spaced,
+    NeedsMujoco,
+):
     gym.register(f"{each.__name__}-v0", entry_point=each, disable_env_checker=True)

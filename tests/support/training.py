@@ -29,11 +29,11 @@ def quick(algorithm, env, **settings):
 class Run(Observer):
     """Trains a spec, and keeps what it reported. With `folder`, it saves checkpoints there."""
 
-    def __init__(self, spec, *, folder=None, resume=None, stop_at=None):
+    def __init__(self, spec, *, folder=None, resume=None, stop_at=None, start_from=None):
         self.curves = defaultdict(dict)
         self.checkpoints = []
         self._folder, self._stop_at = folder, stop_at
-        with Trainer(spec, resume) as self.trainer:
+        with Trainer(spec, resume, start_from=start_from) as self.trainer:
             self.finished = self.trainer.train(self)
             self.policy = self.trainer.policy()
 

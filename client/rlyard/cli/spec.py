@@ -9,7 +9,12 @@ import typer
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.documents import read_file, read_setting, read_stream
 
-_SHORT_FORMS = {("algorithm",): "name", ("env",): "id", ("algorithm", "optimizer"): "name"}
+_SHORT_FORMS = {
+    ("algorithm",): "name",
+    ("env",): "id",
+    ("start_from",): "job",
+    ("algorithm", "optimizer"): "name",
+}
 
 
 def gather_spec(

@@ -1,7 +1,7 @@
 """A2C: one process collects a rollout, learns from it, and repeats."""
 
 from rlyard_core.algorithms.actor_critic import ActorCriticAgent
-from rlyard_core.algorithms.learner import Setup
+from rlyard_core.algorithms.learner import UNSAVED_ENVS, Setup
 from rlyard_core.arrays import State, copy_into
 from rlyard_core.policy import Policy
 from rlyard_core.seeding import Stream, generator, seeds
@@ -15,13 +15,17 @@ class A2C:
         self._collector = self._agent.collector()
         self._rng = generator(setup.seed, Stream.LEARNER)
 
-    def start(self, saved: State | None) -> None:
+    def arrays(self) -> State:
+        return self._agent.arrays()
+
+    def start(self, saved: State | None) -> str | None:
         if saved:
             self.step = saved["step"]
             self._rng.bit_generator.state = saved["rng"]
             copy_into(self._agent.arrays(), saved["agent"])
         envs = self._collector.envs
-        envs.reset(seeds(self._seed, Stream.ENVS, self.step, count=len(envs)))
+        fresh = seeds(self._seed, Stream.ENVS, self.step, count=len(envs))
+        return None if envs.start(fresh, saved and saved["envs"]) else UNSAVED_ENVS
 
     def advance(self, rest_at: int) -> None:
         self.step += self._agent.train(self._collector, self._rng, self.step)
@@ -34,6 +38,7 @@ class A2C:
             "step": self.step,
             "rng": self._rng.bit_generator.state,
             "agent": self._agent.arrays(),
+            "envs": self._collector.envs.state(),
         }
 
     def close(self) -> None:

@@ -46,7 +46,10 @@ class A3C:
         self._actors: list[_Actor] = []
         self._busy: list[_Actor] = []
 
-    def start(self, saved: State | None) -> None:
+    def arrays(self) -> State:
+        return self._agent.arrays()
+
+    def start(self, saved: State | None) -> str | None:
         if saved:
             self._taken[0] = self.step = saved["step"]
             copy_into(self._agent.arrays(), saved["agent"])
@@ -60,6 +63,7 @@ class A3C:
         self._busy = list(self._actors)
         while self._busy:
             self._listen()
+        return "A3C's actors race, so no two runs are alike"
 
     def advance(self, rest_at: int) -> None:
         if not self._busy:

@@ -77,7 +77,7 @@ class _Actor:
         self._rng = generator(setup.seed, Stream.LEARNER, first_step, rank)
         self._collector = self._agent.collector()
         envs = self._collector.envs
-        envs.reset(seeds(setup.seed, Stream.ENVS, first_step, rank, count=len(envs)))
+        envs.start(seeds(setup.seed, Stream.ENVS, first_step, rank, count=len(envs)))
         self._report_every = spec.metrics.every_steps // (2 * len(self._taken))
         self._unreported = 0
         self._reported_at = time.monotonic()

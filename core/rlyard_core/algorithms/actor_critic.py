@@ -36,7 +36,7 @@ class ActorCriticAgent:
             setup.spaces, spec.network, settings.use_critic, weight_generator(setup.seed)
         )
         self._optimizers = {
-            name: Optimizer(settings.optimizer, module, setup.backend, place)
+            name: Optimizer(settings.optimizer, module.to(setup.device), setup.backend, place)
             for name, module in self._networks.groups().items()
         }
         self._kernels = setup.backend.actor_critic(self._networks)

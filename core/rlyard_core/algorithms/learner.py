@@ -6,10 +6,13 @@ from typing import Protocol
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend, choose_backend
 from rlyard_core.envs.spaces import Spaces
+from rlyard_core.machine import choose_device
 from rlyard_core.policy import Policy
 from rlyard_core.window import Window
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.schedules import Schedule, pin, value_at
+
+UNSAVED_ENVS = "the environments could not be saved and restored, so new episodes have begun"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Setup:
     def backend(self) -> Backend:
         return choose_backend(self.spec)
 
+    @property
+    def device(self) -> str:
+        return choose_device(self.spec.resources.device)
+
     def scheduled(self, schedule: Schedule, step: int) -> float:
         return value_at(pin(schedule, self.spec.total_steps), step)
 
@@ -43,8 +50,14 @@ class Setup:
 class Learner(Protocol):
     step: int
 
-    def start(self, saved: State | None) -> None:
-        """Get ready to train, from the beginning or from an earlier `state()`."""
+    def arrays(self) -> State:
+        """Live views of the weights, the optimisers' averages and the running statistics."""
+
+    def start(self, saved: State | None) -> str | None:
+        """Get ready to train, from the beginning or from an earlier `state()`.
+
+        Returns why the run may differ from one that was never interrupted, if it may.
+        """
 
     def advance(self, rest_at: int) -> None:
         """Do a small piece of training. Once `step` reaches `rest_at`, none goes on unseen."""

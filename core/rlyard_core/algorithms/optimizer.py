@@ -40,7 +40,7 @@ class Optimizer:
         place: Place = in_place,
     ) -> None:
         def placed(tensor: Tensor) -> Tensor:
-            return torch.from_numpy(place(tensor.numpy()))
+            return torch.from_numpy(place(tensor.numpy())) if tensor.is_cpu else tensor
 
         self._spec = spec
         self._parameters = FlatParameters(module)

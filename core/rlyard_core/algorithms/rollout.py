@@ -27,7 +27,6 @@ class Rollout(NamedTuple):
 class RolloutCollector:
     def __init__(self, setup: Setup, steps: int, normalizers: Normalizers) -> None:
         self.envs = EnvBatch(setup.spec.env, setup.spaces, setup.window)
-        self.reward_sums = np.zeros(len(self.envs))
         self.shape = (steps, len(self.envs))
         self._gamma = setup.spec.algorithm.gamma
         self._normalizers = normalizers
@@ -58,7 +57,7 @@ class RolloutCollector:
         self._observations[-1] = standardized(envs.observations, standardizer)
 
         self._normalizers.observe(
-            self._successors, self._rewards, self._ended, self.reward_sums, self._gamma
+            self._successors, self._rewards, self._ended, envs.reward_sums, self._gamma
         )
         cut = self._ended ^ self._terminated
         return Rollout(

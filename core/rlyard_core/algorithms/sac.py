@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlyard_core.algorithms.learner import Setup
+from rlyard_core.algorithms.learner import UNSAVED_ENVS, Setup
 from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
 from rlyard_core.algorithms.replay import Replay
 from rlyard_core.algorithms.temperature import make_temperature
@@ -27,6 +27,8 @@ class SAC:
         self._rng = generator(setup.seed, Stream.LEARNER)
 
         self._networks = SoftActorCritic(spaces, spec.network, weight_generator(setup.seed))
+        for module in (self._networks.actor, self._networks.critics, self._networks.targets):
+            module.to(setup.device)
         self._actor = Optimizer(settings.optimizer, self._networks.actor, setup.backend)
         self._critics = Optimizer(settings.optimizer, self._networks.critics, setup.backend)
         self._targets = FlatParameters(self._networks.targets)
@@ -37,17 +39,28 @@ class SAC:
             settings.buffer_size, spec.env.num_envs, spaces.observation_size, spaces.actions.size
         )
         self._normalizers = Normalizers(spec.env, spaces.observation_size)
-        self._reward_sums = np.zeros(spec.env.num_envs)
         self._envs = EnvBatch(spec.env, spaces, setup.window)
 
-    def start(self, saved: State | None) -> None:
+    def arrays(self) -> State:
+        return {
+            "optimizers": {"actor": self._actor.arrays(), "critic": self._critics.arrays()},
+            "targets": self._targets.by_name(self._targets.values),
+            "temperature": self._temperature.arrays(),
+            "normalizers": self._normalizers.arrays(),
+        }
+
+    def start(self, saved: State | None) -> str | None:
+        replay_is_whole = True
         if saved:
             self.step = saved["step"]
             self._rng.bit_generator.state = saved["rng"]
-            copy_into(self._arrays(), saved["agent"])
-            self._replay.restore(saved["replay"])
+            copy_into(self.arrays(), saved["agent"])
+            replay_is_whole = self._replay.restore(saved["replay"])
+        fresh = seeds(self._setup.seed, Stream.ENVS, self.step, count=len(self._envs))
+        if not self._envs.start(fresh, saved and saved["envs"]):
             self._replay.cut_episodes()
-        self._envs.reset(seeds(self._setup.seed, Stream.ENVS, self.step, count=len(self._envs)))
+            return UNSAVED_ENVS
+        return None if replay_is_whole else "the older part of the replay buffer is lost"
 
     def advance(self, rest_at: int) -> None:
         settings = self._settings
@@ -65,8 +78,9 @@ class SAC:
         return {
             "step": self.step,
             "rng": self._rng.bit_generator.state,
-            "agent": self._arrays(),
+            "agent": self.arrays(),
             "replay": self._replay.state(),
+            "envs": self._envs.state(),
         }
 
     def close(self) -> None:
@@ -87,7 +101,7 @@ class SAC:
             envs.successors[None],
             envs.rewards[None],
             envs.ended[None],
-            self._reward_sums,
+            envs.reward_sums,
             self._settings.gamma,
         )
         self.step += len(envs)
@@ -139,11 +153,3 @@ class SAC:
 
     def _noise(self, rows: int) -> Array:
         return self._networks.actor.head.noise(self._rng, rows)
-
-    def _arrays(self) -> State:
-        return {
-            "optimizers": {"actor": self._actor.arrays(), "critic": self._critics.arrays()},
-            "targets": self._targets.by_name(self._targets.values),
-            "temperature": self._temperature.arrays(),
-            "normalizers": self._normalizers.arrays(),
-        }

@@ -31,4 +31,5 @@ FUSED = Backend("fused", FusedActorCritic, FusedSac, FusedOptimizer)
 
 
 def choose_backend(spec: JobSpec) -> Backend:
-    return EAGER if spec.resources.backend == "eager" else FUSED
+    resources = spec.resources
+    return EAGER if resources.backend == "eager" or resources.device == "cuda" else FUSED

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from rlyard_core.arrays import Array
+from rlyard_core.arrays import Array, State
 from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.saving import Keeper, choose_keeper
 from rlyard_core.envs.spaces import Spaces
 from rlyard_core.errors import TrainingError, headline
 from rlyard_core.window import Window
@@ -30,12 +31,15 @@ class EnvBatch:
     rewards: the environment's own.
     ended: the episode is over, for any reason.
     terminated: it is over and nothing follows. An episode cut by a time limit alone is not.
+
+    `reward_sums` is where reward normalisation keeps each episode's discounted sum.
     """
 
     def __init__(self, spec: EnvSpec, spaces: Spaces, window: Window) -> None:
         count = spec.num_envs
         self._envs = [make_env(spec) for _ in range(count)]
         self._actions = spaces.actions
+        self._keeper = choose_keeper(self._envs, spaces)
         self._window = window
         self._returns = [0.0] * count
         self._lengths = [0] * count
@@ -48,13 +52,30 @@ class EnvBatch:
         self.rewards = np.zeros(count, np.float32)
         self.ended = np.zeros(count, bool)
         self.terminated = np.zeros(count, bool)
+        self.reward_sums = np.zeros(count)
 
     def __len__(self) -> int:
         return len(self._envs)
 
-    def reset(self, seeds: Sequence[int]) -> None:
+    def start(self, seeds: Sequence[int], saved: State | None = None) -> bool:
+        """Return to the saved episodes, or else begin new ones.
+
+        Returns whether this is where an unbroken run would be, as far as can be known.
+        """
+        if saved and saved["envs"] and self._restore(saved):
+            return True
         for index, seed in enumerate(seeds):
             self._begin_episode(index, seed)
+        return saved is None and type(self._keeper) is not Keeper
+
+    def state(self) -> State:
+        return {
+            "envs": self._keeper.save(self._lengths),
+            "observations": self.observations,
+            "reward_sums": self.reward_sums,
+            "returns": self._returns,
+            "lengths": self._lengths,
+        }
 
     def step(self, actions: Array) -> None:
         """Take one action, in the network's units, in each environment."""
@@ -75,6 +96,7 @@ class EnvBatch:
         if not math.isfinite(sum(returns) + np.vdot(successors, successors)):
             self._find_non_finite()
 
+        self._keeper.after_step(actions, lengths)
         self.observations[:] = self.successors
         self.ended.fill(False)
         self.terminated.fill(False)
@@ -89,7 +111,15 @@ class EnvBatch:
         for env in self._envs:
             env.close()
 
+    def _restore(self, saved: State) -> bool:
+        if not self._keeper.restore(saved["envs"], saved["lengths"], saved["observations"]):
+            return False
+        self.observations[:], self.reward_sums[:] = saved["observations"], saved["reward_sums"]
+        self._returns, self._lengths = saved["returns"], saved["lengths"]
+        return True
+
     def _begin_episode(self, index: int, seed: int | None = None) -> None:
+        self._keeper.before_reset(index, seed)
         try:
             self._shaped_observations[index], _ = self._envs[index].reset(seed=seed)
         except Exception as error:

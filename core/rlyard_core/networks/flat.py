@@ -6,6 +6,10 @@ from torch import Tensor, nn
 from rlyard_core.arrays import Array
 
 
+def device_of(module: nn.Module) -> torch.device:
+    return next((each.device for each in module.parameters()), torch.device("cpu"))
+
+
 class FlatParameters:
     """Moves a module's parameters into `values`, and their gradients into `gradients`.
 
@@ -16,16 +20,19 @@ class FlatParameters:
     def __init__(self, module: nn.Module) -> None:
         named = dict(module.named_parameters())
         self._shapes = {name: parameter.shape for name, parameter in named.items()}
-        self.values = torch.zeros(sum(shape.numel() for shape in self._shapes.values()))
+        size = sum(shape.numel() for shape in self._shapes.values())
+        self.values = torch.zeros(size, device=device_of(module))
         self.gradients = torch.zeros_like(self.values)
         values, gradients = self._views(self.values), self._views(self.gradients)
         for name, parameter in named.items():
             parameter.data = values[name].copy_(parameter.data)
             parameter.grad = gradients[name]
 
-    def by_name(self, flat: Tensor) -> dict[str, Array]:
+    def by_name(self, flat: Tensor) -> dict[str, Array | Tensor]:
         """Views of a vector laid out like `values`, so that files do not depend on the layout."""
-        return {name: view.numpy() for name, view in self._views(flat).items()}
+        return {
+            name: view.numpy() if view.is_cpu else view for name, view in self._views(flat).items()
+        }
 
     def _views(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])

@@ -96,15 +96,25 @@ class CheckpointsSpec(Block):
 class ResourcesSpec(Block):
     """What the job runs on."""
 
-    device: Annotated[Literal["auto", "cpu"], KEYWORD] = Field(
+    device: Annotated[Literal["auto", "cpu", "cuda"], KEYWORD] = Field(
         "auto", description="Where the networks are trained."
     )
     cpus: Annotated[int, Field(ge=1, le=1024), NUMBER] = Field(
-        1, description="Threads for matrix products. An A3C actor always uses one."
+        1, description="CPUs to reserve, and threads to use. An A3C actor always uses one thread."
+    )
+    gpu_share: Annotated[float, Field(gt=0, le=1), NUMBER] = Field(
+        1.0, description="The part of a GPU to reserve. Jobs whose shares fit use one GPU together."
     )
     backend: Annotated[Literal["auto", "eager", "fused"], KEYWORD] = Field(
         "auto", description="How gradients are computed. `auto` picks the fastest."
     )
+
+
+class StartSpec(Block):
+    """Another job's checkpoint, whose weights and running statistics this job begins with."""
+
+    job: Name = Field(description="Its id.")
+    checkpoint: Name = Field("best", description="`best`, `latest` or a checkpoint's id.")
 
 
 class JobSpec(Block):
@@ -121,6 +131,10 @@ class JobSpec(Block):
     ] = Field(description="An id, or an id with settings.")
     network: NetworkSpec = Field(default_factory=NetworkSpec)
     bundle: None = Field(None, description="Must be null: workers run installed code only.")
+    start_from: Annotated[
+        StartSpec | None,
+        BeforeValidator(short_form("job"), json_schema_input_type=str | StartSpec | None),
+    ] = Field(None, description="A job's id, or an id with a checkpoint. Null starts afresh.")
     total_steps: Steps = preset(100_000, "Agent steps, summed over all environments.")
     seed: Annotated[int, Field(ge=0, lt=2**32), NUMBER] | None = Field(
         None, description="Null draws one, which `resolved` records."

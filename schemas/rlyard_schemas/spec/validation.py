@@ -190,6 +190,11 @@ def _home_of(setting: str) -> str | None:
 
 def _conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
     algorithm = spec.algorithm
+    if spec.resources.device == "cuda":
+        if algorithm.name == "a3c":
+            yield FieldProblem.at(("resources", "device"), "must be auto or cpu for a3c")
+        if spec.resources.backend == "fused":
+            yield FieldProblem.at(("resources", "backend"), "fused runs on the CPU, not on cuda")
     if isinstance(algorithm, SACSpec):
         if spec.network.shared:
             yield FieldProblem.at(("network", "shared"), "is for a2c and a3c, not sac")

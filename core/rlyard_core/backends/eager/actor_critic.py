@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.eager.autograd import act, differentiate
+from rlyard_core.backends.eager.autograd import act, differentiate, tensor_maker
 from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses
 from rlyard_core.networks.actors import ActorCritic, Critic
 
@@ -14,6 +14,7 @@ class EagerActorCritic:
     def __init__(self, networks: ActorCritic) -> None:
         self._networks = networks
         self._actor = networks.actor
+        self._tensor = tensor_maker(networks.actor)
 
     @property
     def _critic(self) -> Critic:
@@ -25,14 +26,14 @@ class EagerActorCritic:
 
     @torch.no_grad()
     def values(self, observations: Array) -> Array:
-        values: Tensor = self._critic(torch.tensor(observations))
-        return values.numpy()
+        values: Tensor = self._critic(self._tensor(observations))
+        return values.cpu().numpy()
 
     def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
-        observations = torch.tensor(batch.observations)
+        observations = self._tensor(batch.observations)
         features = self._actor.encoder(observations)
-        log_probs, entropies = self._actor.head.judge(features, torch.tensor(batch.actions))
-        policy_loss = -(torch.tensor(batch.advantages) * log_probs).mean()
+        log_probs, entropies = self._actor.head.judge(features, self._tensor(batch.actions))
+        policy_loss = -(self._tensor(batch.advantages) * log_probs).mean()
         entropy = entropies.mean()
         loss = policy_loss - entropy_coef * entropy
 
@@ -41,7 +42,7 @@ class EagerActorCritic:
         if batch.returns is not None:
             if not self._networks.shared:
                 features = self._critic.encoder(observations)
-            value_loss = mse_loss(self._critic.read(features), torch.tensor(batch.returns))
+            value_loss = mse_loss(self._critic.read(features), self._tensor(batch.returns))
             loss = loss + value_coef * value_loss
             trained.append(self._critic)
             value = value_loss.item()
@@ -50,6 +51,6 @@ class EagerActorCritic:
         return PolicyLosses(policy_loss.item(), entropy.item(), value)
 
     def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
-        loss = mse_loss(self._critic(torch.tensor(observations)), torch.tensor(returns))
+        loss = mse_loss(self._critic(self._tensor(observations)), self._tensor(returns))
         differentiate(value_coef * loss, self._critic)
         return loss.item()

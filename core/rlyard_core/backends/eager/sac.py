@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.eager.autograd import act, differentiate
+from rlyard_core.backends.eager.autograd import act, differentiate, tensor_maker
 from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
 from rlyard_core.networks.actors import SoftActorCritic
 
@@ -12,6 +12,7 @@ from rlyard_core.networks.actors import SoftActorCritic
 class EagerSac:
     def __init__(self, networks: SoftActorCritic) -> None:
         self._actor = networks.actor
+        self._tensor = tensor_maker(networks.actor)
         self._critics = networks.critics
         self._targets = networks.targets
 
@@ -19,7 +20,7 @@ class EagerSac:
         return act(self._actor, observations, noise)
 
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
-        observations, actions, rewards, successors, discounts = map(torch.tensor, batch)
+        observations, actions, rewards, successors, discounts = map(self._tensor, batch)
         with torch.no_grad():
             next_actions, log_probs = self._sample(successors, noise)
             next_q = _q_values(self._targets, successors, next_actions).min(dim=0).values
@@ -30,7 +31,7 @@ class EagerSac:
         return CriticReport(loss.item(), q.mean().item(), targets.mean().item())
 
     def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
-        states = torch.tensor(observations)
+        states = self._tensor(observations)
         actions, log_probs = self._sample(states, noise)
         q = _q_values(self._critics, states, actions).min(dim=0).values
         loss = (alpha * log_probs - q).mean()
@@ -38,7 +39,7 @@ class EagerSac:
         return ActorReport(loss.item(), -log_probs.mean().item())
 
     def _sample(self, observations: Tensor, noise: Array) -> tuple[Tensor, Tensor]:
-        return self._actor.head.sample(self._actor.encoder(observations), torch.tensor(noise))
+        return self._actor.head.sample(self._actor.encoder(observations), self._tensor(noise))
 
 
 def _q_values(critics: nn.ModuleList, observations: Tensor, actions: Tensor) -> Tensor:

@@ -1,0 +1,56 @@
+"""What the arithmetic and the size of a run depend on, outside its spec."""
+
+import os
+import platform
+import re
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from rlyard_core.errors import TrainingError
+from rlyard_schemas.errors import FaultCode
+
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def versions() -> dict[str, str]:
+    used = [name for name in ("torch", "numpy", "gymnasium", "mujoco") if name in sys.modules]
+    return {
+        "python": platform.python_version(),
+        "rlyard": version("rlyard"),
+        **{name: str(sys.modules[name].__version__) for name in used},
+    }
+
+
+def processor(device: str) -> str:
+    """Maths libraries choose their kernels, and so their rounding, by the processor."""
+    name = platform.processor()
+    with suppress(OSError):
+        info = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+        name = " ".join(
+            re.findall(r"^(?:vendor_id|cpu family|model|CPU part)\s*: (.*)", info, re.M)
+        )
+    gpu = f", {torch.cuda.get_device_name()}" if device == "cuda" else ""
+    return f"{platform.machine()} {name} {torch.backends.cpu.get_cpu_capability()}{gpu}"
+
+
+def choose_device(wanted: str) -> str:
+    """`auto` stays on the CPU, which has the fused back end."""
+    if wanted != "cuda":
+        return "cpu"
+    if not torch.cuda.is_available():
+        message = "resources.device is cuda, but torch finds no GPU here. Use auto or cpu."
+        raise TrainingError.of(FaultCode.NO_DEVICE, message)
+    return "cuda"
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or the container's limit if that is lower."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for path in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

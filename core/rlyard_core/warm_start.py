@@ -1,0 +1,58 @@
+"""Starting a new run from what another has learned."""
+
+from pathlib import Path
+
+from rlyard_core.arrays import State, copy_into
+from rlyard_core.errors import TrainingError
+from rlyard_core.files import POLICY, TRAINING_STATE
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
+from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import overlay
+from rlyard_schemas.spec.validation import check_spec
+
+
+class WarmStart:
+    """Weights, temperature and running statistics carry over. Optimisers and replay do not."""
+
+    def __init__(self, folder: Path) -> None:
+        policy = POLICY.read(folder / POLICY_FILE)
+        self._is_sac = policy["algorithm"] == "sac"
+        normalizing = ("normalize_observations", "normalize_rewards")
+        self._inherited = {
+            "network": policy["network"],
+            "env": {name: policy["env"][name] for name in normalizing},
+        }
+        self._learned = TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]
+
+    def adapt(self, spec: JobSpec) -> JobSpec:
+        """Take the settings that the weights depend on from the checkpoint, and refuse others."""
+        if self._is_sac != (spec.algorithm.name == "sac"):
+            raise _misfit("sac and the other algorithms cannot start from each other's weights")
+        settings = overlay(self._inherited, spec.as_submitted())
+        for block, inherited in self._inherited.items():
+            for name, value in inherited.items():
+                if settings[block][name] != value:
+                    raise _misfit(f"it has {block}.{name}: {value}; leave that setting out")
+        return check_spec(settings)
+
+    def apply(self, arrays: State) -> None:
+        try:
+            copy_into(_carried(arrays, self._learned), self._learned)
+        except ValueError:
+            raise _misfit("its environment has other observations or actions") from None
+
+
+def _carried(live: State, saved: State) -> State:
+    """The part of `live` that both runs have, such as a critic, less the optimisers' own state."""
+    names = ["weights"] if "weights" in live else live
+    return {
+        name: _carried(live[name], saved[name]) if isinstance(live[name], dict) else live[name]
+        for name in names
+        if name in saved
+    }
+
+
+def _misfit(reason: str) -> TrainingError:
+    message = f"The checkpoint in start_from does not fit this job: {reason}."
+    return TrainingError.of(FaultCode.UNFIT_CHECKPOINT, message)

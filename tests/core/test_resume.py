@@ -1,0 +1,212 @@
+"""A run that is stopped and resumed equals one that never stopped, or says that it does not."""
+
+import shutil
+from collections import deque
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+from rlyard_core import Trainer, TrainingError, machine
+from rlyard_core.algorithms import learner, replay
+from rlyard_core.envs.plain_data import decode, encode
+from rlyard_core.files import TRAINING_STATE
+from training import Run, quick, same_arrays, saved_agent
+
+A2C = {"name": "a2c", "normalize_returns": True, "critic_batch_size": 8, "entropy_coef": 0.01}
+SAC = {"name": "sac", "batch_size": 16, "n_step": 3, "buffer_size": 150, "learning_starts": 60}
+ENV = {
+    "num_envs": 3,
+    "max_episode_steps": 23,
+    "normalize_observations": True,
+    "normalize_rewards": True,
+}
+
+
+def latest_of(family):
+    specs = (s for s in gym.registry.values() if f".{family}." in str(s.entry_point))
+    return sorted({s.name: s.id for s in sorted(specs, key=lambda s: s.version)}.values())
+
+
+@pytest.fixture(autouse=True)
+def _small_parts(monkeypatch):
+    monkeypatch.setattr(replay, "_TRANSITIONS_PER_PART", 30)
+
+
+def job(algorithm, env_id, **settings):
+    evaluation = {"every_steps": 100, "episodes": 2, "deterministic": False}
+    env = {"id": env_id, **ENV}
+    return quick(algorithm, env, total_steps=480, evaluation=evaluation, **settings)
+
+
+def broken_and_unbroken(folder, spec):
+    """Whether they end alike, and what the last resume said."""
+    unbroken = Run(spec, folder=folder / "unbroken")
+    curves = {}
+    for index, stop_at in enumerate([20, 30, 140, 330, None]):
+        resume = folder / "broken" if index else None
+        run = Run(spec, folder=folder / "broken", resume=resume, stop_at=stop_at)
+        for name, points in run.repeatable_curves.items():
+            curves.setdefault(name, {}).update(points)
+    weights = [saved_agent(folder / name) for name in ("broken", "unbroken")]
+    return same_arrays(
+        *weights
+    ) and curves == unbroken.repeatable_curves, run.trainer.inexact_reason
+
+
+@pytest.mark.parametrize(
+    "env_id", [*latest_of("classic_control"), *latest_of("mujoco"), "Saveable"]
+)
+def test_a2c_resumes_exactly(tmp_path, env_id):
+    assert broken_and_unbroken(tmp_path, job(A2C, env_id)) == (True, None)
+
+
+@pytest.mark.parametrize("env_id", ["Pendulum-v1", "Hopper-v5", "HalfCheetah-v5", "Saveable"])
+@pytest.mark.parametrize("backend", ["fused", "eager"])
+def test_sac_resumes_exactly(tmp_path, env_id, backend):
+    assert broken_and_unbroken(tmp_path, job(SAC, env_id, resources={"backend": backend})) == (
+        True,
+        None,
+    )
+
+
+@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
+def test_an_env_that_cannot_be_saved_carries_on_and_says_so(tmp_path, algorithm):
+    alike, reason = broken_and_unbroken(tmp_path, job(algorithm, "Drifting"))
+    assert not alike
+    assert "new episodes have begun" in reason
+
+
+def test_a_state_that_cannot_be_stored_is_reported_and_stops_nothing(tmp_path, caplog):
+    spec = job(A2C, "Saveable")
+    spec["env"]["kwargs"] = {"extra": True}
+    Run(spec, folder=tmp_path, stop_at=100)
+    assert "cannot hold the type object" in caplog.text
+    assert Run(spec, resume=tmp_path).trainer.inexact_reason
+
+
+def test_a_replay_that_ends_elsewhere_is_not_called_exact(tmp_path):
+    spec = job(A2C, "Pendulum-v1")
+    Run(spec, folder=tmp_path, stop_at=100)
+    spec["env"]["kwargs"] = {"g": 3}
+    assert "new episodes" in Run(spec, resume=tmp_path).trainer.inexact_reason
+
+
+@pytest.mark.parametrize(
+    ("resources", "patched", "words"),
+    [
+        ({"backend": "eager"}, {}, "the back end was fused"),
+        ({"cpus": 2}, {}, "the thread count was 1"),
+        ({}, {"processor": lambda device: "another"}, "the processor was"),
+        ({}, {"versions": lambda: {"torch": "9"}}, "the version of torch was"),
+    ],
+)
+def test_other_arithmetic_is_not_called_exact_then_or_later(tmp_path, resources, patched, words):
+    spec = job(A2C, "CartPole-v1")
+    Run(spec, folder=tmp_path, stop_at=100)
+    spec |= {"resources": resources}
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in patched.items():
+            patch.setattr(machine, name, value)
+        assert (
+            words in Run(spec, resume=tmp_path, folder=tmp_path, stop_at=200).trainer.inexact_reason
+        )
+        assert Run(spec, resume=tmp_path).trainer.inexact_reason == "an earlier resume was not"
+
+
+def test_states_come_back_with_their_types(tmp_path):
+    state = {
+        (1, "a"): [None, True, 2**80, float("inf"), "$tensor", b"", b"\0"],
+        "$part": (np.float32(0.1), np.bool_(True), np.array(["é"]), np.eye(2, dtype=">i2").T),
+        3: [{1}, deque([1], maxlen=4), np.zeros((0, 2)), np.array(1.5), ["array", 1]],
+    }
+    TRAINING_STATE.write(tmp_path / "f", {"own": encode(state)})
+    assert repr(decode(TRAINING_STATE.read(tmp_path / "f")["own"])) == repr(state)
+
+
+def test_a_checkpoint_writes_only_the_new_replay(tmp_path):
+    spec = quick(SAC | {"buffer_size": 1000}, "Pendulum-v1", total_steps=400)
+    Run(spec, folder=tmp_path / "first", stop_at=300)
+    stored = {path.name for path in (tmp_path / "first").iterdir()}
+    names = Run(spec, resume=tmp_path / "first", stop_at=340).trainer.save(
+        tmp_path / "next", stored=stored
+    )
+
+    written = {path.name for path in (tmp_path / "next").glob("replay-*")}
+    assert written == {"replay-270.safetensors", "replay-300.safetensors"}
+    assert len(names) == 2 + 11
+    for name in set(names[2:]) - written:
+        shutil.copy(tmp_path / "first" / name, tmp_path / "next")
+    assert Run(spec, resume=tmp_path / "next").trainer.inexact_reason is None
+
+
+def test_a_lost_part_of_replay_costs_only_the_steps_up_to_it(tmp_path):
+    spec = quick(SAC, "Pendulum-v1", total_steps=400)
+    Run(spec, folder=tmp_path, stop_at=300)
+    (tmp_path / "replay-210.safetensors").unlink()
+    run = Run(spec, resume=tmp_path, folder=tmp_path, stop_at=301)
+    assert "replay buffer is lost" in run.trainer.inexact_reason
+    assert TRAINING_STATE.read(tmp_path / "state.safetensors")["learner"]["replay"]["oldest"] == 240
+    assert Run(spec, resume=tmp_path).finished
+
+
+def test_a_buffer_that_cannot_fit_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setattr(replay, "memory_bytes", lambda: 10**9)
+    with pytest.raises(TrainingError, match=r"needs 3\.4 GB, and the worker has 1\.0 GB"):
+        Trainer(quick(SAC | {"buffer_size": 10**8}, "Pendulum-v1"))
+
+
+@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
+def test_a_new_run_starts_from_anothers_weights_and_statistics(tmp_path, algorithm):
+    Run(job(algorithm, "Pendulum-v1"), folder=tmp_path / "old")
+    with Trainer(
+        {"algorithm": algorithm, "env": "Pendulum-v1"}, start_from=tmp_path / "old"
+    ) as new:
+        new.save(tmp_path / "new")
+        assert (new.step, new.resolved["network"]["hidden"]) == (0, [16])
+    old, new = saved_agent(tmp_path / "old"), saved_agent(tmp_path / "new")
+    assert same_arrays(old["normalizers"], new["normalizers"])
+    for name, optimizer in new["optimizers"].items():
+        assert same_arrays(optimizer["weights"], old["optimizers"][name]["weights"])
+        assert optimizer["steps"] == [0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"network": {"hidden": [8]}}, r"network\.hidden: \[16\]"),
+        ({"algorithm": "sac"}, "each other's weights"),
+        ({"env": "MountainCarContinuous-v0"}, "other observations or actions"),
+        ({"env": "CartPole-v1"}, "other observations or actions"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, changes, words):
+    Run(quick("a2c", "Pendulum-v1", total_steps=1), folder=tmp_path)
+    with pytest.raises(TrainingError, match=words):
+        Trainer({"algorithm": "a2c", "env": "Pendulum-v1"} | changes, start_from=tmp_path)
+
+
+@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
+def test_every_tensor_of_an_update_is_on_the_chosen_device(tmp_path, monkeypatch, algorithm):
+    """`meta` tensors hold no values, but like a GPU's they refuse to mix with the CPU's."""
+    item, cpu = torch.Tensor.item, torch.Tensor.cpu
+    monkeypatch.setattr(learner, "choose_device", lambda wanted: "meta")
+    monkeypatch.setattr(torch.Tensor, "item", lambda t: 1.0 if t.is_meta else item(t))
+    monkeypatch.setattr(
+        torch.Tensor, "cpu", lambda t: torch.zeros_like(t, device="cpu") if t.is_meta else cpu(t)
+    )
+    spec = quick(algorithm, "Pendulum-v1", total_steps=66, resources={"device": "cuda"})
+    Run(spec, folder=tmp_path, stop_at=62)
+    run = Run(spec, resume=tmp_path)
+    assert (run.trainer.device, run.trainer.backend, run.finished) == ("meta", "eager", True)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
+def test_a_gpu_checkpoint_resumes_on_the_cpu_and_back(tmp_path, algorithm):
+    spec = job(algorithm, "Pendulum-v1")
+    on_gpu = spec | {"resources": {"device": "cuda"}}
+    Run(on_gpu, folder=tmp_path, stop_at=100)
+    Run(spec, resume=tmp_path, folder=tmp_path, stop_at=200)
+    assert Run(on_gpu, resume=tmp_path).finished

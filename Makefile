@@ -16,6 +16,7 @@ serve: $(VENV)/.base ## Run the service until Ctrl-C
 	exec $(BIN)/rlyard serve
 
 test: $(VENV)/.dev ## Run the tests
+	@scripts/install-servers.sh
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev ## Check style, types and imports
@@ -52,7 +53,7 @@ $(VENV)/.base: pyproject.toml constraints.txt
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.base
-	$(INSTALL) --editable '.[mujoco]' --group dev
+	$(INSTALL) --editable '.[mujoco,postgres]' --group dev
 	@touch $@
 
 $(VENV)/.bench: $(VENV)/.base

@@ -8,6 +8,7 @@ from rlyard_migrations import upgrade
 from rlyard_store.database import Database
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
+from servers import Postgres, Redis, Seaweed
 
 settings.register_profile(
     "repeatable",
@@ -22,10 +23,51 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True, scope="session")
 def _away_from_the_users_service(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("RLYARD_")]:
+        for name in [name for name in os.environ if name.startswith(("RLYARD_", "AWS_"))]:
             patch.delenv(name)
         patch.setenv("RLYARD_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.chdir(tmp_path_factory.mktemp("working-folder"))  # MuJoCo logs into it.
         yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with Seaweed() as server:
+        yield server
+
+
+@pytest.fixture
+def deployed(postgres, redis, s3):
+    """The variables of a new deployment."""
+    return {
+        "RLYARD_DATABASE_URL": postgres.new_database(),
+        "RLYARD_BROKER_URL": redis.new_database(),
+        "RLYARD_STORAGE_URL": "s3://rlyard/some/prefix",
+        **s3.variables(),
+    }
+
+
+@pytest.fixture(params=["embedded", "deployed"])
+def variables(request):
+    """A test that uses this, or `store`, runs on both sets of back ends."""
+    return request.getfixturevalue("deployed") if request.param == "deployed" else {}
+
+
+@pytest.fixture
+def limits():
+    return {}
 
 
 @pytest.fixture
@@ -34,8 +76,10 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def store(home):
-    configured = Settings(home=home)
+def store(home, variables, limits, monkeypatch):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    configured = Settings(home=home, **limits)
     with closing(Database(configured.database_url)) as database:
         upgrade(database)
     with closing(Store.open(configured)) as opened:

@@ -3,10 +3,13 @@
 import socket
 import threading
 import time
+from functools import partial
 from typing import Self
 
 import uvicorn
 
+from rlyard_api.background import sweeper
+from rlyard_api.background.chores import Chores
 from rlyard_api.background.reconciler import Reconciler
 from rlyard_api.rest.app import create_app
 from rlyard_api.service.service import Service
@@ -19,17 +22,18 @@ class ApiServer:
     """Binds at once, and serves inside a `with` block. Port 0 takes any that is free."""
 
     def __init__(self, store: Store, host: str, port: int) -> None:
-        if not is_loopback(host):
+        self._store, self._service, self._chores = store, Service(store), Chores()
+        if secret := store.settings.bootstrap_key:
+            self._service.gate.install_bootstrap_key(secret.get_secret_value())
+        if not (self._service.gate.needs_keys() or is_loopback(host)):
             raise SetupError(
-                f"rlyard takes no keys, so it listens on loopback only, not on {host}. "
-                "Reach it from elsewhere through an SSH tunnel."
+                f"With no keys, rlyard listens on loopback only, not on {host}. First run "
+                "`rlyard keys create NAME --scope admin`, or set RLYARD_BOOTSTRAP_KEY."
             )
         self._socket = _listen(host, port)
         name = f"[{host}]" if ":" in host else host
         self.url = f"http://{name}:{self._socket.getsockname()[1]}"
 
-        self._service = Service(store)
-        self._reconciler = Reconciler(store)
         config = uvicorn.Config(
             create_app(self._service),
             log_config=None,
@@ -44,17 +48,21 @@ class ApiServer:
         )
 
     def __enter__(self) -> Self:
+        reconciler = Reconciler(self._store)
+        reconciler.reconcile()
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():
                 raise SetupError("The HTTP server failed to start.")
             time.sleep(0.01)
-        self._reconciler.start()
+        self._chores.start("reconciler", reconciler.reconcile, reconciler.period, reconciler.period)
+        sweep = partial(sweeper.sweep, self._store)
+        self._chores.start("sweeper", sweep, sweeper.FIRST_SECONDS, sweeper.PERIOD_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._service.closing = self._server.should_exit = True
-        self._reconciler.stop()
+        self._chores.stop()
         self._thread.join()
 
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from rlyard.client import Client
 from rlyard.errors import (
+    AccessError,
     ApiError,
     ConflictError,
     InvalidRequestError,
@@ -23,6 +24,7 @@ from rlyard_schemas.jobs import JobState
 __version__ = version("rlyard")
 
 __all__ = [
+    "AccessError",
     "ApiError",
     "Client",
     "ConflictError",

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from rlyard.errors import InvalidRequestError
 from rlyard.job import Job, attach, job_path
@@ -11,16 +12,23 @@ from rlyard.transport import Transport, encode
 from rlyard_schemas import jobs as records
 from rlyard_schemas.catalog import Algorithm, AlgorithmList
 from rlyard_schemas.errors import Problem, RefusalError
+from rlyard_schemas.keys import Key, KeyList, NewKey
 from rlyard_schemas.spec.documents import read_file
+from rlyard_schemas.workers import Worker, WorkerList
 
 Spec = Mapping[str, Any] | str | PathLike[str]
 
 
 class Client:
-    """Talks to the service at `url`, or else at `RLYARD_URL`, or else to a local `rlyard serve`."""
+    """Talks to the service at `url`, or else at `RLYARD_URL`, or else to a local `rlyard serve`.
 
-    def __init__(self, url: str | None = None, *, timeout: float = 30.0) -> None:
-        self._transport = Transport(url, timeout)
+    The key is `api_key`, or else `RLYARD_API_KEY`.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, api_key: str | None = None, timeout: float = 30.0
+    ) -> None:
+        self._transport = Transport(url, api_key, timeout)
         self.url = self._transport.url
 
     def __enter__(self) -> Self:
@@ -77,6 +85,22 @@ class Client:
 
     def algorithms(self) -> list[Algorithm]:
         return self._transport.call(AlgorithmList, "GET", "/v1/algorithms").algorithms
+
+    def workers(self) -> list[Worker]:
+        return self._transport.call(WorkerList, "GET", "/v1/workers").workers
+
+    def create_key(
+        self, name: str, *, scopes: Sequence[str] | None = None, project: str | None = None
+    ) -> NewKey:
+        """The result's `key` is the secret, which cannot be fetched again."""
+        body = encode({"name": name, "scopes": scopes, "project": project})
+        return self._transport.call(NewKey, "POST", "/v1/keys", content=body)
+
+    def keys(self) -> list[Key]:
+        return self._transport.call(KeyList, "GET", "/v1/keys").keys
+
+    def revoke_key(self, key_id: str) -> Key:
+        return self._transport.call(Key, "DELETE", f"/v1/keys/{quote(key_id, safe='')}")
 
     def close(self) -> None:
         self._transport.close()

@@ -8,25 +8,35 @@ import sqlalchemy as sa
 
 from rlyard.errors import RlyardError
 from rlyard_api.server import ApiServer
+from rlyard_api.service.access import OWNER
+from rlyard_api.service.operations import Operations
 from rlyard_migrations import upgrade
-from rlyard_store.database import SCHEMA_REVISION, Database
+from rlyard_store.database import SCHEMA_REVISION, Database, DatabaseUnavailableError
 from rlyard_store.settings import SetupError, load_settings
 from rlyard_store.store import Store
 from rlyard_workers.worker import Worker
 
-__all__ = ["SCHEMA_REVISION", "ApiServer", "Worker", "open_store"]
+__all__ = ["SCHEMA_REVISION", "ApiServer", "Worker", "as_owner", "open_store"]
 
 
 @contextmanager
-def open_store(home: Path | None = None, *, migrate: bool) -> Iterator[Store]:
+def open_store(home: Path | None = None, *, migrate: bool | None = None) -> Iterator[Store]:
+    """By default only SQLite is migrated: other processes may be using PostgreSQL's schema."""
     try:
         settings = load_settings(home)
-        if migrate:
-            with closing(Database(settings.database_url)) as database:
+        if settings.database_url.startswith("sqlite") if migrate is None else migrate:
+            with closing(Database(settings.database_url, patient=True)) as database:
                 upgrade(database)
         with closing(Store.open(settings)) as store:
             yield store
     except SetupError as error:
         raise RlyardError(str(error)) from None
-    except sa.exc.DBAPIError as error:
-        raise RlyardError(f"Cannot use the database: {error.orig}") from None
+    except (DatabaseUnavailableError, sa.exc.DBAPIError) as error:
+        raise RlyardError(f"Cannot use the database: {getattr(error, 'orig', error)}") from None
+
+
+@contextmanager
+def as_owner(home: Path | None) -> Iterator[Operations]:
+    """Whoever can open the database needs no key."""
+    with open_store(home) as store:
+        yield Operations(store, OWNER)

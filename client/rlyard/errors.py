@@ -28,6 +28,10 @@ class InvalidRequestError(ApiError):
     """The spec or another argument is not valid."""
 
 
+class AccessError(ApiError):
+    """The key is missing, unknown or revoked, or does not allow this."""
+
+
 class NotFoundError(ApiError):
     """There is no such job or checkpoint."""
 
@@ -49,6 +53,8 @@ class JobFailedError(RlyardError):
 
 def error_for(problem: Problem) -> ApiError:
     kinds = {
+        401: AccessError,
+        403: AccessError,
         404: NotFoundError,
         409: ConflictError,
         413: InvalidRequestError,

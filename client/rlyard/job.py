@@ -42,6 +42,9 @@ class Job(jobs.Job):
             f"Job(id={self.id!r}, name={self.name!r}, state={self.state.value!r}, step={self.step})"
         )
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def refresh(self) -> "Job":
         return self._become("GET", "")
 
@@ -55,7 +58,12 @@ class Job(jobs.Job):
             try:
                 self.refresh()
             except (UnreachableError, ApiError) as error:
-                is_outage = isinstance(error, UnreachableError) or error.status in (502, 503, 504)
+                is_outage = isinstance(error, UnreachableError) or error.status in (
+                    429,
+                    502,
+                    503,
+                    504,
+                )
                 if not is_outage or time.monotonic() - answered > _OUTAGE_SECONDS:
                     raise
             else:
@@ -134,14 +142,8 @@ class Job(jobs.Job):
             target /= f"{self.id}.safetensors"
         route = f"{job_path(self.id)}/policy"
         with self._transport.open("GET", route, {"checkpoint": checkpoint}) as response:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-            try:
-                with partial.open("wb") as file:
-                    file.writelines(response.iter_bytes())
-                partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
+            content = response.read()
+        _write_whole(target, content)
         return target
 
     def _call(self, model: type[Model], method: str, route: str, **options: Any) -> Model:
@@ -157,6 +159,22 @@ def attach(record: jobs.Job, transport: Transport) -> Job:
     job = Job(**dict(record))
     job._transport = transport
     return job
+
+
+def _write_whole(target: Path, content: bytes) -> None:
+    """Never leave half a file, and never replace a link, a pipe or a device."""
+    if target.is_symlink() or (target.exists() and not target.is_file()):
+        target.write_bytes(content)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _selection(names: str | Sequence[str]) -> dict[str, Any]:

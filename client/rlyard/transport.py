@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from rlyard.errors import UnreachableError, error_for
+from rlyard.errors import RlyardError, UnreachableError, error_for
 from rlyard_schemas.errors import Problem
 from rlyard_schemas.home import default_home, is_loopback, local_url
 
@@ -32,16 +32,22 @@ def encode(body: Any) -> bytes:
 
 
 class Transport:
-    def __init__(self, url: str | None, timeout: float) -> None:
+    def __init__(self, url: str | None, api_key: str | None, timeout: float) -> None:
         if not (url := url or find_service()):
             raise UnreachableError(
                 f"No service is running in {default_home()}. Start one with `rlyard serve`, "
                 "or set RLYARD_URL."
             )
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        key = (api_key or os.environ.get("RLYARD_API_KEY", "")).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise RlyardError("The API key holds characters that no key has. Copy it again.")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
             is_local = is_loopback(httpx.URL(self.url).host)  # No proxy could reach it.
-            self._http = httpx.Client(base_url=self.url, timeout=timeout, trust_env=not is_local)
+            self._http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=timeout, trust_env=not is_local
+            )
         except httpx.InvalidURL as error:
             raise UnreachableError(f"{url} is not a valid URL: {error}") from None
 

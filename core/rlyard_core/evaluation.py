@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from rlyard_core.algorithms.learner import Setup
-from rlyard_core.envs.batch import env_failure
+from rlyard_core.envs.batch import checked, env_failure
 from rlyard_core.envs.factory import Env, make_env
 from rlyard_core.envs.saving import OwnStateKeeper, choose_keeper
-from rlyard_core.errors import TrainingError
 from rlyard_core.policy import Policy
 from rlyard_core.seeding import Stream, seeds
-from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric
 
 _MOST_ENVS = 16
@@ -21,17 +19,21 @@ _MOST_ENVS = 16
 
 class _Episode:
     def __init__(self, env: Env, seed: int) -> None:
-        self._env = env
+        self._env, self._shape = env, env.observation_space.shape or ()
         self.total, self.length, self.over = 0.0, 0, False
         try:
-            self.observation, _ = env.reset(seed=seed)
+            observation, _ = env.reset(seed=seed)
+            self.observation = checked(observation, self._shape)
         except Exception as error:
             raise env_failure("an evaluation environment", "reset", error) from error
 
     def step(self, action: object) -> None:
         try:
-            self.observation, reward, terminated, truncated, _ = self._env.step(action)
+            observation, reward, terminated, truncated, _ = self._env.step(action)
+            self.observation = checked(observation, self._shape)
             self.total += float(reward)
+            if not math.isfinite(self.total):
+                raise ValueError("the reward is NaN or infinite")
         except Exception as error:
             raise env_failure("an evaluation environment", "step", error) from error
         self.length += 1
@@ -60,8 +62,8 @@ class Evaluator:
         return None
 
     def restore(self, saved: list[Any] | None) -> None:
-        if saved:
-            self._is_used = self._keeper.restore(saved, [0] * len(self._envs), np.zeros(0))
+        lengths = [0] * len(self._envs)
+        self._is_used = saved is not None and self._keeper.restore(saved, lengths, np.zeros(0))
 
     def evaluate(self, policy: Policy, on_step: Callable[[], None]) -> dict[str, float]:
         policy.seed(self._action_seed)
@@ -72,8 +74,6 @@ class Evaluator:
             self._play(policy, episodes, on_step)
             played += episodes
         totals = np.array([episode.total for episode in played])
-        if not math.isfinite(totals.sum()):
-            raise _non_finite("reward")
         return {
             Metric.EVAL_RETURN_MEAN: float(totals.mean()),
             Metric.EVAL_RETURN_STD: float(totals.std()),
@@ -87,8 +87,6 @@ class Evaluator:
     def _play(self, policy: Policy, episodes: list[_Episode], on_step: Callable[[], None]) -> None:
         for _ in range(self._settings.max_episode_steps):
             observations = np.array([episode.observation for episode in episodes], np.float32)
-            if not np.isfinite(observations).all():
-                raise _non_finite("observation")
             actions, _state = policy.predict(
                 observations, deterministic=self._settings.deterministic
             )
@@ -97,8 +95,3 @@ class Evaluator:
             on_step()
             if not (episodes := [episode for episode in episodes if not episode.over]):
                 return
-
-
-def _non_finite(field: str) -> TrainingError:
-    message = f"The {field} of an evaluation environment holds NaN or infinity."
-    return TrainingError.of(FaultCode.ENV_ERROR, message)

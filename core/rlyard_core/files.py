@@ -58,6 +58,7 @@ class FileFormat:
                 return Part(node[_PART], partial(PART.read, path.with_name(node[_PART])))
             return file.get_tensor(node[_TENSOR]) if _TENSOR in node else node
 
+        path.open("rb").close()  # Python says better than safetensors why a path cannot be read.
         try:
             with safe_open(path, framework="numpy") as file:
                 manifest = json.loads((file.metadata() or {})[_MANIFEST], object_hook=revive)

@@ -106,7 +106,7 @@ class Policy:
         return make_env(spec.model_copy(update={"kwargs": spec.kwargs | kwargs}))
 
     def save(self, path: str | PathLike[str]) -> None:
-        POLICY.write(Path(path), self._content)
+        POLICY.write(Path(path).expanduser(), self._content)
 
     def _act(self, observations: Array, deterministic: bool) -> Array:
         head, rows = self._actor.head, len(observations)
@@ -119,7 +119,7 @@ class Policy:
 
 def load_policy(path: str | PathLike[str]) -> Policy:
     """Read a policy file. This runs no code from the file, and imports none that it names."""
-    content = POLICY.read(Path(path))
+    content = POLICY.read(Path(path).expanduser())
     try:
         return Policy(content)
     except (KeyError, RuntimeError, TypeError, ValueError) as error:

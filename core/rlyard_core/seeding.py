@@ -31,9 +31,9 @@ def weight_generator(seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(seeds(seed, Stream.WEIGHTS, count=1)[0])
 
 
-def seed_globals(seed: int) -> None:
+def seed_globals(seed: int, *branch: int) -> None:
     """rlyard draws nothing from the global generators, but many environments do."""
-    [derived] = seeds(seed, Stream.GLOBALS, count=1)
+    [derived] = seeds(seed, Stream.GLOBALS, *branch, count=1)
     random.seed(derived)
     np.random.seed(derived)
     torch.manual_seed(derived)
@@ -44,7 +44,7 @@ def global_states() -> State:
     return {
         "python": [version, np.array(words, np.uint32), spare],
         "numpy": np.random.get_state(legacy=False),
-        "torch": torch.get_rng_state(),
+        "torch": torch.get_rng_state().numpy(),
     }
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +28,10 @@ from rlyard_schemas.spec.presets import resolve
 from rlyard_schemas.spec.validation import check_spec
 
 _LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
+
+
+class _StoppedError(Exception):
+    """The observer stopped the run in the middle of an evaluation."""
 
 
 class Observer:
@@ -80,6 +84,7 @@ class Trainer:
         self._best_return: float | None = None
         self._last_return: float | None = None
         self._policy: Policy | None = None
+        self._settled = 0  # Up to this step, all that was due has been done.
         setup = Setup(self._spec, spaces, self._window)
         self.backend, self.device = setup.backend.name, setup.device
         self._arithmetic = {
@@ -140,15 +145,16 @@ class Trainer:
         """Train to the end and return True, or return False if the observer stopped the run."""
         observer = observer or Observer()
         self._origin = time.monotonic() - self._seconds
-        finished = self.step >= self._spec.total_steps or self._good_enough()
-        with training_numerics(self._spec.resources.cpus):
-            while not finished:
-                if observer.should_stop():
-                    if self.step > self._saved_step:
-                        self._checkpoint(observer, None)
-                    return False
-                finished = self._iterate(observer)
-        return True
+        finished = self._settled >= self._spec.total_steps or self._good_enough()
+        with training_numerics(self._spec.resources.cpus), suppress(_StoppedError):
+            while not (finished or observer.should_stop()):
+                if self.step == self._settled:
+                    self._advance(observer)
+                if self.step > self._settled:
+                    finished = self._settle(observer)
+        if not finished and self.step > self._saved_step:
+            self._checkpoint(observer, None)
+        return finished
 
     def save(self, folder: str | PathLike[str], *, stored: Collection[str] = ()) -> list[str]:
         """Write the policy, and all that is needed to carry on. Returns the files' names.
@@ -164,6 +170,7 @@ class Trainer:
             "evaluator": self._evaluator.state(),
             "global_generators": seeding.global_states(),
             "window": self._window.totals,
+            "settled": self._settled,
             "seconds": self._seconds,
             "best_return": self._best_return,
             "last_return": self._last_return,
@@ -180,7 +187,7 @@ class Trainer:
 
     def _restore(self, saved: State) -> None:
         self._window.merge(saved["window"])
-        self._seconds = saved["seconds"]
+        self._settled, self._seconds = saved["settled"], saved["seconds"]
         self._best_return, self._last_return = saved["best_return"], saved["last_return"]
         self._evaluator.restore(saved["evaluator"])
         seeding.restore_globals(saved["global_generators"])
@@ -198,15 +205,16 @@ class Trainer:
         self.inexact_reason = "; ".join(filter(None, reasons)) or None
         self._has_drifted = self.inexact_reason is not None
 
-    def _iterate(self, observer: Observer) -> bool:
-        """Train a little, do what has come due, and say whether the run is over."""
-        spec, before = self._spec, self.step
+    def _advance(self, observer: Observer) -> None:
         self._learner.advance(self._next_rest())
-        if self.step == before:
-            return False
-        self._policy = None
-        self._tick()
-        observer.on_progress()
+        if self.step > self._settled:
+            self._policy = None
+            self._tick()
+            observer.on_progress()
+
+    def _settle(self, observer: Observer) -> bool:
+        """Do what has come due, and say whether the run is over."""
+        spec, before = self._spec, self._settled
 
         def passed(every: int | None) -> bool:
             return every is not None and self.step // every > before // every
@@ -218,6 +226,7 @@ class Trainer:
             finished = finished or self._good_enough()
         if finished or passed(spec.metrics.every_steps):
             values |= self._close_window()
+        self._settled = self.step
         if values:
             observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
 
@@ -233,7 +242,16 @@ class Trainer:
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
     def _evaluate(self, observer: Observer) -> dict[str, float]:
-        values = self._evaluator.evaluate(self.policy(), observer.on_progress)
+        untouched = self._evaluator.state(), seeding.global_states()
+
+        def on_step() -> None:
+            observer.on_progress()
+            if observer.should_stop():  # The evaluation is undone, and repeated after the resume.
+                self._evaluator.restore(untouched[0])
+                seeding.restore_globals(untouched[1])
+                raise _StoppedError
+
+        values = self._evaluator.evaluate(self.policy(), on_step)
         self._last_return = score = values[Metric.EVAL_RETURN_MEAN]
         if self._best_return is None or score > self._best_return:
             self._best_return = score

@@ -16,6 +16,6 @@ def upgrade(database: Database) -> None:
 
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    with database.write() as connection:
+    with database.write_alone() as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

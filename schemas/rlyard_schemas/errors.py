@@ -14,6 +14,9 @@ class RefusalCode(StrEnum):
     INVALID_REQUEST = "invalid_request"
     IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused"
     TOO_LARGE = "too_large"
+    QUEUE_FULL = "queue_full"
+    RATE_LIMITED = "rate_limited"
+    UNAUTHENTICATED = "unauthenticated"
     FORBIDDEN = "forbidden"
     NOT_FOUND = "not_found"
     METHOD_NOT_ALLOWED = "method_not_allowed"
@@ -28,6 +31,9 @@ _STATUS = {
     RefusalCode.INVALID_REQUEST: 422,
     RefusalCode.IDEMPOTENCY_KEY_REUSED: 422,
     RefusalCode.TOO_LARGE: 413,
+    RefusalCode.QUEUE_FULL: 429,
+    RefusalCode.RATE_LIMITED: 429,
+    RefusalCode.UNAUTHENTICATED: 401,
     RefusalCode.FORBIDDEN: 403,
     RefusalCode.NOT_FOUND: 404,
     RefusalCode.METHOD_NOT_ALLOWED: 405,
@@ -80,11 +86,18 @@ class Problem(BaseModel):
 class RefusalError(Exception):
     """A request that cannot be carried out. Each protocol words it in its own way."""
 
-    def __init__(self, code: RefusalCode, detail: str, errors: Sequence[FieldProblem] = ()) -> None:
+    def __init__(
+        self,
+        code: RefusalCode,
+        detail: str,
+        errors: Sequence[FieldProblem] = (),
+        retry_after: int | None = None,
+    ) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
         self.errors = list(errors)
+        self.retry_after = retry_after
 
 
 class SpecError(RefusalError, ValueError):

@@ -64,7 +64,9 @@ class Job(BaseModel):
     retries: int = Field(description="Restarts after a fault of the machine.")
     device: str | None
     backend: str | None
-    resumed_exactly: bool | None = Field(description="Null until the job resumes.")
+    resumed_exactly: bool | None = Field(
+        description="Whether the run equals one that was never interrupted. Null until it resumes."
+    )
     versions: dict[str, str] = Field(description="Of the libraries in the latest attempt.")
     summary: Summary
     error: Fault | None

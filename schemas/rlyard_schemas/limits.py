@@ -1,19 +1,58 @@
 """The largest input that rlyard accepts."""
 
-MAX_SPEC_BYTES = 64 * 1024
-MAX_SPEC_DEPTH = 20
-MAX_SPEC_VALUES = 10_000  # Counted after YAML aliases are expanded.
+from pydantic import BaseModel, Field
 
+# What no operator can raise.
 MAX_STEPS = 10**12
 MAX_LABELS = 64
-MAX_ENVS = 1024
-MAX_ACTORS = 128
-MAX_LAYERS = 16
-MAX_LAYER_WIDTH = 8192
-MAX_BUFFER_SIZE = 10**8
-
+MAX_ENVS = 65_536
+MAX_ACTORS = 1024
+MAX_LAYERS = 64
+MAX_LAYER_WIDTH = 65_536
+MAX_BUFFER_SIZE = 10**9
 MAX_PAGE_SIZE = 1000
 MAX_METRIC_POINTS = 100_000
-
 MAX_LOG_LINE_BYTES = 8192
-MAX_LOG_LINES = 100_000  # For each attempt.
+_MAX_BODY_BYTES = 2**20
+_MAX_NESTING = 100
+_MAX_SPEC_VALUES = 200_000
+
+
+class Limits(BaseModel):
+    """What an operator can set, each as `RLYARD_` and its name in capitals."""
+
+    max_body_bytes: int = Field(
+        65_536, ge=1024, le=_MAX_BODY_BYTES, description="Size of a request's body."
+    )
+    max_nesting: int = Field(20, ge=5, le=_MAX_NESTING, description="Depth of a spec.")
+    max_spec_values: int = Field(
+        10_000,
+        ge=100,
+        le=_MAX_SPEC_VALUES,
+        description="Values in a spec, once YAML aliases are expanded.",
+    )
+    max_network_weights: int = Field(
+        20_000_000, ge=1, description="Weights and biases between one network's hidden layers."
+    )
+    max_buffer_size: int = Field(
+        10_000_000, ge=1, description="Transitions in a replay buffer, or in a rollout."
+    )
+    max_envs: int = Field(1024, ge=1, description="Environments of a job, over all its actors.")
+    max_log_lines: int = Field(
+        100_000, ge=1, description="Lines logged by one attempt. Later ones are dropped."
+    )
+    max_queued_jobs: int = Field(10_000, ge=1, description="Queued jobs in one project.")
+    max_requests_per_second: float = Field(
+        1000,
+        gt=0,
+        description="For each key, or address without one, at each API process. Twice this many "
+        "may come at once.",
+    )
+
+
+DEFAULT_LIMITS = Limits()
+
+# For a client, which does not know what its service allows.
+LOOSEST_LIMITS = Limits(
+    max_body_bytes=_MAX_BODY_BYTES, max_nesting=_MAX_NESTING, max_spec_values=_MAX_SPEC_VALUES
+)

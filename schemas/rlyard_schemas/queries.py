@@ -32,13 +32,15 @@ class JobQuery(Parameters):
 
 
 class MetricRange(Parameters):
-    names: Text | None = Field(None, description="Comma-separated. By default, every metric.")
+    names: list[Text] = Field(
+        [], max_length=100, description="Comma-separated. By default, every metric."
+    )
     after_step: int = Field(-1, ge=-1, le=MAX_STEPS, description="Exclusive.")
     until_step: Position = Field(MAX_STEPS, description="Inclusive.")
 
     @property
     def wanted(self) -> list[str]:
-        return [name.strip() for name in (self.names or "").split(",") if name.strip()]
+        return [name.strip() for name in ",".join(self.names).split(",") if name.strip()]
 
 
 class MetricQuery(MetricRange):

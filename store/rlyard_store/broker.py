@@ -5,10 +5,13 @@ that is lost, repeated or late does no harm, and none of Celery's redelivery is 
 """
 
 import logging
+import queue
 import sqlite3
+import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from celery import Celery
 from kombu.entity import Queue
@@ -18,26 +21,40 @@ from rlyard_store.settings import SetupError
 
 log = logging.getLogger(__name__)
 
-QUEUE = "rlyard.cpu"
+CPU_QUEUE, GPU_QUEUE = "rlyard.cpu", "rlyard.cuda"
 _TASK = "rlyard.wake"
 _SQLITE = "sqla+sqlite:///"
+_REDIS_SECONDS = 3
+_MOST_UNSENT = 100
+
+
+def queue_for(needs_gpu: bool) -> str:
+    return GPU_QUEUE if needs_gpu else CPU_QUEUE
 
 
 class Broker:
     def __init__(self, url: str) -> None:
-        if not url.startswith(_SQLITE):
-            raise SetupError(f"RLYARD_BROKER_URL must name an SQLite file: {_SQLITE}PATH.")
-        self._file = Path(url.removeprefix(_SQLITE))
-        self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # As a transport option, this would be passed on to create_engine, which refuses it.
-        sqlite_transport.Transport.polling_interval = 0.2
+        self._file = Path(url.removeprefix(_SQLITE)) if url.startswith(_SQLITE) else None
+        options: dict[str, Any] = {}
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # As a transport option, this would be passed on to create_engine, which refuses it.
+            sqlite_transport.Transport.polling_interval = 0.2
+        elif url.startswith(("redis://", "rediss://")):
+            timeouts = ("socket_timeout", "socket_connect_timeout")
+            options = {**dict.fromkeys(timeouts, _REDIS_SECONDS), "socket_keepalive": True}
+        else:
+            raise SetupError(
+                f"RLYARD_BROKER_URL must be {_SQLITE}PATH or redis://HOST:PORT/NUMBER."
+            )
 
         self.app = Celery("rlyard", set_as_current=False)
         self.app.conf.update(
-            broker_read_url=url,  # Unlike broker_url, these yield to no CELERY_BROKER_URL.
+            broker_read_url=url,
             broker_write_url=url,
-            task_queues=[Queue(QUEUE)],
-            task_default_queue=QUEUE,
+            broker_transport_options=options,
+            task_queues=[Queue(name, routing_key=name) for name in (CPU_QUEUE, GPU_QUEUE)],
+            task_default_queue=CPU_QUEUE,
             task_ignore_result=True,
             accept_content=["json"],
             worker_enable_remote_control=False,
@@ -45,35 +62,54 @@ class Broker:
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
         )
+        self._unsent: queue.Queue[tuple[str, bool] | None] = queue.Queue(_MOST_UNSENT)
+        self._sender = threading.Thread(target=self._send_all, name="wake-ups", daemon=True)
+        self._sender.start()
 
     def declare(self) -> None:
-        """Make the broker's tables and queue. Two processes must not do this at once."""
-        self._waiting()
+        """Make an SQLite broker's tables and queues. Two processes must not do this at once."""
+        if self._file:
+            with self.app.connection_for_write() as connection:
+                for name in (CPU_QUEUE, GPU_QUEUE):
+                    connection.default_channel.queue_declare(name)
 
     def on_wake_up(self, callback: Callable[[], None]) -> None:
         @self.app.task(name=_TASK, shared=False, lazy=False)  # type: ignore[untyped-decorator]
         def wake() -> None:
             callback()
 
-    def wake(self) -> None:
-        """Call this after the commit. If it fails, the reconciler makes up for it."""
-        try:
-            self.app.send_task(_TASK, queue=QUEUE, retry=False)
-        except Exception as error:
-            log.warning("Could not wake a worker: %s", error)
-
-    def wake_unless_pending(self) -> None:
-        if not self._waiting():
-            self.wake()
+    def wake(self, needs_gpu: bool = False, *, unless_pending: bool = False) -> None:
+        """Call this after the commit. It returns at once, whatever state the broker is in."""
+        with suppress(queue.Full):
+            self._unsent.put_nowait((queue_for(needs_gpu), unless_pending))
 
     def prune(self) -> None:
         """The SQLite transport hides a delivered message, but never deletes it."""
-        with closing(sqlite3.connect(self._file)) as connection, connection:
-            connection.execute("DELETE FROM kombu_message WHERE visible = 0")
+        if self._file:
+            with closing(sqlite3.connect(self._file)) as connection, connection:
+                connection.execute("DELETE FROM kombu_message WHERE visible = 0")
 
     def close(self) -> None:
+        with suppress(queue.Full):
+            self._unsent.put_nowait(None)
+        self._sender.join(1)
         self.app.close()
 
-    def _waiting(self) -> int:
+    def _send_all(self) -> None:
+        was_working = True
+        while message := self._unsent.get():
+            try:
+                self._send(*message)
+                was_working = True
+            except Exception as error:
+                if was_working:
+                    log.warning("The broker is down, so jobs will start a little late: %s", error)
+                was_working = False
+
+    def _send(self, name: str, unless_pending: bool) -> None:
         with self.app.connection_for_write() as connection:
-            return int(connection.default_channel.queue_declare(QUEUE).message_count)
+            connection.ensure_connection(max_retries=0)
+            if not (
+                unless_pending and connection.default_channel.queue_declare(name).message_count
+            ):
+                self.app.send_task(_TASK, queue=name, connection=connection, retry=False)

@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from rlyard_store.database import Now, Row
 from rlyard_store.objects import StoredFile
-from rlyard_store.tables import checkpoints
+from rlyard_store.tables import checkpoints, jobs
+
+ALL_JOBS = "jobs"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,19 @@ class Saved:
 
 def job_prefix(job_id: str) -> str:
     """Every object of a job lies under this."""
-    return f"jobs/{job_id}"
+    return f"{ALL_JOBS}/{job_id}"
+
+
+def job_of(key: str) -> str:
+    return key.split("/")[1]
+
+
+def pack_files(files: dict[str, StoredFile]) -> dict[str, Any]:
+    return {name: file._asdict() for name, file in files.items()}
+
+
+def unpack_files(packed: dict[str, Any]) -> dict[str, StoredFile]:
+    return {name: StoredFile(**file) for name, file in packed.items()}
 
 
 def newest_first(connection: sa.Connection, job: Row) -> list[Saved]:
@@ -34,7 +48,7 @@ def newest_first(connection: sa.Connection, job: Row) -> list[Saved]:
             row.step,
             row.attempt,
             row.eval_return,
-            {name: StoredFile(**file) for name, file in row.files.items()},
+            unpack_files(row.files),
             row.created_at,
         )
         for row in connection.execute(query.order_by(checkpoints.c.step.desc()))
@@ -52,18 +66,35 @@ def add(connection: sa.Connection, job: Row, new: Saved, keep: int) -> list[str]
     values: dict[str, Any] = {
         **vars(new),
         "job": job.serial,
-        "files": {name: file._asdict() for name, file in new.files.items()},
+        "files": pack_files(new.files),
         "created_at": Now(),
     }
-    connection.execute(checkpoints.insert().values(values))
-    saved = newest_first(connection, job)
+    # A job that stopped inside an evaluation saves that step again, with its score.
+    earlier = newest_first(connection, job)
+    saved = [new, *(each for each in earlier if each.step < new.step)]
     best = best_of(saved)
-    return forget(connection, job, [each for each in saved[keep:] if each is not best])
+    kept = [each for index, each in enumerate(saved) if index < keep or each is best]
+    surplus = forget(connection, [each for each in earlier if each not in kept], kept)
+    connection.execute(checkpoints.insert().values(values))
+    return surplus
 
 
-def forget(connection: sa.Connection, job: Row, surplus: Sequence[Saved]) -> list[str]:
-    """Delete rows. Returns the keys to delete after the commit."""
-    if not surplus:
-        return []
-    connection.execute(checkpoints.delete().where(checkpoints.c.id.in_([c.id for c in surplus])))
-    return [file.key for each in surplus for file in each.files.values()]
+def forget(connection: sa.Connection, surplus: Sequence[Saved], kept: Sequence[Saved]) -> list[str]:
+    """Delete rows. Returns the keys, of files that no kept one shares, to delete afterwards."""
+    if surplus:
+        connection.execute(
+            checkpoints.delete().where(checkpoints.c.id.in_([c.id for c in surplus]))
+        )
+    return sorted(_keys(surplus) - _keys(kept))
+
+
+def keys_in_use(connection: sa.Connection, job_id: str) -> set[str]:
+    job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one_or_none()
+    if job is None:
+        return set()
+    origin = unpack_files(job.origin["files"]) if job.origin else {}
+    return _keys(newest_first(connection, job)) | {file.key for file in origin.values()}
+
+
+def _keys(saved: Sequence[Saved]) -> set[str]:
+    return {file.key for each in saved for file in each.files.values()}

@@ -1,24 +1,26 @@
-"""Connections, transactions and the database's clock."""
+"""Connections, transactions and the database's clock, on SQLite and PostgreSQL."""
 
-import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
+from rlyard_store.engines import create_engine
 from rlyard_store.settings import SetupError
 
 SCHEMA_REVISION = "0001"
 
-_BUSY_SECONDS = 15
+_SETUP_LOCK = int.from_bytes(b"rlyard")
 
 Row = sa.Row[*tuple[Any, ...]]
+
+
+class DatabaseUnavailableError(Exception):
+    """The database did not answer. If this came from a commit, the commit may have happened."""
 
 
 class Now(FunctionElement[float]):
@@ -33,44 +35,54 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
     return "((julianday('now') - 2440587.5) * 86400.0)"
 
 
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
 def as_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(seconds, 3), UTC)
 
 
+def fields_of(row: Row) -> dict[str, Any]:
+    """A row's columns, with its times as datetimes."""
+    return {
+        name: as_datetime(value)
+        if value is not None and (name == "time" or name.endswith("_at"))
+        else value
+        for name, value in row._asdict().items()
+    }
+
+
 class Database:
-    def __init__(self, url: str) -> None:
-        try:
-            parsed = sa.make_url(url)
-        except (sa.exc.ArgumentError, ValueError):
-            raise SetupError("RLYARD_DATABASE_URL is not an SQLAlchemy URL.") from None
-        if parsed.get_backend_name() != "sqlite" or not parsed.database:
-            raise SetupError("RLYARD_DATABASE_URL must name an SQLite file: sqlite:///PATH.")
-        Path(parsed.database).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._engine = sa.create_engine(
-            parsed, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None}
-        )
-        sa.event.listen(self._engine, "connect", _configure_sqlite)
+    def __init__(self, url: str, *, patient: bool = False) -> None:
+        """`patient` lifts the time limit on statements, for migrations."""
+        self._engine = create_engine(url, patient)
+        self._is_sqlite = self._engine.dialect.name == "sqlite"
 
-    @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
+    def read(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that sees one moment of the database."""
-        with self._engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN")
-            yield connection
+        snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        return self._transaction("BEGIN" if self._is_sqlite else snapshot)
 
-    @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
+    def write(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that commits when the block ends without an error."""
-        with self._engine.begin() as connection:
-            # A reader that turns writer fails at once if another has written; this one waits.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+        # In SQLite, a reader that turns writer fails at once if another has written; this waits.
+        return self._transaction("BEGIN IMMEDIATE" if self._is_sqlite else None)
+
+    def write_alone(self) -> AbstractContextManager[sa.Connection]:
+        """Like `write`, but no two processes are ever inside at once."""
+        lock = f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})"
+        return self.write() if self._is_sqlite else self._transaction(lock)
 
     def revision(self) -> str | None:
         with self.read() as connection:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return None
-            return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+            found: str | None = connection.scalar(
+                sa.text("SELECT version_num FROM alembic_version")
+            )
+            return found
 
     def check_schema(self, *, allow_older: bool = False) -> None:
         """Revisions are zero-padded numbers, so they compare as text."""
@@ -86,15 +98,16 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:  # Entering WAL mode ignores the busy timeout if two processes do it at once.
+    @contextmanager
+    def _transaction(self, opening: str | None) -> Iterator[sa.Connection]:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    connection.execute("PRAGMA foreign_keys = ON")
+            with self._engine.begin() as connection:
+                if opening:
+                    connection.exec_driver_sql(opening)
+                yield connection
+        except sa.exc.TimeoutError as error:
+            raise DatabaseUnavailableError("every connection to it is busy") from error
+        except sa.exc.DBAPIError as error:
+            if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
+                raise DatabaseUnavailableError(str(error.orig).partition("\n")[0]) from error
+            raise

@@ -2,15 +2,19 @@
 
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import Job, JobState
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_store.database import Now, Row, as_datetime
+from rlyard_schemas.workers import extra_for
+from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.tables import job_labels, jobs
 from rlyard_store.transitions import record_event
+
+IS_QUEUED = jobs.c.state == JobState.QUEUED.value
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # None that are easily mistaken for another.
 
@@ -19,14 +23,25 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{''.join(secrets.choice(_ID_LETTERS) for _ in range(12))}"
 
 
-def create(connection: sa.Connection, spec: JobSpec, idempotency_key: str | None = None) -> Row:
+def create(
+    connection: sa.Connection,
+    spec: JobSpec,
+    job_id: str,
+    idempotency_key: str | None = None,
+    origin: dict[str, Any] | None = None,
+) -> Row:
     submitted = spec.as_submitted()
     statement = jobs.insert().values(
-        id=new_id("job"),
+        id=job_id,
         project=spec.project,
         state=JobState.QUEUED.value,
         priority=spec.priority,
         spec=submitted,
+        origin=origin,
+        cpus=spec.resources.cpus,
+        needs_gpu=spec.resources.device == "cuda",
+        gpu_share=spec.resources.gpu_share,
+        extra=extra_for(spec.env.id),
         idempotency_key=idempotency_key,
         total_steps=submitted.get("total_steps"),
         max_retries=spec.max_retries,
@@ -40,8 +55,12 @@ def create(connection: sa.Connection, spec: JobSpec, idempotency_key: str | None
     return job
 
 
-def get(connection: sa.Connection, job_id: str, *, lock: bool = False) -> Row:
+def get(
+    connection: sa.Connection, job_id: str, *, project: str | None = None, lock: bool = False
+) -> Row:
     query = jobs.select().where(jobs.c.id == job_id)
+    if project is not None:
+        query = query.where(jobs.c.project == project)
     job = connection.execute(query.with_for_update() if lock else query).one_or_none()
     if job is None:
         raise RefusalError(RefusalCode.NOT_FOUND, f"There is no job {job_id}.")
@@ -79,10 +98,15 @@ def newest_first(
     return connection.execute(query).all()
 
 
-def any_queued(connection: sa.Connection) -> bool:
+def any_queued(connection: sa.Connection, needs_gpu: bool) -> bool:
     return bool(
-        connection.scalar(sa.select(sa.exists().where(jobs.c.state == JobState.QUEUED.value)))
+        connection.scalar(sa.select(sa.exists().where(IS_QUEUED, jobs.c.needs_gpu == needs_gpu)))
     )
+
+
+def count_queued(connection: sa.Connection, project: str) -> int:
+    query = sa.select(sa.func.count()).where(IS_QUEUED, jobs.c.project == project)
+    return connection.execute(query).scalar_one()
 
 
 def delete(connection: sa.Connection, job: Row) -> None:
@@ -90,8 +114,6 @@ def delete(connection: sa.Connection, job: Row) -> None:
 
 
 def present(job: Row, waiting_reason: str | None) -> Job:
-    fields = job._asdict()
-    for name in ("created_at", "started_at", "finished_at"):
-        fields[name] = fields[name] and as_datetime(fields[name])
+    fields = fields_of(job)
     fields["name"], fields["labels"] = job.spec.get("name"), job.spec.get("labels", {})
     return Job.model_validate(fields | {"waiting_reason": waiting_reason})

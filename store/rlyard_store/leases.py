@@ -9,6 +9,8 @@ from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
 from rlyard_schemas.jobs import JobState
 from rlyard_store import checkpoints, metrics
 from rlyard_store.database import Now, Row
+from rlyard_store.jobs import IS_QUEUED
+from rlyard_store.roster import Profile
 from rlyard_store.tables import jobs
 from rlyard_store.transitions import change_state
 
@@ -22,33 +24,66 @@ class LeaseLostError(Exception):
     """The job was cancelled, deleted or given to another attempt. This one must write no more."""
 
 
-def claim(
-    connection: sa.Connection, worker: str, seconds: float, only_job: str | None = None
-) -> Row | None:
-    """Start the queued job of highest priority and then greatest age, if there is one."""
-    query = jobs.select().where(jobs.c.state == JobState.QUEUED.value)
-    if only_job:
-        query = query.where(jobs.c.id == only_job)
-    query = query.order_by(jobs.c.priority.desc(), jobs.c.serial).limit(1)
-    job = connection.execute(query.with_for_update(skip_locked=True)).one_or_none()
-    if job is None:
+class Room(NamedTuple):
+    """What a worker has free."""
+
+    cpus: int
+    gpu_share: float  # On its emptiest GPU.
+
+
+def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | None:
+    """By priority and then age, among the jobs that the worker could run if it were idle.
+
+    A job that must wait for CPUs or a GPU holds back later ones that would take them, or a stream
+    of small jobs could starve it.
+    """
+    if worker.only_job:
+        return _first(connection, jobs.c.id == worker.only_job)
+    on_cpu = sa.not_(jobs.c.needs_gpu)
+    able = sa.and_(
+        jobs.c.cpus <= worker.cpus,
+        sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
+        sa.true() if worker.gpus else on_cpu,
+    )
+    job = _first(connection, able)
+    if job and job.needs_gpu and job.gpu_share > room.gpu_share:
+        job = _first(connection, able & on_cpu)
+    return job if job and job.cpus <= room.cpus else None
+
+
+def _first(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Row | None:
+    query = (
+        jobs.select().where(IS_QUEUED, condition).order_by(jobs.c.priority.desc(), jobs.c.serial)
+    )
+    return connection.execute(query.limit(1).with_for_update(skip_locked=True)).one_or_none()
+
+
+def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float) -> Row | None:
+    """Start the next job for a worker, if there is one."""
+    if (job := _next_job(connection, worker, room)) is None:
         return None
 
     # What an earlier attempt did after its last checkpoint is about to be done again.
-    saved = checkpoints.newest_first(connection, job)
-    step = saved[0].step if saved else 0
+    step = _saved_step(connection, job)
     metrics.rewind(connection, job, step)
     return change_state(
         connection,
         job,
         JobState.RUNNING,
-        f"Claimed by {worker}.",
+        f"Claimed by {worker.name}.",
+        worker=worker.id,
+        commits=0,
         attempt=job.attempt + 1,
         lease_expires_at=Now() + seconds,
         started_at=job.started_at or Now(),
         step=step,
         resumed_from_step=step if job.attempt else None,
     )
+
+
+def _saved_step(connection: sa.Connection, job: Row) -> int:
+    saved = checkpoints.newest_first(connection, job)
+    return saved[0].step if saved else 0
 
 
 def _held(leases: Collection[Lease]) -> sa.ColumnElement[bool]:
@@ -76,9 +111,15 @@ def renew(connection: sa.Connection, leases: Collection[Lease], seconds: float) 
 
 def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
     """End an attempt that has done nothing wrong. It costs no retry."""
-    if job.pause_requested:
-        return change_state(connection, job, JobState.PAUSED, "Paused on request.")
-    return change_state(connection, job, JobState.QUEUED, reason)
+    step = _saved_step(connection, job)
+    state, reason = (
+        (JobState.PAUSED, "Paused on request.")
+        if job.pause_requested
+        else (JobState.QUEUED, reason)
+    )
+    if step < job.step:
+        reason += f" The steps after {step:,} could not be saved."
+    return change_state(connection, job, state, reason, step=step)
 
 
 def end_with_fault(connection: sa.Connection, job: Row, fault: Fault) -> Row:

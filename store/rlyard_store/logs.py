@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rlyard_schemas.jobs import LogLine
-from rlyard_store.database import Row, as_datetime
+from rlyard_store.database import Row, fields_of
 from rlyard_store.tables import log_lines
 
 
@@ -24,6 +24,6 @@ def append(connection: sa.Connection, job: Row, lines: Sequence[Line]) -> None:
 def read(connection: sa.Connection, job: Row, after: int, limit: int) -> list[LogLine]:
     query = log_lines.select().where(log_lines.c.job == job.serial, log_lines.c.id > after)
     return [
-        LogLine(id=row.id, time=as_datetime(row.time), attempt=row.attempt, text=row.text)
+        LogLine(**fields_of(row))
         for row in connection.execute(query.order_by(log_lines.c.id).limit(limit))
     ]

@@ -1,13 +1,16 @@
 """Files that are too large for the database."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore
+from obstore.store import LocalStore, S3Store
 
 from rlyard_store.settings import SetupError
 
@@ -27,18 +30,24 @@ class DamagedFileError(Exception):
 
 
 class Objects:
-    def __init__(self, url: str) -> None:
-        if "://" in url.removeprefix("file://"):
-            raise SetupError("RLYARD_STORAGE_URL must be a folder.")
-        folder = Path(url.removeprefix("file://")).expanduser()
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._store = LocalStore(folder, automatic_cleanup=True)
+    def __init__(self, url: str, deployment_id: str) -> None:
+        self._store = (
+            _bucket(url, deployment_id) if url.startswith("s3://") else _folder(url, deployment_id)
+        )
 
     def upload(self, path: Path, key: str) -> StoredFile:
         with _translated(), path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
             self._store.put(key, path)
             return StoredFile(key, file.tell(), digest)
+
+    def copy(self, stored: StoredFile, key: str) -> StoredFile:
+        with _translated():
+            try:
+                self._store.copy(stored.key, key)
+            except FileNotFoundError:
+                raise DamagedFileError(f"{stored.key} is missing") from None
+        return stored._replace(key=key)
 
     def download(self, stored: StoredFile, path: Path) -> None:
         with path.open("wb") as file:
@@ -53,8 +62,13 @@ class Objects:
                 self._store.delete(key)
 
     def keys(self, prefix: str) -> list[str]:
+        return [key for key, _ in self.ages(prefix)]
+
+    def ages(self, prefix: str) -> Iterator[tuple[str, float]]:
+        """Each key, with the time at which it was written."""
         with _translated():
-            return [found["path"] for page in self._store.list(prefix) for found in page]
+            for page in self._store.list(prefix, chunk_size=1000):
+                yield from ((found["path"], found["last_modified"].timestamp()) for found in page)
 
     def _chunks(self, stored: StoredFile) -> Iterator[bytes]:
         digest = hashlib.sha256()
@@ -68,6 +82,34 @@ class Objects:
                 yield chunk
         if digest.hexdigest() != stored.sha256:
             raise DamagedFileError(f"{stored.key} does not match its checksum")
+
+
+def _folder(url: str, deployment_id: str) -> LocalStore:
+    if "://" in url.removeprefix("file://"):
+        raise SetupError("RLYARD_STORAGE_URL must be a folder, or s3://BUCKET/PREFIX.")
+    folder = Path(url.removeprefix("file://")).expanduser() / deployment_id
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return LocalStore(folder, automatic_cleanup=True)
+
+
+def _bucket(url: str, deployment_id: str) -> S3Store:
+    """The endpoint, region and credentials come from the usual `AWS_*` variables."""
+    parts = urlsplit(url)
+    try:
+        return S3Store(
+            parts.netloc,
+            prefix=f"{parts.path}/{deployment_id}".replace("//", "/").strip("/"),
+            client_options={
+                "allow_http": os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://"),
+                "connect_timeout": timedelta(seconds=5),
+                "read_timeout": timedelta(seconds=30),
+                "timeout": timedelta(hours=1),
+            },
+            # Callers know better whether to wait: a request must not, and a worker can.
+            retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
+        )
+    except (BaseError, ValueError) as error:
+        raise SetupError(f"Cannot use {url}: {str(error).splitlines()[0]}") from None
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from rlyard_store.broker import Broker
 from rlyard_store.database import Database
 from rlyard_store.objects import Objects
-from rlyard_store.settings import Settings, SetupError
+from rlyard_store.settings import Settings
+from rlyard_store.tables import deployment
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,13 @@ class Store:
     @classmethod
     def open(cls, settings: Settings) -> "Store":
         database = Database(settings.database_url)
-        try:
-            database.check_schema()
-            store = cls(
-                settings, database, Objects(settings.storage_url), Broker(settings.broker_url)
-            )
-            with database.write():  # Its lock keeps other processes out.
-                store.broker.declare()
-        except sa.exc.DBAPIError as error:
-            raise SetupError(f"Cannot open the database: {error.orig}") from None
-        return store
+        database.check_schema()
+        with database.write_alone() as connection:
+            deployment_id = connection.execute(sa.select(deployment.c.id)).scalar_one()
+            objects = Objects(settings.storage_url, deployment_id)
+            broker = Broker(settings.broker_url)
+            broker.declare()
+        return cls(settings, database, objects, broker)
 
     def close(self) -> None:
         self.broker.close()

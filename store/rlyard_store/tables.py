@@ -44,6 +44,38 @@ def _owner(name: str, target: str, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, sa.BigInteger, key, nullable=False, **options)
 
 
+# One row. Its id prefixes every stored file, so that a second database on the same bucket or
+# folder never takes the first one's files for orphans.
+deployment = sa.Table("deployment", metadata, _required("id", sa.Text, primary_key=True))
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _required("name", sa.Text),
+    _required("hash", sa.Text, unique=True),
+    _required("scopes", Json),
+    sa.Column("project", sa.Text),
+    _required("created_at", sa.Double),
+    sa.Column("revoked_at", sa.Double),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    _required("name", sa.Text),
+    _required("version", sa.Text),
+    _required("slots", sa.Integer),
+    _required("cpus", sa.Integer),
+    _required("gpus", sa.Integer),
+    _required("extras", Json),
+    sa.Column("only_job", sa.Text),
+    _required("started_at", sa.Double),
+    _required("seen_at", sa.Double),
+    _required("expires_at", sa.Double),
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -54,6 +86,11 @@ jobs = sa.Table(
     _required("priority", sa.Integer),
     _required("spec", Json),
     sa.Column("resolved", Json),
+    sa.Column("origin", Json),  # The id and the copied files of the checkpoint in `start_from`.
+    _required("cpus", sa.Integer),
+    _required("needs_gpu", sa.Boolean),
+    _required("gpu_share", sa.Double),
+    sa.Column("extra", sa.Text),
     sa.Column("idempotency_key", sa.Text),
     _required("step", sa.BigInteger, default=0),
     sa.Column("total_steps", sa.BigInteger),
@@ -62,6 +99,8 @@ jobs = sa.Table(
     _required("max_retries", sa.Integer),
     _required("pause_requested", sa.Boolean, default=False),
     sa.Column("lease_expires_at", sa.Double),
+    sa.Column("worker", sa.Text),
+    _required("commits", sa.BigInteger, default=0),  # Of this attempt, so that none is repeated.
     sa.Column("resumed_from_step", sa.BigInteger),
     sa.Column("resumed_exactly", sa.Boolean),
     sa.Column("device", sa.Text),
@@ -77,6 +116,8 @@ jobs = sa.Table(
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
     sa.Index(None, "state", "serial"),
     sa.Index(None, "project", "serial"),
+    sa.Index(None, "project", "state", "serial"),
+    sa.Index(None, "state", "needs_gpu"),
     sqlite_autoincrement=True,
 )
 sa.Index("ix_jobs_queue", jobs.c.state, jobs.c.priority.desc(), jobs.c.serial)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import TRANSITIONS, Event, JobState
-from rlyard_store.database import Now, Row, as_datetime
+from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.tables import job_events, jobs
 
 
@@ -51,6 +51,6 @@ def record_event(
 def events(connection: sa.Connection, job: Row, after: int = 0) -> list[Event]:
     query = job_events.select().where(job_events.c.job == job.serial, job_events.c.id > after)
     return [
-        Event.model_validate(row._asdict() | {"time": as_datetime(row.time)})
+        Event.model_validate(fields_of(row))
         for row in connection.execute(query.order_by(job_events.c.id))
     ]

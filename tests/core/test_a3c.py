@@ -77,3 +77,9 @@ def test_carries_on_from_a_checkpoint(tmp_path):
     second = Run(first.trainer.resolved | {"total_steps": 250}, resume=tmp_path, folder=tmp_path)
     assert second.trainer.step == 250
     assert saved_agent(tmp_path)["optimizers"]["actor"]["steps"] == [25]
+
+
+def test_each_actor_seeds_its_environments_apart(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_SEEDS", str(tmp_path))
+    Trainer(quick(a3c(), {"id": "Constant", "num_envs": 3})).close()
+    assert len(list(tmp_path.iterdir())) == 6

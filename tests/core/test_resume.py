@@ -41,10 +41,10 @@ def job(algorithm, env_id, **settings):
 
 
 def broken_and_unbroken(folder, spec):
-    """Whether they end alike, and what the last resume said."""
+    """Whether they end alike, and what the last resume said. Some stops cut an evaluation."""
     unbroken = Run(spec, folder=folder / "unbroken")
     curves = {}
-    for index, stop_at in enumerate([20, 30, 140, 330, None]):
+    for index, stop_at in enumerate([20, 30, 140, 300, 330, 480, None]):
         resume = folder / "broken" if index else None
         run = Run(spec, folder=folder / "broken", resume=resume, stop_at=stop_at)
         for name, points in run.repeatable_curves.items():
@@ -210,3 +210,11 @@ def test_a_gpu_checkpoint_resumes_on_the_cpu_and_back(tmp_path, algorithm):
     Run(on_gpu, folder=tmp_path, stop_at=100)
     Run(spec, resume=tmp_path, folder=tmp_path, stop_at=200)
     assert Run(on_gpu, resume=tmp_path).finished
+
+
+def test_a_stop_does_not_wait_for_an_evaluation(tmp_path):
+    spec = quick(SAC, "Pendulum-v1", total_steps=100)
+    stopped = Run(spec, folder=tmp_path, stop_at=100)
+    assert (stopped.finished, stopped.checkpoints) == (False, [(100, None)])
+    resumed = Run(spec, resume=tmp_path)
+    assert (resumed.finished, list(resumed.curves["eval/return_mean"])) == (True, [100])

@@ -141,3 +141,8 @@ def test_a_full_buffer_forgets_the_oldest_and_sums_across_its_seam():
     assert sorted(samples) == [2, 3, 4, 5, 102, 103, 104, 105]
     assert samples[3] == (3 + 4 / 2, 4.5, 0.25)
     assert samples[5] == (5, 5.5, 0.5)
+
+
+def test_a_run_that_ends_in_its_warm_up_says_so(caplog):
+    Run(quick(sac(), constant(), total_steps=50))
+    assert "Nothing will be learned" in caplog.text

@@ -158,3 +158,23 @@ def test_divergence_is_named():
     with pytest.raises(TrainingError, match="diverged") as caught:
         Run(quick(algorithm, "Pendulum-v1", total_steps=200))
     assert caught.value.fault.code == "diverged"
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "metric"),
+    [
+        ({"name": "a2c", "learning_rate": 0, "rollout_steps": 20}, "loss/value"),
+        ({"name": "sac", "learning_rate": 0, "learning_starts": 50}, "value/q_target_mean"),
+    ],
+)
+def test_bootstrapping_sees_normalised_observations(algorithm, metric):
+    """Once it is standardised, where a constant observation lies makes no difference."""
+
+    def last(shown):
+        kwargs = {"centre": shown, "spread": 0, "continuous": True, "endless": True}
+        env = {"id": "Sign", "kwargs": kwargs, "max_episode_steps": 2, "num_envs": 4}
+        return Run(quick(algorithm, env | {"normalize_observations": True}, total_steps=800)).last(
+            metric
+        )
+
+    assert last(5) == pytest.approx(last(0), abs=0.01)

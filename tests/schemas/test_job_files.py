@@ -37,6 +37,8 @@ SAME = {
     "indented": "".join(f"  {line}\n" for line in TYPED.splitlines()),
     "empty blocks": TYPED + "network:\n  # hidden: [8]\nlabels:\n",
     "merge key": TYPED.replace("name: sac", "<<: {name: sac, learning_rate: 1}"),
+    "no-break spaces": TYPED.replace(": ", ":\xa0"),
+    "JSON with comments": "// a\n" + json.dumps(CLEAN).replace(",", ', /* b */ // "c\n'),
     "JSON": json.dumps(CLEAN),
     "JSON with tabs": json.dumps(CLEAN, indent="\t").encode("utf-8-sig"),
     "JSON with a last comma": json.dumps(CLEAN)[:-1] + ",}",
@@ -54,6 +56,10 @@ def test_names_and_labels_keep_their_spelling():
     )
     assert spec.name == "007"
     assert spec.labels == {"version": "1.10", "day": "2026-01-02", "gpu": "no", "1": "true"}
+
+
+def test_a_rate_may_be_written_with_three_zeros():
+    assert read_spec("algorithm: {name: a2c, gamma: 1.000}\nenv: X").algorithm.gamma == 1
 
 
 def test_env_arguments_keep_their_types():
@@ -91,6 +97,7 @@ def refusal(source):
         ("total_steps: 0", "/total_steps", "greater than or equal to 1"),
         ("total_steps: true", "/total_steps", "must be a number"),
         ("total_steps: 1,000", "/total_steps", "1_000_000"),
+        ("total_steps: 100.000", "/total_steps", "write 100_000 or 100"),
         ("total_steps: 1e300", "/total_steps", "too large"),
         ("seed: 4294967296", "/seed", "less than 4294967296"),
         ("stop: {seconds: .inf}", "/stop/seconds", "finite"),
@@ -123,6 +130,9 @@ def test_a_bad_setting_is_refused_with_its_path(settings, pointer, words):
         ("{name: sac, learning_rate: {start: 1}}", "/algorithm/learning_rate/end", "is required"),
         ("{name: sac, learning_rate: [[5, 1], [5, 2]]}", "/algorithm/learning_rate", "rising"),
         ("{name: a2c, use_critic: no, gae_lambda: 0.9}", "/algorithm/gae_lambda", "needs a critic"),
+        ("{name: sac, learning_rate: [1, 2]}", "/algorithm/learning_rate", "{start: x, end: y}"),
+        ("{name: sac, buffer_size: 10}", "/algorithm/buffer_size", "one batch, of 256"),
+        ("a3c\nresources: {device: cuda}", "/resources/device", "auto or cpu for a3c"),
         ("sac\nnetwork: {shared: true}", "/network/shared", "not sac"),
     ],
 )

@@ -48,6 +48,7 @@ def test_run_needs_no_service_and_its_job_can_be_read_afterwards(home, tmp_path)
     assert "Trained for 2,048 steps." in run_cli(home, "show", path.stem).stdout
 
 
+@pytest.mark.parametrize("variables", [{}])
 def test_runs_side_by_side_take_only_their_own_jobs(home, store):
     submit(store, name="left over", priority=9)
 

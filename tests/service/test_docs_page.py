@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from processes import need_program
@@ -5,6 +6,7 @@ from processes import need_program
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
+@pytest.mark.parametrize("variables", [{}])
 def test_the_api_page_submits_a_job_with_no_network(api, idle_client):
     trouble = []
 

@@ -3,27 +3,21 @@
 import json
 import math
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from answers import problem
 from processes import wait_for
 from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
 from rlyard_store import leases, logs, metrics, transitions
+from rlyard_store.leases import Lease, LeaseLostError
 from rows import claim, submit, transact
 
 SPEC = {"algorithm": "a2c", "env": "CartPole-v1"}
-
-
-def problem(response, status, code):
-    assert response.status_code == status, response.text
-    assert response.headers["content-type"] == "application/problem+json"
-    body = response.json()
-    assert (body["status"], body["code"]) == (status, code)
-    assert body["title"]
-    assert body["detail"]
-    return body
 
 
 def listed(http, **params):
@@ -286,3 +280,21 @@ def test_the_openapi_document_is_whole(http):
     assert schemas["JobSpec"]["required"] == ["algorithm", "env"]
     assert "default" not in schemas["EnvSpec"]["properties"]["num_envs"]
     assert "HTTPValidationError" not in schemas
+
+
+def test_cancel_racing_finish_has_one_winner(http, store):
+    def finish(lease):
+        with suppress(LeaseLostError), store.database.write() as connection:
+            job = leases.fence(connection, lease)
+            return transitions.change_state(connection, job, JobState.SUCCEEDED, "Done.")
+
+    with ThreadPoolExecutor(1) as pool:
+        for delay in range(30):
+            path = f"/v1/jobs/{submit(store).id}"
+            job = claim(store)
+            cancel = pool.submit(http.post, f"{path}/cancel")
+            time.sleep(delay / 2000)  # Sweeps the finish across the cancel.
+            winner, status = ("succeeded", 409) if finish(Lease(job.id, 1)) else ("cancelled", 200)
+            assert cancel.result().status_code == status
+            states = [event["state"] for event in http.get(f"{path}/events").json()["events"]]
+            assert states == ["queued", "running", winner]

@@ -1,10 +1,25 @@
 """However the service ends, no process stays behind and no job is lost."""
 
 import json
+import os
+import signal
+import subprocess
 
-from processes import Command, endless_job, run_cli, serve, toy_job, wait_for, wait_until_training
+from processes import (
+    RLYARD,
+    Command,
+    endless_job,
+    environment,
+    run_cli,
+    serve,
+    toy_job,
+    wait_for,
+    wait_until_training,
+)
 from rlyard_store import jobs
 from rows import submit, transact
+
+NO_HEARTBEAT = {"RLYARD_LEASE_SECONDS": "3600"}  # At each, a worker also looks for work.
 
 
 def test_ctrl_c_saves_running_jobs_and_the_next_start_resumes_them(home):
@@ -55,19 +70,35 @@ def test_ctrl_c_cancels_the_job_of_run(home, tmp_path):
     assert job["state"] == "cancelled"
 
 
-def test_a_job_whose_wake_up_was_lost_still_runs(store, home):
-    with serve(home) as service:
+def test_a_job_whose_wake_up_was_lost_still_runs(store, home, variables):
+    with serve(home, **variables, **NO_HEARTBEAT) as service:
         client = service.client()
         service.wait_for_output("Serving")
         silent = submit(store, **toy_job())
         assert client.job(silent.id).wait().state == "succeeded"
 
 
-def test_celery_wakes_an_idle_worker_and_repeats_do_no_harm(store, home):
-    with Command(home, "worker") as worker:
+def test_celery_wakes_an_idle_worker_and_repeats_do_no_harm(store, home, variables):
+    with Command(home, "worker", **variables, **NO_HEARTBEAT) as worker:
         worker.wait_for_output("Working")
         job = submit(store, **toy_job())
         for _ in range(3):
             store.broker.wake()
         worker.wait_for_output(f"{job.id} is succeeded")
     assert transact(store, jobs.get, job.id).attempt == 1
+
+
+def test_run_cancels_its_job_when_its_terminal_goes(home):
+    with serve(home) as service:
+        client = service.client()
+        ours, theirs = os.openpty()
+        command = [*RLYARD, "run", "-a", "a2c", "-e", "CartPole-v1", "--set", "total_steps=1e9"]
+        run = subprocess.Popen(command, env=environment(home), stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        shown = b""
+        while b"starting" not in shown:
+            shown += os.read(ours, 4096)
+        os.close(ours)
+        run.send_signal(signal.SIGTERM)
+        run.wait(30)
+        assert [job.state for job in client.jobs()] == ["cancelled"]

@@ -81,7 +81,7 @@ def test_best_and_latest_are_both_kept_and_deleted_with_the_job(client, service,
     assert content() == content(checkpoint=best.id) != content(checkpoint="latest")
     with pytest.raises(rlyard.NotFoundError, match=latest.id):
         content(checkpoint="other")
-    folder = service.home / "objects" / "jobs" / job.id
+    [folder] = service.home.glob(f"objects/*/jobs/{job.id}")
     assert len(list(folder.iterdir())) == 3
     job.delete()
     assert not folder.exists()
@@ -119,7 +119,8 @@ def test_pause_and_resume_lose_no_step(client, service):
 
     job.resume(total_steps=paused_at + 400).wait()
 
-    assert (job.state, job.attempt, job.retries) == ("succeeded", 2, 0)
+    assert (job.state, job.attempt, job.retries, job.resumed_exactly) == ("succeeded", 2, 0, False)
+    assert any("not exact: the environments" in line.text for line in job.logs())
     metrics = job.metrics("loss/value")
     assert metrics.resumed_from_step == paused_at
     assert metrics.series["loss/value"].steps == [*range(40, job.step, 40), job.step]
@@ -150,3 +151,27 @@ def test_what_an_env_prints_is_its_log_and_it_gets_no_credentials(client):
     variables = next(line for line in lines if line.startswith("variables:")).split()
     assert "PATH" in variables
     assert not [name for name in variables if name.startswith(("RLYARD_", "AWS_"))]
+
+
+def test_a_job_starts_from_anothers_checkpoint_even_if_that_one_is_deleted(client, tmp_path):
+    first = client.submit(
+        algorithm="a2c",
+        env="CartPole-v1",
+        seed=0,
+        network={"hidden": [32]},
+        stop={"eval_return": 300},
+    ).wait()
+    [best] = [checkpoint for checkpoint in first.checkpoints() if checkpoint.best]
+    frozen = {"name": "a2c", "learning_rate": 0}
+    second = client.submit(
+        algorithm=frozen, env="CartPole-v1", seed=0, total_steps=1, start_from=first.id
+    )
+    first.delete()
+
+    assert second.wait().summary.best_eval_return == pytest.approx(best.eval_return, rel=0.2)
+    assert second.resolved["start_from"] == {"job": first.id, "checkpoint": best.id}
+    assert (second.step, second.resolved["network"]["hidden"]) == (64, [32])
+    with pytest.raises(rlyard.InvalidRequestError, match="start_from: There is no job"):
+        client.validate(second.spec)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    assert second.download_policy(tmp_path / "link").is_symlink()

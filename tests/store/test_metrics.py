@@ -36,7 +36,7 @@ def test_names_and_steps_select(store):
     job = submit(store)
     append(store, job, dict.fromkeys(range(1, 6), 0), "a")
     append(store, job, dict.fromkeys(range(4, 9), 0), "b")
-    found = read(store, job, names="b, absent", after_step=4, until_step=6)
+    found = read(store, job, names=["b, absent"], after_step=4, until_step=6)
     assert {name: series.steps for name, series in found.items()} == {"b": [5, 6]}
     page = transact(store, metrics.samples, job, MetricRange(after_step=2), 4)
     assert [(s.step, "".join(s.values)) for s in page] == [(3, "a"), (4, "ab"), (5, "ab"), (6, "b")]

@@ -33,7 +33,7 @@ def test_a_role_does_not_make_tables_by_itself(home):
     assert "Run `rlyard migrate`" in refused.stderr
 
 
-def test_several_processes_may_migrate_at_once(home):
+def test_several_processes_may_migrate_at_once(home, variables):
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: run_cli(home, "migrate"), range(4)))
+        results = list(pool.map(lambda _: run_cli(home, "migrate", **variables), range(4)))
     assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 4

@@ -17,6 +17,10 @@ import pytest
 import rlyard
 
 RLYARD = [sys.executable, "-P", "-m", "rlyard"]
+# Where scripts/install-servers.sh puts them.
+_SERVERS = (
+    "/opt/rlyard-test-servers" if os.geteuid() == 0 else Path(__file__).parents[2] / ".servers"
+)
 _MARK = "TEST_PROCESS_FAMILY"
 
 
@@ -29,7 +33,7 @@ def wait_for(condition, seconds=60):
 
 
 def need_program(name):
-    if path := shutil.which(name):
+    if path := shutil.which(name, path=f"{_SERVERS}/bin{os.pathsep}{os.environ['PATH']}"):
         return path
     if os.environ.get("CI"):
         pytest.fail(f"{name} is not installed")

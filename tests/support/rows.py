@@ -1,7 +1,13 @@
 """Working on a store directly, as an API or a worker would."""
 
+from dataclasses import replace
+
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_store import jobs, leases
+from rlyard_store.leases import Room
+from rlyard_store.roster import Profile
+
+WORKER = Profile("worker_1", "a test", "0", slots=4, cpus=4, gpus=0, extras=[])
 
 
 def transact(store, function, *arguments, **options):
@@ -11,8 +17,9 @@ def transact(store, function, *arguments, **options):
 
 def submit(store, **settings):
     spec = check_spec({"algorithm": "a2c", "env": "CartPole-v1", **settings})
-    return transact(store, jobs.create, spec)
+    return transact(store, jobs.create, spec, jobs.new_id("job"))
 
 
-def claim(store, seconds=60):
-    return transact(store, leases.claim, "a test", seconds)
+def claim(store, seconds=60, room=None, **profile):
+    worker = replace(WORKER, **profile)
+    return transact(store, leases.claim, worker, room or Room(worker.cpus, 1.0), seconds)

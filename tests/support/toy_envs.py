@@ -25,6 +25,8 @@ class Constant(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
+        if seed is not None and "TOY_SEEDS" in os.environ:
+            (Path(os.environ["TOY_SEEDS"]) / str(seed)).touch()
         self.steps = 0
         return self.observe(), {}
 
@@ -35,6 +37,12 @@ class Constant(gym.Env):
 
     def observe(self):
         return np.ones(2, np.float32)
+
+
+class Showing(Constant):
+    def __init__(self, shown):
+        super().__init__()
+        self.observe = lambda: np.float32(shown)
 
 
 class Counter(Constant):
@@ -61,7 +69,8 @@ class Sign(gym.Env):
     The best actions are 12 and 18 in Box(10, 20), or 5 and 6 in Discrete(2, start=5).
     """
 
-    def __init__(self, continuous=False, centre=1000.0, spread=0.01):
+    def __init__(self, continuous=False, centre=1000.0, spread=0.01, endless=False):
+        self.endless = endless
         self.observation_space = Box(-np.inf, np.inf, (1,))
         self.action_space = Box(10, 20, (1,)) if continuous else Discrete(2, start=5)
         self.continuous, self.centre, self.spread = continuous, centre, spread
@@ -78,7 +87,7 @@ class Sign(gym.Env):
             reward = 1 - abs(action[0] - (12, 18)[self.side]) / 3
         else:
             reward = float(action == 5 + self.side)
-        return self.shown, reward, True, False, {}
+        return self.shown, reward, not self.endless, False, {}
 
 
 class Troubled(Constant):
@@ -175,6 +184,7 @@ class NeedsMujoco(Constant):
 for each in (
     Constant,
     Counter,
+    Showing,
     RandomLength,
     Sign,
     Troubled,

@@ -1,10 +1,19 @@
+"""An attempt's writes: fenced, exactly once, and with checkpoints whole or absent."""
+
+import shutil
+from contextlib import contextmanager
+
 import pytest
 
+from rlyard_api.background.sweeper import sweep
 from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.queries import MetricQuery
 from rlyard_store import checkpoints, jobs, leases, logs, metrics, transitions
+from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.leases import Lease, LeaseLostError
+from rlyard_store.objects import Objects
+from rlyard_workers.archive import Archive
 from rlyard_workers.messages import Checkpointed, Ended, Progress
 from rlyard_workers.output import Output
 from rlyard_workers.recorder import Recorder
@@ -23,18 +32,27 @@ def recorder(store, job):
 
 
 @pytest.fixture
-def train(recorder, tmp_path):
+def archive(store, recorder):
+    return Archive(store, recorder)
+
+
+@pytest.fixture
+def train(recorder, archive, tmp_path):
     """Report one metric point at a step, and save a checkpoint there if `keep` is given."""
 
-    def train(step, eval_return=None, keep=None):
+    def train(step, eval_return=None, keep=None, parts=()):
         recorder.samples.append(Sample(step=step, time=0, values={"m": step}))
         recorder.progressed(Progress(step=step, summary=Summary()))
         if keep is None:
             return recorder.flush()
-        (tmp_path / "save").mkdir(exist_ok=True)
-        (tmp_path / "save" / "file").write_text(str(step))
-        message = Checkpointed(step=step, eval_return=eval_return)
-        return recorder.store_checkpoint(message, tmp_path / "save", keep)
+        folder, names = tmp_path / "save", ["file", *(f"replay-{part}" for part in parts)]
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for name in set(names) - set(archive.shared):
+            (folder / name).write_text(str(step))
+        return archive.store(
+            Checkpointed(step=step, eval_return=eval_return, files=names), folder, keep
+        )
 
     return train
 
@@ -47,6 +65,10 @@ def curve(store, job):
     return transact(store, metrics.read, job, MetricQuery())["m"].steps
 
 
+def names_stored(store):
+    return sorted(key.rpartition("/")[2] for key in store.objects.keys("jobs"))
+
+
 def test_the_latest_and_the_best_are_kept_and_the_rest_deleted(store, job, train):
     for step, score in enumerate([1, 9, 9, 2, None, 3], start=1):
         train(step, score, keep=2)
@@ -55,7 +77,21 @@ def test_the_latest_and_the_best_are_kept_and_the_rest_deleted(store, job, train
     assert sorted(store.objects.keys("jobs")) == sorted(each.files["file"].key for each in kept)
 
 
-def test_no_write_of_a_replaced_attempt_lands(store, job, recorder, train):
+def test_a_step_that_is_saved_again_replaces_its_checkpoint(store, job, train):
+    train(1, keep=3)
+    transact(store, metrics.rewind, job, 0)
+    train(1, 5.0, keep=3)
+    assert [each.eval_return for each in saved(store, job)] == [5]
+    assert names_stored(store) == ["file"]
+
+
+def test_replay_files_are_uploaded_once_and_deleted_with_their_last_user(store, train):
+    for step, parts in enumerate(["a", "ab", "bc", "bcd"], start=1):
+        train(step, keep=2, parts=parts)
+    assert names_stored(store) == ["file", "file", "replay-b", "replay-c", "replay-d"]
+
+
+def test_no_write_of_a_replaced_attempt_lands_and_its_upload_is_swept(store, job, recorder, train):
     train(1, keep=3)
     transact(store, leases.expire)
     claim(store)
@@ -68,7 +104,38 @@ def test_no_write_of_a_replaced_attempt_lands(store, job, recorder, train):
     assert (now.state, now.attempt, now.step) == ("running", 2, 1)
     assert curve(store, job) == [1]
     assert transact(store, logs.read, job, 0, 10) == []
-    assert len(saved(store, job)) == len(store.objects.keys("jobs")) == 1
+
+    sweep(store)
+    assert names_stored(store) == ["file", "file"]
+    sweep(store, grace_seconds=-5)
+    assert store.objects.keys("jobs") == [each.files["file"].key for each in saved(store, job)]
+
+
+def test_the_sweeper_leaves_another_databases_files_alone(store, tmp_path):
+    (tmp_path / "file").write_text("x")
+    neighbour = Objects(store.settings.storage_url, "another")
+    for objects in (neighbour, store.objects):
+        objects.upload(tmp_path / "file", "jobs/gone/file")
+    sweep(store, grace_seconds=-5)
+    assert (store.objects.keys("jobs"), neighbour.keys("jobs")) == ([], ["jobs/gone/file"])
+
+
+def test_a_commit_whose_answer_was_lost_is_not_repeated(store, job, recorder, train, monkeypatch):
+    write = store.database.write
+
+    @contextmanager
+    def losing_the_answer():
+        monkeypatch.setattr(store.database, "write", write)
+        with write() as connection:
+            yield connection
+        raise DatabaseUnavailableError
+
+    recorder.output.note("once")
+    monkeypatch.setattr(store.database, "write", losing_the_answer)
+    train(1, keep=3)
+    train(2)
+    assert curve(store, job) == [1, 2]
+    assert len(transact(store, logs.read, job, 0, 10)) == len(saved(store, job)) == 1
 
 
 def test_a_new_attempt_drops_the_points_past_the_checkpoint(store, job, train):
@@ -80,18 +147,38 @@ def test_a_new_attempt_drops_the_points_past_the_checkpoint(store, job, train):
     assert curve(store, job) == [1]
 
 
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(store, job, recorder, train, tmp_path):
-    train(1, keep=3)
-    train(2, keep=3)
-    store.objects.delete([saved(store, job)[0].files["file"].key])
+@pytest.mark.parametrize("damaged", ["file", "replay-b"])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(
+    store, job, archive, train, tmp_path, damaged
+):
+    train(1, keep=3, parts="a")
+    train(2, keep=3, parts="ab")
+    (tmp_path / "junk").write_text("junk")
+    store.objects.upload(tmp_path / "junk", saved(store, job)[0].files[damaged].key)
 
-    assert recorder.fetch_checkpoint(tmp_path / "resume")
+    assert archive.fetch_latest(tmp_path / "in")
 
-    assert (tmp_path / "resume" / "file").read_text() == "1"
+    assert {p.name: p.read_text() for p in (tmp_path / "in").iterdir()} == {
+        "file": "1",
+        "replay-a": "1",
+    }
     assert curve(store, job) == [each.step for each in saved(store, job)] == [1]
     event = transact(store, transitions.events, job)[-1]
-    assert "is damaged" in event.reason
-    assert event.resumed_from_step == 1
+    assert ("is damaged" in event.reason, event.resumed_from_step) == (True, 1)
+
+
+def test_a_damaged_file_that_checkpoints_share_costs_only_that_replay(
+    store, job, archive, train, tmp_path
+):
+    train(1, keep=3, parts="a")
+    train(2, keep=3, parts="ab")
+    store.objects.delete([saved(store, job)[0].files["replay-a"].key])
+    assert archive.fetch_latest(tmp_path / "in")
+    assert {p.name: p.read_text() for p in (tmp_path / "in").iterdir()} == {
+        "file": "2",
+        "replay-b": "2",
+    }
+    assert list(archive.shared) == ["replay-b"]
 
 
 def texts(output):
@@ -99,7 +186,7 @@ def texts(output):
 
 
 def test_output_is_split_into_lines_of_storable_text():
-    output = Output()
+    output = Output(max_lines=9)
     for data in (
         b"one\r\ntw",
         b"o caf\xc3",
@@ -115,5 +202,5 @@ def test_output_is_split_into_lines_of_storable_text():
 def test_a_flood_is_cut_off_but_a_crash_is_still_explained():
     output = Output(max_lines=2)
     output.feed(b"a\n" * 50 + b"Fatal Python error: Aborted\n  File x\n")
-    assert texts(output) == ["a", "a", "The log has reached 2 lines. The rest is dropped."]
+    assert texts(output) == ["a", "a", "The log is cut at 2 lines (RLYARD_MAX_LOG_LINES)."]
     assert output.crash_report() == "Fatal Python error: Aborted\n  File x"

@@ -1,20 +1,25 @@
 """Seeing one attempt through: starting its process, listening to it, and judging how it ended."""
 
 import logging
+import math
 import os
 import selectors
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_store.database import Row
+from rlyard_store.checkpoints import unpack_files
+from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
+from rlyard_workers.archive import Archive
 from rlyard_workers.messages import (
     Assignment,
     Checkpointed,
@@ -36,30 +41,45 @@ _STOP_GRACE_SECONDS = 20.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 
 
+def _settings_of(job: Row) -> dict[str, Any]:
+    settings = dict(job.resolved or job.spec)
+    if job.total_steps:
+        settings["total_steps"] = job.total_steps
+    if job.origin:
+        settings["start_from"] = settings["start_from"] | {"checkpoint": job.origin["checkpoint"]}
+    return settings
+
+
+def spec_of(job: Row) -> JobSpec:
+    return JobSpec.model_validate(_settings_of(job))
+
+
 class Attempt:
     """`run` blocks a thread of its own. `ask_to_stop` and `abandon` are for other threads."""
 
-    def __init__(self, store: Store, job: Row) -> None:
+    def __init__(
+        self, store: Store, job: Row, gpu: str | None, hand_back_gpu: Callable[[], None]
+    ) -> None:
         self.lease = Lease(job.id, job.attempt)
-        self._settings = dict(job.resolved or job.spec)
-        if job.total_steps:
-            self._settings["total_steps"] = job.total_steps
+        self._job, self._spec = job, spec_of(job)
+        self._gpu, self._hand_back_gpu = gpu, hand_back_gpu
         self._recorder = Recorder(store, self.lease)
+        self._archive = Archive(store, self._recorder)
         self._tree: ProcessTree | None = None
-        self._abandoned = False
         self._stop_asked = False
         self._stop_deadline: float | None = None
         self._stall_deadline = 0.0
         self._ended: Ended | None = None
-        self._unsaved: StorageError | None = None
+        self._unsaved: Checkpointed | None = None
 
-    def ask_to_stop(self) -> None:
-        """Have the job save a checkpoint and end."""
+    def ask_to_stop(self, hurry: bool = False) -> None:
+        """Have the job save a checkpoint and end. In a `hurry`, no outage is waited out."""
         self._stop_asked = True
+        self._recorder.in_a_hurry |= hurry
 
     def abandon(self) -> None:
         """The lease is lost: kill the job now, even in the middle of an upload."""
-        self._abandoned = True
+        self._recorder.abandoned = True
         if self._tree:
             self._tree.kill()
 
@@ -71,6 +91,9 @@ class Attempt:
                     ended = self._supervise(Path(scratch))
             except LeaseLostError:
                 raise
+            except (DatabaseUnavailableError, StorageError) as error:
+                part = "storage" if isinstance(error, StorageError) else "database"
+                ended = _fault(FaultCode.WORKER_ERROR, f"The {part} stayed unavailable: {error}.")
             except Exception as error:
                 log.exception("The supervisor of %s failed.", self.lease.job_id)
                 ended = _fault(FaultCode.WORKER_ERROR, f"The worker failed: {error}.")
@@ -79,19 +102,30 @@ class Attempt:
             return None
 
     def _supervise(self, scratch: Path) -> Ended:
-        self._spec = JobSpec.model_validate(self._settings)
-        self._inbox, self._outbox = scratch / "resume", scratch / "save"
-        resumes = self._recorder.fetch_checkpoint(self._inbox)
-        with closing(ProcessTree(scratch, self._spec.resources.cpus)) as tree:
-            self._tree = tree
-            resume_from = self._inbox if resumes else None
-            self._send(
-                Assignment(spec=self._settings, resume_from=resume_from, save_to=self._outbox)
-            )
-            self._stall_deadline = time.monotonic() + max(
-                self._spec.stall_seconds, _LEAST_START_SECONDS
-            )
-            status = self._listen(tree)
+        self._inbox, self._outbox, self._held = (scratch / name for name in ("in", "out", "held"))
+        resumes = self._archive.fetch_latest(self._inbox)
+        origin = None if resumes else self._job.origin
+        if origin and (
+            damage := self._archive.download(unpack_files(origin["files"]), self._inbox)
+        ):
+            message = f"The checkpoint in start_from is damaged: {damage.popitem()[1]}."
+            return _fault(FaultCode.UNFIT_CHECKPOINT, message)
+        assignment = Assignment(
+            spec=_settings_of(self._job),
+            resume_from=self._inbox if resumes else None,
+            start_from=self._inbox if origin else None,
+            save_to=self._outbox,
+            stored=list(self._archive.shared),
+        )
+        with closing(ProcessTree(scratch, self._spec.resources.cpus, self._gpu)) as self._tree:
+            self._send(assignment)
+            allowed = max(self._spec.stall_seconds, _LEAST_START_SECONDS)
+            self._stall_deadline = time.monotonic() + allowed
+            status = self._listen(self._tree)
+        if unsaved := self._unsaved:  # No later checkpoint will make up for it.
+            self._recorder.flush()
+            keep = self._spec.checkpoints.keep
+            self._recorder.persist(lambda: self._archive.store(unsaved, self._held, keep))
         return self._judge(status)
 
     def _listen(self, tree: ProcessTree) -> int:
@@ -104,7 +138,7 @@ class Attempt:
                 self._read(sources, tree, _TICK_SECONDS if len(sources.get_map()) == 2 else 0.01)
                 self._enforce(tree)
                 if time.monotonic() >= flush_at:
-                    self._recorder.flush()
+                    self._flush()
                     flush_at = time.monotonic() + _FLUSH_SECONDS
             tree.kill()
             for _ in range(100):  # Bounded, since a child that left the group may print for ever.
@@ -112,6 +146,11 @@ class Attempt:
                     break
         self._recorder.output.feed(b"\n")
         return status
+
+    def _flush(self) -> None:
+        began = time.monotonic()
+        self._recorder.flush()
+        self._stall_deadline += time.monotonic() - began  # An outage is no fault of the job.
 
     def _read(self, sources: selectors.BaseSelector, tree: ProcessTree, timeout: float) -> bool:
         ready = sources.select(timeout)
@@ -136,7 +175,9 @@ class Attempt:
         match message:
             case Started():
                 self._recorder.started(message)
-                shutil.rmtree(self._inbox)
+                shutil.rmtree(self._inbox, ignore_errors=True)
+                if self._gpu and message.device == "cpu":
+                    self._hand_back_gpu()
             case Progress():
                 self._recorder.progressed(message)
             case Measured():
@@ -147,16 +188,18 @@ class Attempt:
                 self._ended = self._ended or message
 
     def _collect(self, message: Checkpointed) -> None:
+        """If the storage is down or full, training goes on, and the newest checkpoint is held."""
+        shutil.rmtree(self._held, ignore_errors=True)
+        self._outbox.rename(self._held)
         try:
-            self._recorder.store_checkpoint(message, self._outbox, self._spec.checkpoints.keep)
+            self._archive.store(message, self._held, self._spec.checkpoints.keep)
             self._unsaved = None
         except StorageError as error:
-            self._unsaved = error
+            self._unsaved = message
             self._recorder.output.note(
                 f"Could not store the checkpoint of step {message.step:,}: {error}"
             )
-        shutil.rmtree(self._outbox)
-        self._send(Collected())
+        self._send(Collected(stored=list(self._archive.shared)))
 
     def _send(self, message: Message) -> None:
         assert self._tree is not None
@@ -165,12 +208,17 @@ class Attempt:
 
     def _enforce(self, tree: ProcessTree) -> None:
         now = time.monotonic()
-        if self._abandoned:
+        if self._recorder.abandoned:
             raise LeaseLostError
         if self._stop_asked and self._stop_deadline is None:
             self._stop_deadline = now + _STOP_GRACE_SECONDS
             tree.ask_to_stop()
         elif self._stop_deadline is not None and now > self._stop_deadline:
+            self._recorder.output.note(
+                f"The job did not stop within {_STOP_GRACE_SECONDS:g} s and was killed, so it will "
+                "resume from an earlier checkpoint."
+            )
+            self._stop_deadline = math.inf
             tree.kill()
         elif now > self._stall_deadline:
             message = (
@@ -180,12 +228,9 @@ class Attempt:
             tree.kill()
 
     def _judge(self, status: int) -> Ended:
-        if self._abandoned:
+        if self._recorder.abandoned:
             raise LeaseLostError
         ended = self._ended or Ended(fault=Fault.of_dead_process("The job process", status))
-        if ended.finished and self._unsaved:
-            message = f"The last checkpoint could not be stored: {self._unsaved}."
-            return _fault(FaultCode.WORKER_ERROR, message)
         if ended.fault and ended.fault.code == FaultCode.KILLED and self._stop_asked:
             return Ended()
         if ended.fault and ended.fault.code == FaultCode.CRASHED:

@@ -4,20 +4,22 @@ It holds no credentials and writes to no store: it tells its supervisor, which d
 """
 
 import os
-import platform
 import signal
 import socket
 import sys
 import time
-from importlib.metadata import version
 
-from rlyard_core import Observer, Trainer
+from safetensors import SafetensorError
+
+from rlyard_core import Observer, Trainer, TrainingError, machine
 from rlyard_core.errors import fault_of
+from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
 from rlyard_workers.messages import (
     Assignment,
     Channel,
     Checkpointed,
+    Collected,
     Ended,
     Measured,
     Progress,
@@ -25,7 +27,6 @@ from rlyard_workers.messages import (
 )
 
 _PROGRESS_SECONDS = 0.25
-_LIBRARIES = ("rlyard", "torch", "numpy", "gymnasium", "mujoco")
 
 
 class _Reporter(Observer):
@@ -33,6 +34,7 @@ class _Reporter(Observer):
         self._channel, self._assignment, self._trainer = channel, assignment, trainer
         self._next_progress = 0.0
         self._awaiting_collection = False
+        self._stored = assignment.stored
         self._stopping = False
         signal.signal(signal.SIGTERM, self._on_sigterm)
 
@@ -48,10 +50,17 @@ class _Reporter(Observer):
 
     def on_checkpoint(self, eval_return: float | None) -> None:
         if self._awaiting_collection:  # Training goes on during an upload, but not during two.
-            self._channel.receive()
-        self._trainer.save(self._assignment.save_to)
+            reply = self._channel.receive()
+            assert isinstance(reply, Collected)
+            self._stored = reply.stored
+        try:
+            files = self._trainer.save(self._assignment.save_to, stored=set(self._stored))
+        except (OSError, SafetensorError) as error:
+            message = f"The worker could not write a checkpoint to its temporary folder: {error}."
+            raise TrainingError.of(FaultCode.WORKER_ERROR, message) from error
         self.report_progress()
-        self._channel.send(Checkpointed(step=self._trainer.step, eval_return=eval_return))
+        step = self._trainer.step
+        self._channel.send(Checkpointed(step=step, eval_return=eval_return, files=files))
         self._awaiting_collection = True
 
     def should_stop(self) -> bool:
@@ -66,16 +75,18 @@ class _Reporter(Observer):
 
 
 def _train(channel: Channel, assignment: Assignment) -> bool:
-    with Trainer(assignment.spec, assignment.resume_from) as trainer:
+    with Trainer(
+        assignment.spec, assignment.resume_from, start_from=assignment.start_from
+    ) as trainer:
         resolved = trainer.resolved
         reporter = _Reporter(channel, assignment, trainer)
-        versions = {name: version(name) for name in _LIBRARIES if name in {"rlyard", *sys.modules}}
         channel.send(
             Started(
                 resolved=resolved,
                 device=trainer.device,
                 backend=trainer.backend,
-                versions={"python": platform.python_version(), **versions},
+                versions=machine.versions(),
+                inexact_reason=trainer.inexact_reason,
             )
         )
         print(

@@ -18,13 +18,16 @@ class Assignment(BaseModel):
     kind: Literal["assignment"] = "assignment"
     spec: dict[str, Any]
     resume_from: Path | None
+    start_from: Path | None
     save_to: Path
+    stored: list[str]  # The replay files that need not be saved again.
 
 
 class Collected(BaseModel):
     """To the job process: `save_to` is free for the next checkpoint."""
 
     kind: Literal["collected"] = "collected"
+    stored: list[str]
 
 
 class Started(BaseModel):
@@ -33,6 +36,7 @@ class Started(BaseModel):
     device: str
     backend: str
     versions: dict[str, str]
+    inexact_reason: str | None
 
 
 class Progress(BaseModel):
@@ -47,11 +51,12 @@ class Measured(BaseModel):
 
 
 class Checkpointed(BaseModel):
-    """A checkpoint lies in `save_to`."""
+    """A checkpoint's files lie in `save_to`, but for those already stored."""
 
     kind: Literal["checkpointed"] = "checkpointed"
     step: int
     eval_return: float | None
+    files: list[str]
 
 
 class Ended(BaseModel):

@@ -5,7 +5,7 @@ import time
 from collections import deque
 
 from rlyard_schemas.errors import storable
-from rlyard_schemas.limits import MAX_LOG_LINE_BYTES, MAX_LOG_LINES
+from rlyard_schemas.limits import MAX_LOG_LINE_BYTES
 from rlyard_store.logs import Line
 
 _LINE_END = re.compile(rb"[\r\n]")
@@ -13,7 +13,7 @@ _CRASH_MARK = "Fatal Python error:"
 
 
 class Output:
-    def __init__(self, max_lines: int = MAX_LOG_LINES) -> None:
+    def __init__(self, max_lines: int) -> None:
         self.pending: list[Line] = []
         self._max_lines = max_lines
         self._count = 0
@@ -42,4 +42,4 @@ class Output:
         if self._count <= self._max_lines:
             self.pending.append(Line(time.time(), storable(text)))
         elif self._count == self._max_lines + 1:
-            self.note(f"The log has reached {self._max_lines:,} lines. The rest is dropped.")
+            self.note(f"The log is cut at {self._max_lines:,} lines (RLYARD_MAX_LOG_LINES).")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rlyard_workers.messages import Channel
 
-_SECRET_PREFIXES = ("RLYARD_", "AWS_", "PG", "CELERY_")
+_SECRET_PREFIXES = ("RLYARD_", "AWS_", "PG", "POSTGRES_", "REDIS", "CELERY_", "DATABASE_URL")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 # Its input is a pipe that only the supervisor holds, so `read` returns however the supervisor
@@ -22,7 +22,7 @@ _WATCHDOG = 'trap "" INT TERM HUP; read -r reply || { kill -s KILL -- "-$1"; rm 
 class ProcessTree:
     """A job process, in a process group of its own, and whatever it starts."""
 
-    def __init__(self, scratch: Path, threads: int) -> None:
+    def __init__(self, scratch: Path, threads: int, gpu: str | None) -> None:
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
         with theirs:
@@ -34,7 +34,7 @@ class ProcessTree:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
-                env=_environment(threads),
+                env=_environment(threads, gpu),
                 start_new_session=True,
             )
         assert self._job.stdout is not None
@@ -68,11 +68,12 @@ class ProcessTree:
         self.channel.socket.close()
 
 
-def _environment(threads: int) -> dict[str, str]:
+def _environment(threads: int, gpu: str | None) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SECRET_PREFIXES)}
     return {
         **inherited,
         **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+        "CUDA_VISIBLE_DEVICES": gpu or "",
         "PYTHONFAULTHANDLER": "1",
         "PYTHONIOENCODING": "utf-8:replace",
     }

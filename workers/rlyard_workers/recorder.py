@@ -1,114 +1,99 @@
 """Every write of one attempt. Each passes the fence, so none lands once the lease is lost."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
-from rlyard_store import checkpoints, jobs, leases, logs, metrics
-from rlyard_store.checkpoints import Saved
-from rlyard_store.database import Row
+from rlyard_store import leases, logs, metrics
+from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.leases import Lease, LeaseLostError
-from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
+from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
-from rlyard_store.transitions import change_state, record_event, update
-from rlyard_workers.messages import Checkpointed, Ended, Progress, Started
+from rlyard_store.transitions import change_state, update
+from rlyard_workers.messages import Ended, Progress, Started
 from rlyard_workers.output import Output
+
+Result = TypeVar("Result")
+
+_OUTAGE_SECONDS = 600.0
+_OUTAGE_SECONDS_IN_A_HURRY = 10.0
+_RETRY_SECONDS = 0.5
 
 
 class Recorder:
     """Gathers metrics, log lines and progress, and commits them with whatever is written next."""
 
     def __init__(self, store: Store, lease: Lease) -> None:
-        self._store, self._lease = store, lease
-        self.output = Output()
+        self._database, self.lease = store.database, lease
+        self.output = Output(store.settings.max_log_lines)
         self.samples: list[Sample] = []
-        self._changes: dict[str, Any] = {}
+        self.changes: dict[str, Any] = {}
+        self.abandoned = False
+        self.in_a_hurry = False
+        self._commits = 0
 
     def started(self, message: Started) -> None:
-        self._changes |= message.model_dump(exclude={"kind"})
-        self._changes["total_steps"] = message.resolved["total_steps"]
-        if self._lease.attempt > 1:
-            self._changes["resumed_exactly"] = False
+        self.changes |= message.model_dump(include={"resolved", "device", "backend", "versions"})
+        self.changes["total_steps"] = message.resolved["total_steps"]
+        if self.lease.attempt > 1:
+            self.changes["resumed_exactly"] = message.inexact_reason is None
+            if message.inexact_reason:
+                self.output.note(f"This resume is not exact: {message.inexact_reason}.")
         self.flush()
 
     def progressed(self, message: Progress) -> None:
-        self._changes |= message.model_dump(exclude={"kind"})
+        self.changes |= message.model_dump(exclude={"kind"})
 
     def flush(self) -> None:
-        if self._changes or self.samples or self.output.pending:
-            with self._writing():
-                pass
+        if self.changes or self.samples or self.output.pending:
+            self.write(lambda connection, job: None)
 
-    def fetch_checkpoint(self, folder: Path) -> bool:
-        """Download the newest checkpoint that is whole, if there is one."""
-        with self._store.database.read() as connection:
-            saved = checkpoints.newest_first(connection, jobs.get(connection, self._lease.job_id))
-        folder.mkdir()
-        for index, checkpoint in enumerate(saved):
-            try:
-                for name, stored in checkpoint.files.items():
-                    self._store.objects.download(stored, folder / name)
-                return True
-            except DamagedFileError as error:
-                self._fall_back(checkpoint, saved[index + 1 :], error)
-        return False
-
-    def store_checkpoint(self, message: Checkpointed, folder: Path, keep: int) -> None:
-        """Upload, then commit the row, then prune: a checkpoint is whole or absent."""
-        checkpoint_id = jobs.new_id("ckpt")
-        prefix = f"{checkpoints.job_prefix(self._lease.job_id)}/{checkpoint_id}"
-        files: dict[str, StoredFile] = {}
-        try:
-            for path in sorted(folder.iterdir()):
-                files[path.name] = self._store.objects.upload(path, f"{prefix}/{path.name}")
-            new = Saved(
-                checkpoint_id, message.step, self._lease.attempt, message.eval_return, files
-            )
-            with self._writing() as (connection, job):
-                surplus = checkpoints.add(connection, job, new, keep)
-        except (StorageError, LeaseLostError):
-            self._delete([file.key for file in files.values()])
-            raise
-        self._delete(surplus)
-
-    def conclude(self, ended: Ended) -> Row:
-        if ended.fault:
-            self.output.note(ended.fault.message)
-        with self._writing() as (connection, job):
+    def conclude(self, ended: Ended) -> Row | None:
+        def end(connection: sa.Connection, job: Row) -> Row:
             if ended.fault:
                 return leases.end_with_fault(connection, job, ended.fault)
             if ended.finished:
                 return change_state(connection, job, JobState.SUCCEEDED, _why_finished(job))
             return leases.hand_back(connection, job, "The worker stopped, and handed the job back.")
 
-    def _fall_back(self, damaged: Saved, older: list[Saved], error: DamagedFileError) -> None:
-        step = older[0].step if older else 0
-        reason = f"Checkpoint {damaged.id} is damaged: {error}. Going back to step {step:,}."
-        self.output.note(reason)
-        self._changes |= {"step": step, "resumed_from_step": step}
-        with self._writing() as (connection, job):
-            surplus = checkpoints.forget(connection, job, [damaged])
-            metrics.rewind(connection, job, step)
-            record_event(connection, job, reason, resumed_from_step=step)
-        self._delete(surplus)
+        if ended.fault:
+            self.output.note(ended.fault.message)
+        return self.write(end)
 
-    def _delete(self, keys: list[str]) -> None:
-        with suppress(StorageError):  # No row names them, so they cost only space.
-            self._store.objects.delete(keys)
+    def write(self, action: Callable[[sa.Connection, Row], Result]) -> Result | None:
+        """Commit exactly once, through an outage. Gives None if the commit's answer was lost."""
 
-    @contextmanager
-    def _writing(self) -> Iterator[tuple[sa.Connection, Row]]:
-        with self._store.database.write() as connection:
-            job = leases.fence(connection, self._lease)
-            metrics.append(connection, job, self.samples)
-            logs.append(connection, job, self.output.pending)
-            yield connection, update(connection, job, **self._changes) if self._changes else job
-        self.samples, self.output.pending, self._changes = [], [], {}
+        def commit() -> Result | None:
+            with self._database.write() as connection:
+                job = leases.fence(connection, self.lease)
+                if job.commits > self._commits:
+                    return None
+                metrics.append(connection, job, self.samples)
+                logs.append(connection, job, self.output.pending)
+                job = update(connection, job, commits=self._commits + 1, **self.changes)
+                return action(connection, job)
+
+        result = self.persist(commit)
+        self._commits += 1
+        self.samples, self.output.pending, self.changes = [], [], {}
+        return result
+
+    def persist(self, action: Callable[[], Result]) -> Result:
+        """Try again until the database or the storage is back, or has been gone for too long."""
+        began = time.monotonic()
+        while not self.abandoned:
+            try:
+                return action()
+            except (DatabaseUnavailableError, StorageError):
+                patience = _OUTAGE_SECONDS_IN_A_HURRY if self.in_a_hurry else _OUTAGE_SECONDS
+                if time.monotonic() - began > patience:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+        raise LeaseLostError
 
 
 def _why_finished(job: Row) -> str:

@@ -1,15 +1,17 @@
 """Keeping a worker's slots filled and its leases alive."""
 
 import logging
-import os
-import socket
 import threading
 import time
+from collections.abc import Sequence
 
 from rlyard_schemas.jobs import JobState
-from rlyard_store import leases
+from rlyard_store import leases, roster
+from rlyard_store.database import DatabaseUnavailableError, Row
+from rlyard_store.roster import Profile
 from rlyard_store.store import Store
-from rlyard_workers.attempt import Attempt
+from rlyard_workers.attempt import Attempt, spec_of
+from rlyard_workers.capacity import Capacity, Reservation
 
 log = logging.getLogger(__name__)
 
@@ -17,35 +19,34 @@ _WATCH_SECONDS = 0.25
 
 
 class Supervisor:
-    def __init__(self, store: Store, slots: int, only_job: str | None = None) -> None:
-        self.name = f"{socket.gethostname()}:{os.getpid()}"
-        self._store, self._slots, self._only_job = store, slots, only_job
-        self._attempts: dict[Attempt, threading.Thread] = {}
+    def __init__(self, store: Store, profile: Profile, gpus: Sequence[str]) -> None:
+        self._store, self._profile = store, profile
+        self._lease_seconds = store.settings.lease_seconds
+        self._capacity = Capacity(profile.slots, profile.cpus, gpus)
+        self._attempts: dict[Attempt, threading.Thread] = {}  # Replaced, so readers take no lock.
         self._lock = threading.Lock()
         self._draining = False
         self._stopped = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="leases", daemon=True)
 
     def start(self) -> None:
+        self._heartbeat()
         self._watcher.start()
         self.fill_slots()
 
     def fill_slots(self) -> None:
-        """Claim queued jobs while a slot is free. Any thread may call this, at any time."""
-        seconds = self._store.settings.lease_seconds
+        """Claim queued jobs while there is room. Any thread may call this, at any time."""
         with self._lock:
-            while not self._draining and len(self._attempts) < self._slots:
-                with self._store.database.write() as connection:
-                    job = leases.claim(connection, self.name, seconds, self._only_job)
+            while not self._draining and (room := self._capacity.room()):
+                try:
+                    with self._store.database.write() as connection:
+                        job = leases.claim(connection, self._profile, room, self._lease_seconds)
+                except DatabaseUnavailableError as error:
+                    log.warning("Could not look for work: %s", error)
+                    return
                 if job is None:
                     return
-                log.info("%s started, attempt %d.", job.id, job.attempt)
-                attempt = Attempt(self._store, job)
-                thread = threading.Thread(
-                    target=self._run, args=(attempt,), name=job.id, daemon=True
-                )
-                self._attempts = {**self._attempts, attempt: thread}  # Readers take no lock.
-                thread.start()
+                self._launch(job)
 
     def stop(self) -> None:
         """Have every job save a checkpoint, and hand it back."""
@@ -53,47 +54,74 @@ class Supervisor:
             self._draining = True
             running = self._attempts
         for attempt in running:
-            attempt.ask_to_stop()
+            attempt.ask_to_stop(hurry=True)
         for thread in running.values():
             thread.join()
         self._stopped.set()
         self._watcher.join()
+        try:
+            with self._store.database.write() as connection:
+                roster.check_out(connection, self._profile)
+        except DatabaseUnavailableError as error:
+            log.warning("Could not sign off: %s", error)
 
-    def _run(self, attempt: Attempt) -> None:
+    def _launch(self, job: Row) -> None:
+        log.info("%s started, attempt %d.", job.id, job.attempt)
+        reservation = self._capacity.reserve(spec_of(job))
+
+        def hand_back_gpu() -> None:
+            reservation.gpu = None
+            self.fill_slots()
+
+        attempt = Attempt(self._store, job, reservation.gpu, hand_back_gpu)
+        thread = threading.Thread(target=self._run, args=(attempt, reservation), daemon=True)
+        self._attempts = {**self._attempts, attempt: thread}
+        thread.start()
+
+    def _run(self, attempt: Attempt, reservation: Reservation) -> None:
         job_id = attempt.lease.job_id
         try:
-            try:
-                job = attempt.run()
-            finally:
-                with self._lock:
-                    self._attempts = {a: t for a, t in self._attempts.items() if a is not attempt}
+            job = attempt.run()
             log.info("%s is %s.", job_id, job.state if job else "cancelled, or no longer ours")
             if job and job.state == JobState.QUEUED:
-                self._store.broker.wake()
-            self.fill_slots()
+                self._store.broker.wake(job.needs_gpu)
         except Exception as error:
             log.warning("Could not record the end of %s; its lease will expire: %s", job_id, error)
+        with self._lock:
+            self._capacity.release(reservation)
+            self._attempts = {a: t for a, t in self._attempts.items() if a is not attempt}
+        self.fill_slots()
 
     def _watch(self) -> None:
-        """Notice cancels and pauses, and renew leases. No upload can hold this thread up."""
-        database, seconds = self._store.database, self._store.settings.lease_seconds
-        renewed_at = 0.0
+        """Renew leases, and notice cancels and pauses. No upload can hold this thread up."""
+        beat_at, was_working = time.time(), True
         while not self._stopped.wait(_WATCH_SECONDS):
-            if not (running := {attempt.lease: attempt for attempt in self._attempts}):
-                continue
             try:
                 # The wall clock, since it runs on while a laptop sleeps, as a lease does.
-                if abs(time.time() - renewed_at) >= seconds / 4:
-                    with database.write() as connection:
-                        leases.renew(connection, running, seconds)
-                    renewed_at = time.time()
-                with database.read() as connection:
-                    pauses = leases.pause_requests(connection, running)
+                if abs(time.time() - beat_at) >= self._lease_seconds / 4:
+                    self._heartbeat()
+                    beat_at = time.time()
+                    self.fill_slots()  # The broker may be down, or have woken a busier worker.
+                self._pass_on_requests()
+                was_working = True
             except Exception as error:
-                log.warning("Could not renew leases, and will try again: %s", error)
-                continue
-            for lease, attempt in running.items():
-                if lease not in pauses:
-                    attempt.abandon()
-                elif pauses[lease]:
-                    attempt.ask_to_stop()
+                if was_working:
+                    log.warning("Could not renew leases, and will keep trying: %s", error)
+                was_working = False
+
+    def _heartbeat(self) -> None:
+        held = [attempt.lease for attempt in self._attempts]
+        with self._store.database.write() as connection:
+            roster.check_in(connection, self._profile, self._lease_seconds)
+            leases.renew(connection, held, self._lease_seconds)
+
+    def _pass_on_requests(self) -> None:
+        if not (running := {attempt.lease: attempt for attempt in self._attempts}):
+            return
+        with self._store.database.read() as connection:
+            pauses = leases.pause_requests(connection, running)
+        for lease, attempt in running.items():
+            if lease not in pauses:
+                attempt.abandon()
+            elif pauses[lease]:
+                attempt.ask_to_stop()

@@ -1,17 +1,17 @@
 """A Celery worker whose one task tells its supervisor to look for work."""
 
 import os
+import socket
 import threading
+from importlib.metadata import version
 from typing import Self
 
+from rlyard_store.broker import CPU_QUEUE, GPU_QUEUE
+from rlyard_store.jobs import new_id
+from rlyard_store.roster import Profile
 from rlyard_store.store import Store
+from rlyard_workers import hardware
 from rlyard_workers.supervisor import Supervisor
-
-
-def usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Worker:
@@ -21,12 +21,30 @@ class Worker:
     twice, and a task in the prefork pool cannot start the processes that A3C needs.
     """
 
-    def __init__(self, store: Store, slots: int | None = None, only_job: str | None = None) -> None:
-        self.slots = slots or usable_cpus()
-        self._supervisor = Supervisor(store, self.slots, only_job)
+    def __init__(
+        self,
+        store: Store,
+        slots: int | None = None,
+        cpus: int | None = None,
+        only_job: str | None = None,
+    ) -> None:
+        gpus = hardware.visible_gpus()
+        cpus = cpus or max(hardware.usable_cpus(), slots or 1)
+        self.profile = Profile(
+            id=new_id("worker"),
+            name=f"{socket.gethostname()}:{os.getpid()}",
+            version=version("rlyard"),
+            slots=slots or cpus,
+            cpus=cpus,
+            gpus=len(gpus),
+            extras=hardware.installed_extras(),
+            only_job=only_job,
+        )
+        self._supervisor = Supervisor(store, self.profile, gpus)
         store.broker.on_wake_up(self._supervisor.fill_slots)
         self._celery = store.broker.app.WorkController(
-            hostname=f"rlyard@{self._supervisor.name}",
+            hostname=f"rlyard@{self.profile.name}",
+            queues=[CPU_QUEUE, GPU_QUEUE] if gpus else [CPU_QUEUE],
             pool="solo",
             concurrency=1,
             use_eventloop=False,

@@ -1,9 +1,10 @@
 """Making the world agree with the database again after something has died."""
 
 import logging
-import threading
+import time
 
-from rlyard_store import jobs, leases
+from rlyard_store import jobs, leases, roster
+from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.store import Store
 
 log = logging.getLogger(__name__)
@@ -14,31 +15,22 @@ _LONGEST_PERIOD_SECONDS = 2.0
 class Reconciler:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="reconciler", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
+        self.period = min(store.settings.lease_seconds / 4, _LONGEST_PERIOD_SECONDS)
+        self._lenient_until = 0.0
 
     def reconcile(self) -> None:
         """Take back the jobs of silent workers, and replace wake-ups that were lost."""
-        with self._store.database.write() as connection:
-            expired = leases.expire(connection)
-            has_work = jobs.any_queued(connection)
-        for job in expired:
-            log.warning("The lease on %s expired; the job is now %s.", job.id, job.state)
-        if has_work:
-            self._store.broker.wake_unless_pending()
+        try:
+            with self._store.database.write() as connection:
+                if time.monotonic() >= self._lenient_until:
+                    for job in leases.expire(connection):
+                        log.warning("The lease on %s expired; it is now %s.", job.id, job.state)
+                    roster.forget_the_dead(connection)
+                waiting = [gpu for gpu in (False, True) if jobs.any_queued(connection, gpu)]
+        except DatabaseUnavailableError:
+            # No worker could renew meanwhile either. Give them a whole lease to come back.
+            self._lenient_until = time.monotonic() + self._store.settings.lease_seconds
+            raise
+        for needs_gpu in waiting:
+            self._store.broker.wake(needs_gpu, unless_pending=True)
         self._store.broker.prune()
-
-    def _run(self) -> None:
-        period = min(self._store.settings.lease_seconds / 4, _LONGEST_PERIOD_SECONDS)
-        while not self._stopping.wait(period):
-            try:
-                self.reconcile()
-            except Exception as error:
-                log.warning("Could not reconcile, and will try again: %s", error)

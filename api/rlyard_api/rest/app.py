@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from rlyard_api.rest import jobs, openapi, problems, results, stream, system
+from rlyard_api.rest import jobs, keys, openapi, problems, results, stream, system
 from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.service.service import Service
 
@@ -23,9 +23,9 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service
-    for module in (jobs, results, stream, system):
+    for module in (jobs, results, stream, keys, system):
         app.include_router(module.router)
-    app.add_middleware(LoopbackOnly)
+    app.add_middleware(LoopbackOnly, gate=service.gate)
     problems.install(app)
     openapi.complete(app)
     return app

@@ -1,12 +1,17 @@
 """What routes are handed."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from rlyard_api.service.service import Service
+from rlyard_api.service.service import Service, UseCases
 from rlyard_schemas.queries import Text
 from rlyard_schemas.spec.documents import check_size
+
+_BEARER = HTTPBearer(auto_error=False, description="Needed once any key has been made.")
 
 
 async def _service(request: Request) -> Service:
@@ -14,16 +19,36 @@ async def _service(request: Request) -> Service:
     return service
 
 
-async def _body(request: Request) -> bytes:
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def _entrance(
+    request: Request,
+    service: TheService,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+) -> Callable[[], UseCases]:
+    address = request.client.host if request.client else ""
+    return partial(service.enter, bearer.credentials if bearer else None, address)
+
+
+# Checks the caller's key each time that it is called.
+Entrance = Annotated[Callable[[], UseCases], Depends(_entrance)]
+
+
+def enter(entrance: Entrance) -> UseCases:
+    return entrance()
+
+
+async def _body(request: Request, service: TheService) -> bytes:
     """The body, whatever type it claims, refused as soon as it is known to be too large."""
-    check_size(int(request.headers.get("content-length", 0)))
+    check_size(int(request.headers.get("content-length", 0)), service.limits)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        check_size(len(body))
+        check_size(len(body), service.limits)
     return bytes(body)
 
 
-Use = Annotated[Service, Depends(_service)]
+Use = Annotated[UseCases, Depends(enter)]
 Document = Annotated[bytes, Depends(_body)]
-JobId = Annotated[Text, Path()]
+Id = Annotated[Text, Path()]

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from rlyard_api.rest.dependencies import Document, JobId, Use
+from rlyard_api.rest.dependencies import Document, Id, TheService, Use
 from rlyard_api.rest.openapi import document_body
 from rlyard_schemas.jobs import Job, JobPage, ResumeRequest, Validation
 from rlyard_schemas.queries import JobQuery, SubmitQuery
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.validation import read_request, read_spec
+from rlyard_schemas.spec.validation import read_request
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -24,7 +24,7 @@ _EXAMPLE = {"algorithm": "a2c", "env": "CartPole-v1"}
     openapi_extra=document_body(JobSpec, _EXAMPLE, required=True),
 )
 def create_job(
-    service: Use,
+    use: Use,
     body: Document,
     response: Response,
     query: Annotated[SubmitQuery, Query()],
@@ -39,48 +39,47 @@ def create_job(
     ] = None,
 ) -> Job | Response:
     """Queue a job. The body is JSON or YAML."""
-    spec = read_spec(body)
     if query.validate_only:
-        answer = Validation(spec=spec.as_submitted())
+        answer = Validation(spec=use.submission.validate(body).as_submitted())
         return Response(answer.model_dump_json(), media_type="application/json")
-    job = service.jobs.submit(spec, idempotency_key)
+    job = use.submission.submit(body, idempotency_key)
     response.headers["Location"] = f"{router.prefix}/{job.id}"
     return job
 
 
 @router.get("")
-def list_jobs(service: Use, query: Annotated[JobQuery, Query()]) -> JobPage:
+def list_jobs(use: Use, query: Annotated[JobQuery, Query()]) -> JobPage:
     """Newest first."""
-    return service.jobs.page(query)
+    return use.jobs.page(query)
 
 
 @router.get("/{job_id}")
-def get_job(service: Use, job_id: JobId) -> Job:
-    return service.jobs.get(job_id)
+def get_job(use: Use, job_id: Id) -> Job:
+    return use.jobs.get(job_id)
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(service: Use, job_id: JobId) -> None:
+def delete_job(use: Use, job_id: Id) -> None:
     """Delete a job that is not running, with its metrics, log and checkpoints."""
-    service.jobs.delete(job_id)
+    use.jobs.delete(job_id)
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(service: Use, job_id: JobId) -> Job:
+def cancel_job(use: Use, job_id: Id) -> Job:
     """Stop at once. The checkpoints made so far stay."""
-    return service.jobs.cancel(job_id)
+    return use.jobs.cancel(job_id)
 
 
 @router.post("/{job_id}/pause")
-def pause_job(service: Use, job_id: JobId) -> Job:
+def pause_job(use: Use, job_id: Id) -> Job:
     """Save a checkpoint and free the slot. A running job becomes `paused` once it has saved."""
-    return service.jobs.pause(job_id)
+    return use.jobs.pause(job_id)
 
 
 @router.post(
     "/{job_id}/resume",
     openapi_extra=document_body(ResumeRequest, {"total_steps": 400_000}, required=False),
 )
-def resume_job(service: Use, job_id: JobId, body: Document) -> Job:
+def resume_job(use: Use, service: TheService, job_id: Id, body: Document) -> Job:
     """Queue a paused or finished job again, to carry on from its latest checkpoint."""
-    return service.jobs.resume(job_id, read_request(body, ResumeRequest).total_steps)
+    return use.jobs.resume(job_id, read_request(body, ResumeRequest, service.limits).total_steps)

@@ -3,20 +3,20 @@
 import logging
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from rlyard_schemas.errors import FieldProblem, Problem, RefusalCode, RefusalError, invalid_request
 from rlyard_schemas.spec.validation import describe
+from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.objects import StorageError
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
-_OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError, StorageError)
+_OUTAGES = (DatabaseUnavailableError, StorageError)
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     family: {
@@ -29,7 +29,10 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 def respond(refusal: RefusalError) -> Response:
     problem = Problem.of(refusal)
-    return Response(problem.model_dump_json(), problem.status, media_type=MEDIA_TYPE)
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    if refusal.code == RefusalCode.UNAUTHENTICATED:
+        headers["WWW-Authenticate"] = "Bearer"
+    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
@@ -60,7 +63,7 @@ def _refusal(request: Request, error: Exception) -> RefusalError:
             return RefusalError(RefusalCode.INVALID_REQUEST, error.detail)
     if isinstance(error, _OUTAGES):
         part = "object storage" if isinstance(error, StorageError) else "database"
-        log.warning("The %s failed: %s", part, getattr(error, "orig", error))
+        log.warning("The %s failed: %s", part, error)
         return RefusalError(RefusalCode.UNAVAILABLE, f"The {part} is unavailable. Try again soon.")
     return RefusalError(RefusalCode.INTERNAL, "rlyard met an error of its own. Its log says more.")
 

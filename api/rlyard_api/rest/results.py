@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from rlyard_api.rest.dependencies import JobId, Use
+from rlyard_api.rest.dependencies import Id, Use
 from rlyard_schemas.jobs import CheckpointList, EventList, LogPage
 from rlyard_schemas.metrics import Metrics, Sample, spell
 from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange, PolicyQuery
@@ -26,43 +26,41 @@ class FileResponse(Response):
 
 
 @router.get("/metrics")
-def get_metrics(service: Use, job_id: JobId, query: Annotated[MetricQuery, Query()]) -> Metrics:
+def get_metrics(use: Use, job_id: Id, query: Annotated[MetricQuery, Query()]) -> Metrics:
     """A name with no points yet is left out. `"NaN"` and `"Infinity"` travel as text."""
-    return service.results.metrics(job_id, query)
+    return use.results.metrics(job_id, query)
 
 
 @router.get("/metrics.csv", response_class=CsvResponse)
-def export_metrics(service: Use, job_id: JobId, query: Annotated[MetricRange, Query()]) -> Response:
+def export_metrics(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
     """Every raw point, as `step,time,name,value`."""
-    pages = service.results.sample_pages(job_id, query)
+    pages = use.results.sample_pages(job_id, query)
     first = next(pages)  # So that an unknown job is a 404, and not a broken download.
     return CsvResponse(_csv(chain([first], pages)), headers=_attachment(f"{job_id}.csv"))
 
 
 @router.get("/logs")
-def get_logs(service: Use, job_id: JobId, query: Annotated[LogQuery, Query()]) -> LogPage:
+def get_logs(use: Use, job_id: Id, query: Annotated[LogQuery, Query()]) -> LogPage:
     """All that the job has printed, oldest first."""
-    return service.results.logs(job_id, query)
+    return use.results.logs(job_id, query)
 
 
 @router.get("/events")
-def list_events(service: Use, job_id: JobId) -> EventList:
+def list_events(use: Use, job_id: Id) -> EventList:
     """Each change of state with its reason, oldest first."""
-    return service.results.events(job_id)
+    return use.results.events(job_id)
 
 
 @router.get("/checkpoints")
-def list_checkpoints(service: Use, job_id: JobId) -> CheckpointList:
+def list_checkpoints(use: Use, job_id: Id) -> CheckpointList:
     """Oldest first."""
-    return service.results.checkpoints(job_id)
+    return use.results.checkpoints(job_id)
 
 
 @router.get("/policy", response_class=FileResponse)
-def download_policy(
-    service: Use, job_id: JobId, query: Annotated[PolicyQuery, Query()]
-) -> Response:
+def download_policy(use: Use, job_id: Id, query: Annotated[PolicyQuery, Query()]) -> Response:
     """One file for `rlyard.load_policy`. Before any evaluation, `best` is the latest."""
-    policy = service.results.policy(job_id, query.checkpoint)
+    policy = use.results.policy(job_id, query.checkpoint)
     headers = {"ETag": f'"{policy.sha256}"', "Rlyard-Checkpoint": policy.checkpoint_id}
     return FileResponse(policy.content, headers=headers | _attachment(f"{job_id}.safetensors"))
 

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from rlyard_api.rest.dependencies import Use
+from rlyard_api.rest.dependencies import TheService, Use, enter
 from rlyard_schemas import catalog
+from rlyard_schemas.workers import WorkerList
 
 router = APIRouter(tags=["service"])
 
@@ -16,10 +17,16 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-@router.get("/v1/algorithms")
+@router.get("/v1/algorithms", dependencies=[Depends(enter)])
 def list_algorithms() -> catalog.AlgorithmList:
     """Each algorithm with its settings and presets."""
     return catalog.list_algorithms()
+
+
+@router.get("/v1/workers")
+def list_workers(use: Use) -> WorkerList:
+    """The workers that are alive, and what they run."""
+    return use.operations.workers()
 
 
 @router.get("/healthz")
@@ -29,7 +36,7 @@ async def check_health() -> Health:
 
 
 @router.get("/readyz")
-def check_ready(service: Use) -> Health:
+def check_ready(service: TheService) -> Health:
     """The database answers, and has the schema that this version expects."""
     service.check_ready()
     return Health()

@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import present
 from rlyard_schemas.errors import invalid_parameter
 from rlyard_schemas.jobs import Job
+from rlyard_schemas.keys import Scope
 from rlyard_schemas.queries import MetricRange
-from rlyard_store import jobs, logs, metrics, transitions
+from rlyard_store import logs, metrics, transitions
 from rlyard_store.store import Store
 
 _PAGE = 500
@@ -47,13 +49,14 @@ class News(NamedTuple):
 
 
 class Feed:
-    def __init__(self, store: Store) -> None:
-        self._database = store.database
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._database, self._caller = store.database, caller
 
     def since(self, job_id: str, cursor: Cursor) -> News:
         updates = []
         with self._database.read() as connection:
-            job = jobs.get(connection, job_id)
+            job = self._caller.job(connection, job_id, Scope.READ)
+            shown = present(connection, job)
             for event in transitions.events(connection, job, cursor.event):
                 resumed = (
                     cursor.step if event.resumed_from_step is None else event.resumed_from_step
@@ -68,4 +71,4 @@ class Feed:
         for sample in samples:
             cursor = cursor._replace(step=sample.step)
             updates.append(Update("metrics", sample, cursor))
-        return News(present(job), updates, complete=max(len(lines), len(samples)) < _PAGE)
+        return News(shown, updates, complete=max(len(lines), len(samples)) < _PAGE)

@@ -1,17 +1,20 @@
-"""Submitting jobs, finding them and steering them."""
+"""Finding jobs and steering them."""
 
 import base64
-import json
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
+from rlyard_api.service.access import Caller
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.jobs import Job, JobPage, JobState
+from rlyard_schemas.keys import Scope
+from rlyard_schemas.limits import Limits
 from rlyard_schemas.queries import JobQuery
-from rlyard_schemas.spec.job import JobSpec
-from rlyard_store import checkpoints, jobs
+from rlyard_schemas.spec.admission import why_code_is_needed
+from rlyard_store import checkpoints, jobs, roster
 from rlyard_store.database import Row
 from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
@@ -20,33 +23,43 @@ from rlyard_store.transitions import change_state, update
 log = logging.getLogger(__name__)
 
 
-def present(job: Row) -> Job:
-    is_queued = job.state == JobState.QUEUED
-    return jobs.present(job, "Waiting for a worker with a free slot." if is_queued else None)
+def present_all(connection: sa.Connection, rows: Sequence[Row]) -> list[Job]:
+    queued = [job for job in rows if job.state == JobState.QUEUED]
+    living = roster.alive(connection) if queued else []
+    reasons = {job.id: roster.waiting_reason(job, living) for job in queued}
+    return [jobs.present(job, reasons.get(job.id)) for job in rows]
+
+
+def present(connection: sa.Connection, job: Row) -> Job:
+    return present_all(connection, [job])[0]
+
+
+def require_code_if_needed(caller: Caller, spec: dict[str, Any]) -> None:
+    if reason := why_code_is_needed(spec["env"]):
+        caller.require(Scope.CODE, because=reason)
+
+
+def require_room(connection: sa.Connection, project: str, limits: Limits) -> None:
+    if jobs.count_queued(connection, project) >= limits.max_queued_jobs:
+        raise RefusalError(
+            RefusalCode.QUEUE_FULL,
+            f"The project {project} has {limits.max_queued_jobs:,} queued jobs, which is the limit "
+            "(RLYARD_MAX_QUEUED_JOBS). Wait, or cancel some.",
+        )
 
 
 class Jobs:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._database = store.database
-
-    def submit(self, spec: JobSpec, idempotency_key: str | None = None) -> Job:
-        """Queue a job. A key that the project has seen before gives the job that it made then."""
-        try:
-            with self._database.write() as connection:
-                job = jobs.create(connection, spec, idempotency_key)
-        except sa.exc.IntegrityError:
-            if idempotency_key and (earlier := self._replay(spec, idempotency_key)):
-                return earlier
-            raise
-        self._store.broker.wake()
-        return present(job)
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._database, self._caller = store, store.database, caller
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as connection:
-            return present(jobs.get(connection, job_id))
+            return present(connection, self._caller.job(connection, job_id, Scope.READ))
 
     def page(self, query: JobQuery) -> JobPage:
+        self._caller.require(Scope.READ)
+        if query.project is not None and not self._caller.sees(query.project):
+            return JobPage(jobs=[], next_page_token=None)
         pairs = (label.partition("=") for label in query.label)
         with self._database.read() as connection:
             found = jobs.newest_first(
@@ -54,34 +67,35 @@ class Jobs:
                 limit=query.page_size + 1,
                 before=_read_token(query.page_token) if query.page_token else None,
                 states=query.state,
-                project=query.project,
+                project=self._caller.project or query.project,
                 labels=[(key, value if equals else None) for key, equals, value in pairs],
             )
-        shown = found[: query.page_size]
-        token = _make_token(shown[-1].serial) if len(found) > len(shown) else None
-        return JobPage(jobs=[present(job) for job in shown], next_page_token=token)
+            shown = found[: query.page_size]
+            token = _make_token(shown[-1].serial) if len(found) > len(shown) else None
+            return JobPage(jobs=present_all(connection, shown), next_page_token=token)
 
     def cancel(self, job_id: str) -> Job:
         """The fence refuses the job's writes from this moment, and its worker then kills it."""
         with self._database.write() as connection:
-            job = jobs.get(connection, job_id, lock=True)
+            job = self._caller.job(connection, job_id, Scope.WRITE)
             if job.state != JobState.CANCELLED:
                 job = change_state(connection, job, JobState.CANCELLED, "Cancelled on request.")
-        return present(job)
+            return present(connection, job)
 
     def pause(self, job_id: str) -> Job:
         """A running job stays `running` until it has saved a checkpoint."""
         with self._database.write() as connection:
-            job = jobs.get(connection, job_id, lock=True)
+            job = self._caller.job(connection, job_id, Scope.WRITE)
             if job.state == JobState.RUNNING:
                 job = update(connection, job, pause_requested=True)
             elif job.state != JobState.PAUSED:
                 job = change_state(connection, job, JobState.PAUSED, "Paused on request.")
-        return present(job)
+            return present(connection, job)
 
     def resume(self, job_id: str, total_steps: int | None = None) -> Job:
         with self._database.write() as connection:
-            job = jobs.get(connection, job_id, lock=True)
+            job = self._caller.job(connection, job_id, Scope.WRITE)
+            require_code_if_needed(self._caller, job.spec)
             if JobState(job.state).active:
                 advice = (
                     "wait until it has paused" if job.pause_requested else "it needs no resuming"
@@ -89,15 +103,17 @@ class Jobs:
                 raise RefusalError(
                     RefusalCode.WRONG_STATE, f"Job {job.id} is {job.state}; {advice}."
                 )
+            require_room(connection, job.project, self._store.settings)
             reason = f"Resumed, to {total_steps:,} steps." if total_steps else "Resumed."
             changes = {"retries": 0, "error": None, **_extension(job, total_steps)}
             job = change_state(connection, job, JobState.QUEUED, reason, **changes)
-        self._store.broker.wake()
-        return present(job)
+            resumed = present(connection, job)
+        self._store.broker.wake(job.needs_gpu)
+        return resumed
 
     def delete(self, job_id: str) -> None:
         with self._database.write() as connection:
-            job = jobs.get(connection, job_id, lock=True)
+            job = self._caller.job(connection, job_id, Scope.WRITE)
             if job.state == JobState.RUNNING:
                 raise RefusalError(
                     RefusalCode.WRONG_STATE, f"Job {job.id} is running; cancel it first."
@@ -107,21 +123,7 @@ class Jobs:
         try:
             objects.delete(objects.keys(checkpoints.job_prefix(job.id)))
         except StorageError as error:
-            log.warning("Could not delete the files of %s: %s", job.id, error)
-
-    def _replay(self, spec: JobSpec, idempotency_key: str) -> Job | None:
-        with self._database.read() as connection:
-            earlier = jobs.submitted_with(connection, spec.project, idempotency_key)
-        if earlier and _canonical(earlier.spec) != _canonical(spec.as_submitted()):
-            raise RefusalError(
-                RefusalCode.IDEMPOTENCY_KEY_REUSED,
-                f"This idempotency key made job {earlier.id} from another spec. Use a new key.",
-            )
-        return present(earlier) if earlier else None
-
-
-def _canonical(spec: dict[str, Any]) -> str:
-    return json.dumps(spec, sort_keys=True)  # Unlike ==, this tells 1 from 1.0 and true.
+            log.warning("The files of %s are left to the sweeper: %s", job.id, error)
 
 
 def _extension(job: Row, total_steps: int | None) -> dict[str, Any]:

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from rlyard_api.service.access import Caller
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import Checkpoint, CheckpointList, EventList, LogPage
+from rlyard_schemas.keys import Scope
 from rlyard_schemas.metrics import Metrics, Sample
 from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange
-from rlyard_store import checkpoints, jobs, logs, metrics, transitions
+from rlyard_store import checkpoints, logs, metrics, transitions
+from rlyard_store.checkpoints import Saved
 from rlyard_store.database import Row, as_datetime
-from rlyard_store.objects import DamagedFileError, StoredFile
+from rlyard_store.objects import DamagedFileError
 from rlyard_store.store import Store
 
 _SAMPLES_PER_PAGE = 1000
@@ -25,9 +28,21 @@ class PolicyFile(NamedTuple):
     content: bytes
 
 
+def choose_checkpoint(connection: sa.Connection, job: Row, wanted: str) -> Saved:
+    if not (saved := checkpoints.newest_first(connection, job)):
+        detail = f"Job {job.id} ({job.state}) has no checkpoint, and so no policy."
+        raise RefusalError(RefusalCode.NOT_FOUND, detail)
+    choices = {"best": checkpoints.best_of(saved) or saved[0], "latest": saved[0]}
+    choices |= {each.id: each for each in saved}
+    if wanted not in choices:
+        detail = f"Job {job.id} has no checkpoint {wanted}. It has {', '.join(choices)}."
+        raise RefusalError(RefusalCode.NOT_FOUND, detail)
+    return choices[wanted]
+
+
 class Results:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._caller = store, caller
 
     def metrics(self, job_id: str, query: MetricQuery) -> Metrics:
         with self._reading(job_id) as (connection, job):
@@ -75,31 +90,20 @@ class Results:
         )
 
     def policy(self, job_id: str, checkpoint: str) -> PolicyFile:
-        chosen_id, stored = self._policy_file(job_id, checkpoint)
+        failed_id = None
         while True:
+            with self._reading(job_id) as (connection, job):
+                chosen = choose_checkpoint(connection, job, checkpoint)
+            stored = chosen.files[POLICY_FILE]
             try:
-                return PolicyFile(chosen_id, stored.sha256, self._store.objects.read(stored))
+                return PolicyFile(chosen.id, stored.sha256, self._store.objects.read(stored))
             except DamagedFileError as error:
-                # A running job may have pruned it since we chose it.
-                failed_id, (chosen_id, stored) = chosen_id, self._policy_file(job_id, checkpoint)
-                if chosen_id == failed_id:
-                    detail = f"Checkpoint {failed_id} is damaged: {error}. Ask for another."
+                if chosen.id == failed_id:
+                    detail = f"Checkpoint {chosen.id} is damaged: {error}. Ask for another."
                     raise RefusalError(RefusalCode.DAMAGED, detail) from error
-
-    def _policy_file(self, job_id: str, checkpoint: str) -> tuple[str, StoredFile]:
-        with self._reading(job_id) as (connection, job):
-            saved = checkpoints.newest_first(connection, job)
-        if not saved:
-            detail = f"Job {job.id} ({job.state}) has no checkpoint, and so no policy."
-            raise RefusalError(RefusalCode.NOT_FOUND, detail)
-        choices = {"best": checkpoints.best_of(saved) or saved[0], "latest": saved[0]}
-        choices |= {each.id: each for each in saved}
-        if checkpoint not in choices:
-            detail = f"Job {job.id} has no checkpoint {checkpoint}. It has {', '.join(choices)}."
-            raise RefusalError(RefusalCode.NOT_FOUND, detail)
-        return choices[checkpoint].id, choices[checkpoint].files[POLICY_FILE]
+                failed_id = chosen.id  # A running job may have pruned it since we chose it.
 
     @contextmanager
     def _reading(self, job_id: str) -> Iterator[tuple[sa.Connection, Row]]:
         with self._store.database.read() as connection:
-            yield connection, jobs.get(connection, job_id)
+            yield connection, self._caller.job(connection, job_id, Scope.READ)

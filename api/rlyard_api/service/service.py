@@ -1,20 +1,37 @@
 """All use cases, as a protocol is handed them."""
 
+from rlyard_api.service.access import Caller, Gate
 from rlyard_api.service.feed import Feed
 from rlyard_api.service.jobs import Jobs
+from rlyard_api.service.operations import Operations
 from rlyard_api.service.results import Results
+from rlyard_api.service.submission import Submission
 from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.limits import Limits
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
+
+
+class UseCases:
+    """What one caller can do. Each checks its own scope, so no protocol can forget to."""
+
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self.submission = Submission(store, caller)
+        self.jobs = Jobs(store, caller)
+        self.results = Results(store, caller)
+        self.feed = Feed(store, caller)
+        self.operations = Operations(store, caller)
 
 
 class Service:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.jobs = Jobs(store)
-        self.results = Results(store)
-        self.feed = Feed(store)
+        self.gate = Gate(store)
+        self.limits: Limits = store.settings
         self.closing = False  # Tells streams to end, so that they do not hold up a shutdown.
+
+    def enter(self, secret: str | None, address: str) -> UseCases:
+        return UseCases(self._store, self.gate.admit(secret, address))
 
     def check_ready(self) -> None:
         try:

@@ -29,7 +29,7 @@ def connect_to_train() -> Iterator[tuple[Client, Callable[[Job], None]]]:
 
         from rlyard import embedded
 
-        store = stack.enter_context(embedded.open_store(migrate=True))
+        store = stack.enter_context(embedded.open_store())
         api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
 
         def provide_worker(job: Job) -> None:

@@ -15,6 +15,7 @@ from rlyard_schemas.spec.validation import check_request
 
 commands = typer.Typer()
 _PANEL = "Jobs"
+_RESUMED = {None: "", True: "exactly", False: "not exactly; the log says why"}
 
 
 @commands.command("list", rich_help_panel=_PANEL)
@@ -97,6 +98,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Steps": display.steps_of(job),
         "Speed": summary.steps_per_second and f"{summary.steps_per_second:,.0f} steps/s",
         "Return": summary.best_eval_return is not None and f"{best} (best), {last} (last)",
+        "Resumed": _RESUMED[job.resumed_exactly],
         "Runs on": job.device and f"{job.device}, {job.backend} back end",
     }
 

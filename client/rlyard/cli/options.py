@@ -22,3 +22,7 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="One setting, such as algorithm.gamma=0.98."),
 ]
+
+Home = Annotated[
+    Path | None, typer.Option(help="The service's folder. By default RLYARD_HOME, or ~/.rlyard.")
+]

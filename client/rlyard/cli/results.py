@@ -8,6 +8,7 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, JobId, Output
+from rlyard.errors import RlyardError
 from rlyard_schemas.catalog import AlgorithmList
 from rlyard_schemas.limits import MAX_METRIC_POINTS
 from rlyard_schemas.metrics import Series
@@ -54,6 +55,9 @@ def metrics(
         else:
             found = job.metrics(names, max_points=MAX_METRIC_POINTS).series
             rows = [_summary(name, series) for name, series in found.items() if series.steps]
+            if names and not rows:
+                known = ", ".join(job.metrics(max_points=1).series) or "none yet"
+                raise RlyardError(f"Job {job.id} has no metric {names}. It has: {known}.")
             display.print_table(("METRIC", "STEP", "LAST", "MIN", "MAX"), rows)
 
 

@@ -4,13 +4,13 @@ import logging
 import signal
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rlyard.cli import display
-from rlyard.cli.options import AsJson
+from rlyard.cli.options import AsJson, Home
+from rlyard.cli.signals import on_ending_signals
 from rlyard_schemas.home import announce
 
 log = logging.getLogger("rlyard")
@@ -18,29 +18,31 @@ log = logging.getLogger("rlyard")
 commands = typer.Typer()
 _PANEL = "Service"
 
-Home = Annotated[
-    Path | None, typer.Option(help="The service's folder. By default RLYARD_HOME, or ~/.rlyard.")
-]
-Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Host = Annotated[str, typer.Option(help="Any but loopback needs a key to exist.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")]
 Slots = Annotated[
     int | None, typer.Option(min=1, help="Jobs at once. By default, one for each CPU.")
 ]
+Cpus = Annotated[int | None, typer.Option(min=1, help="CPUs to share out. By default, all.")]
 
 
 @commands.command(rich_help_panel=_PANEL)
 def serve(
-    home: Home = None, host: Host = "127.0.0.1", port: Port = 8000, slots: Slots = None
+    home: Home = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    slots: Slots = None,
+    cpus: Cpus = None,
 ) -> None:
     """Run the API and a worker. On Ctrl-C, running jobs save and wait for the next start."""
     wait_for_signal = _become_service()
     from rlyard import embedded
 
-    with embedded.open_store(home, migrate=True) as store:
+    with embedded.open_store(home) as store:
         server = embedded.ApiServer(store, host, port)
         folder = store.settings.home
-        with announce(folder, server.url), server, embedded.Worker(store, slots) as running:
-            log.info("Serving %s at %s, with %d slots.", folder, server.url, running.slots)
+        with announce(folder, server.url), server, embedded.Worker(store, slots, cpus) as running:
+            log.info("Serving %s at %s, with %d slots.", folder, server.url, running.profile.slots)
             log.info("The API is described at %s/docs", server.url)
             wait_for_signal()
 
@@ -60,16 +62,16 @@ def api(home: Home = None, host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 
 @commands.command(rich_help_panel=_PANEL)
-def worker(home: Home = None, slots: Slots = None) -> None:
+def worker(home: Home = None, slots: Slots = None, cpus: Cpus = None) -> None:
     """Run a worker alone. On SIGTERM, its jobs save and go back to the queue."""
     wait_for_signal = _become_service()
     from rlyard import embedded
 
     with (
         embedded.open_store(home, migrate=False) as store,
-        embedded.Worker(store, slots) as running,
+        embedded.Worker(store, slots, cpus) as running,
     ):
-        log.info("Working, with %d slots.", running.slots)
+        log.info("Working, with %d slots.", running.profile.slots)
         wait_for_signal()
 
 
@@ -92,13 +94,7 @@ def _become_service() -> Callable[[], None]:
         logging.getLogger(name).setLevel(logging.INFO)
     received: list[int] = []
 
-    def on_signal(number: int, _frame: object) -> None:
-        received.append(number)
-
-    signal.signal(signal.SIGINT, on_signal)
-    signal.signal(signal.SIGTERM, on_signal)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        signal.signal(signal.SIGHUP, on_signal)
+    on_ending_signals(lambda number, _frame: received.append(number))
 
     def wait() -> None:
         while not received:

@@ -10,6 +10,7 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
 from rlyard.cli.options import Algorithm, AsJson, Assignments, Env, JobFile, JobId, Output
+from rlyard.cli.signals import on_ending_signals
 from rlyard.cli.spec import gather_spec
 from rlyard.client import Client
 from rlyard.errors import ConflictError, RlyardError
@@ -34,19 +35,19 @@ def run(
     With no service to use, this starts one for as long as it takes. Ctrl-C cancels the job.
     """
     spec = gather_spec(file, algorithm, env, assignments)
-    for name in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(name) != signal.SIG_IGN:  # nohup
-            signal.signal(name, signal.default_int_handler)
+    interrupted = _interrupt_on_signals()
     with connect_to_train() as (client, provide_worker):
         job = client.submit(spec)
         try:
+            display.say(f"Submitted {job.id}.")
             provide_worker(job)
             display.follow(job)
-        except KeyboardInterrupt:
-            with suppress(ConflictError):  # It has just finished.
-                job.cancel()
-                display.say(f"Cancelled job {job.id}. Its checkpoints are kept.")
-            raise
+        finally:
+            # Not an `except`: if the terminal has gone, failing to draw replaces the interrupt.
+            if interrupted:
+                with suppress(ConflictError):  # It has just finished.
+                    job.cancel()
+                    display.say(f"Cancelled {job.id}. Its checkpoints are kept.")
         policy = _save_policy(job, output) if job.state == JobState.SUCCEEDED else None
     _conclude(job, as_json, policy)
 
@@ -85,6 +86,19 @@ def watch(job_id: JobId, as_json: AsJson = False) -> None:
         job = client.job(job_id)
         display.follow(job)
     _conclude(job, as_json)
+
+
+def _interrupt_on_signals() -> list[int]:
+    """Make the first request to end raise KeyboardInterrupt. Returns the list that notes it."""
+    received: list[int] = []
+
+    def on_signal(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1 or number == signal.SIGINT:
+            raise KeyboardInterrupt
+
+    on_ending_signals(on_signal)
+    return received
 
 
 def _save_policy(job: Job, output: str) -> Path:

@@ -17,7 +17,7 @@ from rlyard_core.arrays import Array
 from rlyard_core.envs.factory import inspect_env
 from rlyard_core.errors import fault_of
 from rlyard_core.numerics import training_numerics
-from rlyard_core.seeding import Stream, generator, seeds
+from rlyard_core.seeding import Stream, generator, seed_globals, seeds
 from rlyard_core.window import Window
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.metrics import Reading
@@ -74,6 +74,7 @@ class _Actor:
         remaining = iter(blocks[1:])
         self._agent = ActorCriticAgent(setup, lambda like: view_as(next(remaining), like))
 
+        seed_globals(setup.seed, first_step, rank)
         self._rng = generator(setup.seed, Stream.LEARNER, first_step, rank)
         self._collector = self._agent.collector()
         envs = self._collector.envs

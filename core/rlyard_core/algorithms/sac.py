@@ -1,5 +1,7 @@
 """Soft actor-critic (Haarnoja et al., 2018)."""
 
+import logging
+
 import numpy as np
 
 from rlyard_core.algorithms.learner import UNSAVED_ENVS, Setup
@@ -17,11 +19,15 @@ from rlyard_core.seeding import Stream, generator, seeds, weight_generator
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 
+log = logging.getLogger(__name__)
+
 
 class SAC:
     def __init__(self, setup: Setup) -> None:
         spec, spaces, settings = setup.spec, setup.spaces, setup.spec.algorithm
         assert isinstance(settings, SACSpec)
+        if settings.learning_starts >= spec.total_steps:
+            log.warning("Nothing will be learned: learning_starts is not below total_steps.")
         self.step = 0
         self._setup, self._settings = setup, settings
         self._rng = generator(setup.seed, Stream.LEARNER)

@@ -44,7 +44,8 @@ class EnvBatch:
         self._returns = [0.0] * count
         self._lengths = [0] * count
 
-        shape = (count, *spaces.observation_space.shape)
+        self._shape = spaces.observation_space.shape
+        shape = (count, *self._shape)
         self._shaped_observations = np.zeros(shape, np.float32)
         self._shaped_successors = np.zeros(shape, np.float32)
         self.observations = self._shaped_observations.reshape(count, -1)
@@ -121,7 +122,8 @@ class EnvBatch:
     def _begin_episode(self, index: int, seed: int | None = None) -> None:
         self._keeper.before_reset(index, seed)
         try:
-            self._shaped_observations[index], _ = self._envs[index].reset(seed=seed)
+            observation, _ = self._envs[index].reset(seed=seed)
+            self._shaped_observations[index] = checked(observation, self._shape)
         except Exception as error:
             raise env_failure(f"environment {index}", "reset", error) from error
         self._returns[index], self._lengths[index] = 0.0, 0
@@ -136,6 +138,15 @@ class EnvBatch:
                         f"The {field} of environment {index} holds NaN or infinity, at step "
                         f"{self._lengths[index]} of its episode.",
                     )
+
+
+def checked(observation: Any, shape: tuple[int, ...]) -> Array:
+    array = np.array(observation, np.float32)
+    if array.shape != shape:
+        raise ValueError(f"the observation has shape {array.shape}, and its space has {shape}")
+    if not np.isfinite(array).all():
+        raise ValueError("the observation holds NaN or infinity")
+    return array
 
 
 def env_failure(who: str, method: str, error: Exception) -> TrainingError:

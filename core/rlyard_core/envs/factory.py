@@ -11,10 +11,9 @@ from rlyard_core.envs.spaces import Spaces
 from rlyard_core.errors import TrainingError, headline
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec.job import EnvSpec
+from rlyard_schemas.workers import EXTRAS, how_to_install
 
 Env = gym.Env[Any, Any]
-
-_EXTRAS = ("mujoco", "box2d")
 
 
 def make_env(spec: EnvSpec) -> Env:
@@ -45,11 +44,18 @@ def _is_unknown(env_id: str, error: Exception) -> bool:
 def _unknown(env_id: str, error: Exception) -> str:
     module, _, name = env_id.rpartition(":")
     if isinstance(error, ModuleNotFoundError):
-        return f"Unknown environment {env_id}: install the module {module} where the worker runs."
+        return (
+            f"Unknown environment {env_id}: install the module {module.removesuffix('.py')} where "
+            "the worker runs, or add its folder to the worker's PYTHONPATH. Name it without .py."
+        )
+    if name.startswith("ALE/") or "NoFrameskip" in name:
+        return f"{env_id} is an Atari game, and rlyard trains on vectors, not on images."
     by_version = sorted(gym.registry.values(), key=lambda known: known.version or 0)
     latest = {known.id.lower().rsplit("-v", 1)[0]: known.id for known in by_version}
     if nearest := get_close_matches(name.lower().rsplit("-v", 1)[0], latest, n=1):
         return f"Unknown environment {env_id}. Did you mean {latest[nearest[0]]}?"
+    if module:
+        return f"Unknown environment {env_id}. Name an id that {module} gives to gym.register."
     return (
         f"Unknown environment {env_id}. Use a Gymnasium id such as CartPole-v1, or "
         f"my_module:{name} if importing my_module registers it."
@@ -57,10 +63,9 @@ def _unknown(env_id: str, error: Exception) -> str:
 
 
 def _missing_extra(env_id: str, error: Exception) -> str:
-    for extra in _EXTRAS:
+    for extra in EXTRAS:
         if extra in str(error).lower():
             return (
-                f"{env_id} needs the {extra} extra. Where the worker runs, in rlyard's checkout: "
-                f'pip install ".[{extra}]"'
+                f"{env_id} needs the {extra} extra where the worker runs. {how_to_install(extra)}"
             )
     return f"{env_id} needs a package that the worker lacks: {error}"

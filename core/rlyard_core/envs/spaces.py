@@ -16,6 +16,8 @@ from rlyard_schemas.spec.presets import EnvTraits
 # Authors write the largest float, or the like, to mean "no bound".
 _WIDEST_BOUND = 1e15
 
+_REGISTER = "Register the result in a module of yours, and name it as my_module:MyEnv-v0."
+
 
 class DiscreteActions:
     """The network's action is an index from 0."""
@@ -68,7 +70,7 @@ class Spaces:
         if not isinstance(observation_space, Box):
             raise _unsupported(
                 f"The observation space is {_kind(observation_space)}, and rlyard trains on Box "
-                "vectors. Wrap the environment in gymnasium.wrappers.FlattenObservation."
+                f"vectors. Wrap it in gymnasium.wrappers.FlattenObservation. {_REGISTER}"
             )
         if len(observation_space.shape) == 3 and observation_space.dtype == np.uint8:
             raise _unsupported(
@@ -116,7 +118,7 @@ def _action_codec(space: gym.Space[Any]) -> DiscreteActions | BoxActions:
         return BoxActions(space)
     raise _unsupported(
         f"The action space is {_kind(space)}, and rlyard trains Discrete and Box actions. "
-        "Map one of those onto it with gymnasium.wrappers.TransformAction."
+        f"Map one of those onto it with gymnasium.wrappers.TransformAction. {_REGISTER}"
     )
 
 

@@ -1,5 +1,7 @@
 """The first schema."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -11,6 +13,23 @@ SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.JSON(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+        sa.UniqueConstraint("hash", name=op.f("uq_api_keys_hash")),
+    )
+    op.create_table(
+        "deployment",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deployment")),
+    )
+    op.create_table(
         "jobs",
         sa.Column("serial", SERIAL, nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -19,6 +38,11 @@ def upgrade() -> None:
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=False),
         sa.Column("resolved", sa.JSON(), nullable=True),
+        sa.Column("origin", sa.JSON(), nullable=True),
+        sa.Column("cpus", sa.Integer(), nullable=False),
+        sa.Column("needs_gpu", sa.Boolean(), nullable=False),
+        sa.Column("gpu_share", sa.Double(), nullable=False),
+        sa.Column("extra", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("step", sa.BigInteger(), nullable=False),
         sa.Column("total_steps", sa.BigInteger(), nullable=True),
@@ -27,6 +51,8 @@ def upgrade() -> None:
         sa.Column("max_retries", sa.Integer(), nullable=False),
         sa.Column("pause_requested", sa.Boolean(), nullable=False),
         sa.Column("lease_expires_at", sa.Double(), nullable=True),
+        sa.Column("worker", sa.Text(), nullable=True),
+        sa.Column("commits", sa.BigInteger(), nullable=False),
         sa.Column("resumed_from_step", sa.BigInteger(), nullable=True),
         sa.Column("resumed_exactly", sa.Boolean(), nullable=True),
         sa.Column("device", sa.Text(), nullable=True),
@@ -53,12 +79,31 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_project_serial"), "jobs", ["project", "serial"], unique=False)
     op.create_index(
+        op.f("ix_jobs_project_state_serial"), "jobs", ["project", "state", "serial"], unique=False
+    )
+    op.create_index(
         "ix_jobs_queue",
         "jobs",
         ["state", sa.literal_column("priority DESC"), "serial"],
         unique=False,
     )
+    op.create_index(op.f("ix_jobs_state_needs_gpu"), "jobs", ["state", "needs_gpu"], unique=False)
     op.create_index(op.f("ix_jobs_state_serial"), "jobs", ["state", "serial"], unique=False)
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("slots", sa.Integer(), nullable=False),
+        sa.Column("cpus", sa.Integer(), nullable=False),
+        sa.Column("gpus", sa.Integer(), nullable=False),
+        sa.Column("extras", sa.JSON(), nullable=False),
+        sa.Column("only_job", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
     op.create_table(
         "checkpoints",
         sa.Column("id", sa.Text(), nullable=False),
@@ -164,3 +209,4 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("series", "span", "step", name=op.f("pk_metric_rollups")),
         sqlite_with_rowid=False,
     )
+    op.bulk_insert(sa.table("deployment", sa.column("id")), [{"id": secrets.token_hex(6)}])

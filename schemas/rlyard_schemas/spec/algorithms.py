@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from rlyard_schemas.limits import MAX_ACTORS, MAX_BUFFER_SIZE
 from rlyard_schemas.spec.fields import (
+    COUNT,
     KEYWORD,
     NUMBER,
     BatchSize,
@@ -100,7 +101,7 @@ class A3CSpec(ActorCriticSpec):
     """Asynchronous advantage actor-critic: processes that update shared weights without locks."""
 
     name: Literal["a3c"]
-    actors: Annotated[int, Field(ge=1, le=MAX_ACTORS), NUMBER] = preset(
+    actors: Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT] = preset(
         2, "Processes, each with `env.num_envs` environments of its own."
     )
 
@@ -110,7 +111,7 @@ class SACSpec(LearnerSpec):
 
     name: Literal["sac"]
     batch_size: BatchSize = preset(256, "Transitions in one update.")
-    buffer_size: Annotated[int, Field(ge=1, le=MAX_BUFFER_SIZE), NUMBER] = preset(
+    buffer_size: Annotated[int, Field(ge=1, le=MAX_BUFFER_SIZE), COUNT] = preset(
         1_000_000, "Transitions that replay holds."
     )
     learning_starts: Step = preset(1000, "Steps of random actions before the first update.")
@@ -128,7 +129,7 @@ class SACSpec(LearnerSpec):
         "auto",
         description="What a learned temperature aims for. `auto` is -1 for each action dimension.",
     )
-    n_step: Annotated[int, Field(ge=1, le=100), NUMBER] = preset(
+    n_step: Annotated[int, Field(ge=1, le=100), COUNT] = preset(
         1, "Rewards in a target before it bootstraps."
     )
 

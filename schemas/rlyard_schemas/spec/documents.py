@@ -17,7 +17,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
-from rlyard_schemas.limits import MAX_SPEC_BYTES, MAX_SPEC_DEPTH, MAX_SPEC_VALUES
+from rlyard_schemas.limits import LOOSEST_LIMITS, Limits
+from rlyard_schemas.spec.fields import GROUPED
 
 Location = tuple[str | int, ...]
 
@@ -29,8 +30,9 @@ _PREFIXED_INTEGER = re.compile(r"0x[0-9a-fA-F]{1,16}|0o[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9][0-9_]*)([eE][-+]?[0-9]+)?")
 _NON_FINITE = re.compile(r"[-+]?\.(inf|nan)|NaN|-?Infinity|[-+]?\.(Inf|INF|NaN|NAN)")
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+_JSON_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_PASTED_SPACES = re.compile("^[ \xa0]+|(?<=[:,-])\xa0[ \xa0]*|\xa0(?=\r?$)", re.MULTILINE)
 _TAG_PREFIX = "tag:yaml.org,2002:"
-_TOO_DEEP = f"nests deeper than {MAX_SPEC_DEPTH} levels"
 
 
 @dataclass
@@ -43,11 +45,13 @@ class _Pairs:
     pairs: list[tuple[Any, Any]]
 
 
-def read_document(source: bytes | str, *, at: Location = ()) -> Any:
+def read_document(
+    source: bytes | str, limits: Limits = LOOSEST_LIMITS, *, at: Location = ()
+) -> Any:
     """Read a whole spec, or the value that belongs `at` a path in one."""
-    check_size(len(source))
+    check_size(len(source), limits)
     text = _decode(source) if isinstance(source, bytes) else source
-    return _Walk().convert(_parse(text.removeprefix("\ufeff"), at), at)
+    return _Walk(limits).convert(_parse(text.removeprefix("\ufeff"), at, limits), at)
 
 
 def read_file(path: Path) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def read_stream(file: BinaryIO) -> dict[str, Any]:
-    return as_mapping(read_document(file.read(MAX_SPEC_BYTES + 1)))
+    return as_mapping(read_document(file.read(LOOSEST_LIMITS.max_body_bytes + 1)))
 
 
 def read_setting(text: str, at: Location) -> Any:
@@ -69,15 +73,21 @@ def read_setting(text: str, at: Location) -> Any:
 def as_mapping(settings: Any) -> dict[str, Any]:
     if not isinstance(settings, Mapping):
         raise _refuse(
-            (), "a job spec must be a mapping, such as {algorithm: sac, env: Pendulum-v1}"
+            (),
+            "a job spec must be a mapping, such as {algorithm: sac, env: Pendulum-v1}; with "
+            "curl, use --data-binary, since -d joins the lines",
         )
     return dict(settings)
 
 
-def check_size(size: int) -> None:
-    if size > MAX_SPEC_BYTES:
-        detail = f"A job spec may have at most {MAX_SPEC_BYTES:,} bytes."
+def check_size(size: int, limits: Limits) -> None:
+    if size > limits.max_body_bytes:
+        detail = f"This may have at most {limits.max_body_bytes:,} bytes (RLYARD_MAX_BODY_BYTES)."
         raise RefusalError(RefusalCode.TOO_LARGE, detail)
+
+
+def _too_deep(path: Location, limits: Limits) -> SpecError:
+    return _refuse(path, f"nests deeper than {limits.max_nesting} levels (RLYARD_MAX_NESTING)")
 
 
 def _refuse(path: Location, detail: str) -> SpecError:
@@ -93,24 +103,25 @@ def _decode(source: bytes) -> str:
         raise _refuse((), f"line {line} is not valid text; save the file as UTF-8") from None
 
 
-def _parse(text: str, at: Location) -> Any:
+def _parse(text: str, at: Location, limits: Limits) -> Any:
     try:
         return json.loads(
-            text,
+            _JSON_COMMENT.sub(r"\1", text) if text.lstrip().startswith(("{", "/")) else text,
             object_pairs_hook=_Pairs,
             parse_int=_Unquoted,
             parse_float=_Unquoted,
             parse_constant=_Unquoted,
         )
     except RecursionError:
-        raise _refuse(at, _TOO_DEEP) from None
+        raise _too_deep(at, limits) from None
     except ValueError:
-        return _parse_yaml(text, at)
+        return _parse_yaml(text, at, limits)
 
 
-def _parse_yaml(text: str, at: Location) -> Any:
+def _parse_yaml(text: str, at: Location, limits: Limits) -> Any:
+    text = _PASTED_SPACES.sub(lambda run: " " * len(run[0]), text)  # Web pages leave no-break ones.
     try:
-        documents = _YamlTree(YAML(typ="safe", pure=True).parse(text), at).documents()
+        documents = _YamlTree(YAML(typ="safe", pure=True).parse(text), at, limits).documents()
     except MarkedYAMLError as error:
         mark = error.problem_mark
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
@@ -129,9 +140,10 @@ def _parse_yaml(text: str, at: Location) -> Any:
 class _YamlTree:
     """Builds from the parser's events, so that endless nesting is refused as it is met."""
 
-    def __init__(self, stream: Iterator[Any], at: Location) -> None:
+    def __init__(self, stream: Iterator[Any], at: Location, limits: Limits) -> None:
         self._stream = stream
         self._at = at
+        self._limits = limits
         self._anchors: dict[str, Any] = {}
 
     def documents(self) -> list[Any]:
@@ -139,8 +151,8 @@ class _YamlTree:
         return [node for node in nodes if node != _Unquoted("")]
 
     def _nodes(self, depth: int) -> list[Any]:
-        if depth > MAX_SPEC_DEPTH:
-            raise _refuse(self._at, _TOO_DEEP)
+        if depth > self._limits.max_nesting:
+            raise _too_deep(self._at, self._limits)
         nodes = []
         for event in self._stream:
             if isinstance(event, events.CollectionEndEvent):
@@ -172,15 +184,16 @@ class _YamlTree:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._values = 0
 
     def convert(self, node: Any, path: Location) -> Any:
         self._values += 1
-        if self._values > MAX_SPEC_VALUES:
-            raise _refuse((), f"a job spec may hold at most {MAX_SPEC_VALUES:,} values")
-        if len(path) > MAX_SPEC_DEPTH:
-            raise _refuse(path, _TOO_DEEP)
+        if self._values > (most := self._limits.max_spec_values):
+            raise _refuse((), f"may hold at most {most:,} values (RLYARD_MAX_SPEC_VALUES)")
+        if len(path) > self._limits.max_nesting:
+            raise _too_deep(path, self._limits)
         match node:
             case _Pairs(pairs):
                 return self._mapping(pairs, path)
@@ -224,7 +237,7 @@ def _scalar(text: str, path: Location) -> Any:
     """YAML 1.2's core schema, with underscores allowed in numbers."""
     if text in _NULLS:
         return None
-    if _holds_text(path):
+    if _holds_text(path) or (GROUPED.fullmatch(text) and "kwargs" not in path):
         return _checked_text(text, path)
     if text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]

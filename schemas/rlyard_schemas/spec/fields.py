@@ -1,5 +1,6 @@
 """The kinds of value that settings are made of, accepted as people type them."""
 
+import re
 from collections.abc import Callable
 from types import NoneType
 from typing import Annotated, Any, get_args
@@ -7,6 +8,10 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rlyard_schemas.limits import MAX_STEPS
+
+# To some this is a hundred, and to others a hundred thousand. It is kept as text until it is known
+# whether a count is meant.
+GROUPED = re.compile(r"[1-9][0-9]{0,2}\.000")
 
 
 class Block(BaseModel):
@@ -49,6 +54,12 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _count(value: Any) -> Any:
+    if isinstance(value, str) and GROUPED.fullmatch(value):
+        raise ValueError(f"must be unambiguous: write {value.replace('.', '_')} or {value[:-4]}")
+    return _number(value)
+
+
 def _keyword(value: Any) -> Any:
     return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
@@ -77,6 +88,7 @@ def named(value: Any) -> Any:
 
 
 NUMBER = BeforeValidator(_number)
+COUNT = BeforeValidator(_count)
 KEYWORD = BeforeValidator(_keyword)
 TEXT = BeforeValidator(_text)
 
@@ -84,6 +96,6 @@ Number = Annotated[float, NUMBER]
 Positive = Annotated[float, Field(gt=0), NUMBER]
 NonNegative = Annotated[float, Field(ge=0), NUMBER]
 Fraction = Annotated[float, Field(ge=0, le=1), NUMBER]
-Step = Annotated[int, Field(ge=0, le=MAX_STEPS), NUMBER]
-Steps = Annotated[int, Field(ge=1, le=MAX_STEPS), NUMBER]
-BatchSize = Annotated[int, Field(ge=1, le=65_536), NUMBER]
+Step = Annotated[int, Field(ge=0, le=MAX_STEPS), COUNT]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS), COUNT]
+BatchSize = Annotated[int, Field(ge=1, le=65_536), COUNT]

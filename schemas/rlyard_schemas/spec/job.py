@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from rlyard_schemas.limits import MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
 from rlyard_schemas.spec.algorithms import AlgorithmSpec
 from rlyard_schemas.spec.fields import (
+    COUNT,
     KEYWORD,
     NUMBER,
     TEXT,
@@ -21,7 +22,7 @@ from rlyard_schemas.spec.fields import (
 Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]
 LabelValue = Annotated[str, Field(max_length=200), TEXT]
-Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), NUMBER]
+Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]
 
 
 class EnvSpec(Block):
@@ -31,7 +32,7 @@ class EnvSpec(Block):
         description="A Gymnasium id. `module:id` first imports a module that registers it."
     )
     kwargs: dict[str, Any] = Field({}, description="Arguments for the environment's constructor.")
-    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS), NUMBER] = preset(
+    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT] = preset(
         1, "Copies that are stepped together. In A3C, for each actor."
     )
     max_episode_steps: Steps | None = Field(
@@ -70,7 +71,7 @@ class EvaluationSpec(Block):
     """Trials of the policy on separate environments. The run always ends with one."""
 
     every_steps: Steps = preset(10_000, "Steps between evaluations.")
-    episodes: Annotated[int, Field(ge=1, le=10_000), NUMBER] = Field(
+    episodes: Annotated[int, Field(ge=1, le=10_000), COUNT] = Field(
         10, description="Episodes in each."
     )
     deterministic: bool = Field(True, description="Take the likeliest action instead of sampling.")
@@ -88,7 +89,7 @@ class CheckpointsSpec(Block):
 
     every_seconds: Positive | None = preset(60.0, "Seconds between checkpoints.")
     every_steps: Steps | None = Field(None, description="Steps between checkpoints.")
-    keep: Annotated[int, Field(ge=1, le=1000), NUMBER] = Field(
+    keep: Annotated[int, Field(ge=1, le=1000), COUNT] = Field(
         3, description="How many of the latest to keep. The best is always kept too."
     )
 
@@ -99,7 +100,7 @@ class ResourcesSpec(Block):
     device: Annotated[Literal["auto", "cpu", "cuda"], KEYWORD] = Field(
         "auto", description="Where the networks are trained."
     )
-    cpus: Annotated[int, Field(ge=1, le=1024), NUMBER] = Field(
+    cpus: Annotated[int, Field(ge=1, le=1024), COUNT] = Field(
         1, description="CPUs to reserve, and threads to use. An A3C actor always uses one thread."
     )
     gpu_share: Annotated[float, Field(gt=0, le=1), NUMBER] = Field(
@@ -136,7 +137,7 @@ class JobSpec(Block):
         BeforeValidator(short_form("job"), json_schema_input_type=str | StartSpec | None),
     ] = Field(None, description="A job's id, or an id with a checkpoint. Null starts afresh.")
     total_steps: Steps = preset(100_000, "Agent steps, summed over all environments.")
-    seed: Annotated[int, Field(ge=0, lt=2**32), NUMBER] | None = Field(
+    seed: Annotated[int, Field(ge=0, lt=2**32), COUNT] | None = Field(
         None, description="Null draws one, which `resolved` records."
     )
     stop: StopSpec = Field(default_factory=StopSpec)
@@ -144,10 +145,10 @@ class JobSpec(Block):
     metrics: MetricsSpec = Field(default_factory=MetricsSpec)
     checkpoints: CheckpointsSpec = Field(default_factory=CheckpointsSpec)
     resources: ResourcesSpec = Field(default_factory=ResourcesSpec)
-    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000), NUMBER] = Field(
+    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000), COUNT] = Field(
         0, description="Higher runs first."
     )
-    max_retries: Annotated[int, Field(ge=0, le=1000), NUMBER] = Field(
+    max_retries: Annotated[int, Field(ge=0, le=1000), COUNT] = Field(
         3, description="How often to resume after a fault of the machine."
     )
     stall_seconds: Positive = Field(

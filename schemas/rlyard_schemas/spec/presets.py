@@ -97,12 +97,8 @@ _WITHOUT_CRITIC: Settings = {
 
 def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     """Fill in every omitted setting. Resolving the result again changes nothing."""
-    given = spec.as_submitted()
-    settings = overlay(_preset(spec, traits), given)
-    if settings.get("seed") is None:
-        settings["seed"] = secrets.randbelow(2**32)
-    merged = JobSpec.model_validate(settings)
-
+    merged = _complete(spec, traits.kind)
+    seed = secrets.randbelow(2**32) if merged.seed is None else merged.seed
     algorithm = {
         key: pin(value, merged.total_steps) if isinstance(value, Ramp) else value
         for key, value in merged.algorithm
@@ -112,11 +108,20 @@ def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     if algorithm.get("target_entropy") == "auto":
         algorithm["target_entropy"] = -traits.action_size
     algorithm["optimizer"] = merged.algorithm.optimizer.model_dump()
-    return JobSpec.model_validate(merged.model_dump() | {"algorithm": algorithm})
+    return JobSpec.model_validate(merged.model_dump() | {"algorithm": algorithm, "seed": seed})
 
 
-def _preset(spec: JobSpec, traits: EnvTraits) -> Settings:
-    settings = PRESETS[spec.algorithm.name][traits.kind]
+def possible_completions(spec: JobSpec) -> list[JobSpec]:
+    """The spec under each preset that its environment might bring."""
+    return [_complete(spec, kind) for kind in PRESETS[spec.algorithm.name]]
+
+
+def _complete(spec: JobSpec, kind: EnvKind) -> JobSpec:
+    return JobSpec.model_validate(overlay(_preset(spec, kind), spec.as_submitted()))
+
+
+def _preset(spec: JobSpec, kind: EnvKind) -> Settings:
+    settings = PRESETS[spec.algorithm.name][kind]
     total = spec.total_steps if "total_steps" in spec.model_fields_set else settings["total_steps"]
     scaled: Settings = {
         "evaluation": {"every_steps": max(total // _EVALUATIONS, 1000)},

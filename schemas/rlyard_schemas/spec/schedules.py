@@ -5,7 +5,7 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from rlyard_schemas.spec.fields import Block, NonNegative, Step
 
@@ -17,6 +17,12 @@ class Ramp(Block):
 
     start: NonNegative
     end: NonNegative
+
+
+def _paired(points: Any) -> Any:
+    if not all(isinstance(point, list | tuple) for point in points):
+        raise ValueError("must be a number, {start: x, end: y} or [[step, value], ...]")
+    return points
 
 
 def _rising(points: Points) -> Points:
@@ -37,6 +43,7 @@ Schedule = Annotated[
     | Annotated[
         list[tuple[Step, NonNegative]],
         Field(min_length=1, max_length=1000),
+        BeforeValidator(_paired),
         AfterValidator(_rising),
         Tag("<points>"),
     ],

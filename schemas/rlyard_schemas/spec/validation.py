@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 
 from rlyard_schemas.errors import FieldProblem, SpecError, invalid_request
+from rlyard_schemas.limits import DEFAULT_LIMITS, Limits
 from rlyard_schemas.spec.algorithms import ALGORITHMS, A2CSpec, SACSpec
 from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.fields import Block
@@ -45,7 +46,6 @@ _WORDING = {
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
     "string_type": "must be text",
-    "string_pattern_mismatch": "must not contain =",
     "tuple_type": "must be a list",
     "dict_type": "must be a mapping of names to values",
     "model_type": "must be a mapping of settings",
@@ -54,9 +54,9 @@ _WORDING = {
 }
 
 
-def read_spec(source: bytes | str) -> JobSpec:
+def read_spec(source: bytes | str, limits: Limits = DEFAULT_LIMITS) -> JobSpec:
     """Check the text of a job file."""
-    return check_spec(read_document(source))
+    return check_spec(read_document(source, limits))
 
 
 def check_spec(settings: Any) -> JobSpec:
@@ -70,10 +70,10 @@ def check_spec(settings: Any) -> JobSpec:
     return spec
 
 
-def read_request(source: bytes, model: type[AnyBlock]) -> AnyBlock:
+def read_request(source: bytes, model: type[AnyBlock], limits: Limits) -> AnyBlock:
     """Check the body of any other request, by the same rules. An empty one sets nothing."""
     try:
-        settings = read_document(source)
+        settings = read_document(source, limits)
     except SpecError as error:
         raise invalid_request(*error.errors) from None
     return check_request({} if settings is None else settings, model)
@@ -97,7 +97,7 @@ def _explain(error: ValidationError, root: type[Block]) -> list[FieldProblem]:
         elif found["type"] == "union_tag_invalid":
             choices = found["ctx"]["expected_tags"]
             problems.append(FieldProblem.at([*path, "name"], _one_of(choices, found["ctx"]["tag"])))
-        elif found["type"] == "literal_error":
+        elif found["type"] in ("literal_error", "enum"):
             problems.append(
                 FieldProblem.at(path, _one_of(found["ctx"]["expected"], found["input"]))
             )
@@ -111,6 +111,10 @@ def describe(found: Mapping[str, Any]) -> str:
     message: str = _WORDING.get(found["type"]) or (
         found["msg"].removeprefix("Value error, ").replace("Input should", "must")
     )
+    if found["type"] == "string_pattern_mismatch":
+        message = (
+            f"must not contain {'=' if '=' in found['ctx']['pattern'] else 'a null character'}"
+        )
     message = message.replace(" after validation", "").replace("Tuple", "List")
     if found["type"] == "missing" or isinstance(found["input"], dict | list):
         return message
@@ -198,6 +202,9 @@ def _conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
     if isinstance(algorithm, SACSpec):
         if spec.network.shared:
             yield FieldProblem.at(("network", "shared"), "is for a2c and a3c, not sac")
+        if algorithm.buffer_size < algorithm.batch_size:
+            detail = f"must hold at least one batch, of {algorithm.batch_size:,}"
+            yield FieldProblem.at(("algorithm", "buffer_size"), detail)
     elif not algorithm.use_critic:
         needs_critic = "needs a critic, but use_critic is false"
         if spec.network.shared:

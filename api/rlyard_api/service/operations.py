@@ -1,0 +1,45 @@
+"""Looking after the service: its keys and its workers."""
+
+from rlyard_api.service.access import Caller
+from rlyard_schemas.keys import Key, KeyList, KeyRequest, NewKey, Scope
+from rlyard_schemas.workers import Worker, WorkerList
+from rlyard_store import keys, roster
+from rlyard_store.database import fields_of
+from rlyard_store.store import Store
+
+
+class Operations:
+    """An admin key that is tied to a project manages only that project's keys."""
+
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._database, self._caller = store.database, caller
+
+    def create_key(self, request: KeyRequest) -> NewKey:
+        self._caller.require(Scope.ADMIN)
+        if request.project:
+            self._caller.require_project(request.project)
+        request = request.model_copy(update={"project": request.project or self._caller.project})
+        with self._database.write() as connection:
+            return keys.create(connection, request)
+
+    def keys(self) -> KeyList:
+        self._caller.require(Scope.ADMIN)
+        with self._database.read() as connection:
+            return KeyList(keys=keys.oldest_first(connection, self._caller.project))
+
+    def revoke_key(self, key_id: str) -> Key:
+        self._caller.require(Scope.ADMIN)
+        with self._database.write() as connection:
+            return keys.revoke(connection, key_id, self._caller.project)
+
+    def workers(self) -> WorkerList:
+        self._caller.require(Scope.READ)
+        with self._database.read() as connection:
+            living, running = roster.alive(connection), roster.running_jobs(connection)
+        visible = [job for job in running if self._caller.sees(job.project)]
+        return WorkerList(
+            workers=[
+                Worker(job_ids=[job.id for job in visible if job.worker == w.id], **fields_of(w))
+                for w in living
+            ]
+        )

@@ -1,0 +1,103 @@
+"""Turning a spec into a queued job."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+from rlyard_api.service.access import Caller
+from rlyard_api.service.jobs import present, require_code_if_needed, require_room
+from rlyard_api.service.results import choose_checkpoint
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
+from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
+from rlyard_schemas.jobs import Job
+from rlyard_schemas.keys import Scope
+from rlyard_schemas.spec.admission import check_limits
+from rlyard_schemas.spec.job import JobSpec, StartSpec
+from rlyard_schemas.spec.validation import read_spec
+from rlyard_store import checkpoints, jobs
+from rlyard_store.checkpoints import Saved
+from rlyard_store.objects import DamagedFileError
+from rlyard_store.store import Store
+
+
+class Submission:
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._caller = store, caller
+
+    def validate(self, source: bytes | str) -> JobSpec:
+        spec = self._admit(source)
+        if spec.start_from:
+            self._find_origin(spec.start_from)
+        return spec
+
+    def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Job:
+        """Queue a job. A key that the project has seen before gives the job that it made then."""
+        spec = self._admit(source)
+        if earlier := self._replay(spec, idempotency_key):
+            return earlier
+        job_id = jobs.new_id("job")
+        origin = self._copy_origin(spec.start_from, job_id) if spec.start_from else None
+        try:
+            with self._store.database.write() as connection:
+                require_room(connection, spec.project, self._store.settings)
+                row = jobs.create(connection, spec, job_id, idempotency_key, origin)
+                job = present(connection, row)
+        except sa.exc.IntegrityError:
+            if earlier := self._replay(spec, idempotency_key):  # It came twice at once.
+                return earlier
+            raise
+        self._store.broker.wake(row.needs_gpu)
+        return job
+
+    def _admit(self, source: bytes | str) -> JobSpec:
+        caller, limits = self._caller, self._store.settings
+        caller.require(Scope.WRITE)
+        spec = read_spec(source, limits)
+        if caller.project and "project" not in spec.model_fields_set:
+            spec = spec.model_copy(update={"project": caller.project})
+        caller.require_project(spec.project)
+        require_code_if_needed(caller, spec.as_submitted())
+        check_limits(spec, limits)
+        return spec
+
+    def _replay(self, spec: JobSpec, idempotency_key: str | None) -> Job | None:
+        if not idempotency_key:
+            return None
+        with self._store.database.read() as connection:
+            if not (earlier := jobs.submitted_with(connection, spec.project, idempotency_key)):
+                return None
+            if _canonical(earlier.spec) == _canonical(spec.as_submitted()):
+                return present(connection, earlier)
+        raise RefusalError(
+            RefusalCode.IDEMPOTENCY_KEY_REUSED,
+            f"This idempotency key made job {earlier.id} from another spec. Use a new key.",
+        )
+
+    def _find_origin(self, start: StartSpec) -> Saved:
+        try:
+            with self._store.database.read() as connection:
+                job = self._caller.job(connection, start.job, Scope.READ)
+                return choose_checkpoint(connection, job, start.checkpoint)
+        except RefusalError as error:
+            if error.code != RefusalCode.NOT_FOUND:
+                raise
+            raise SpecError(FieldProblem.at(["start_from"], error.detail)) from None
+
+    def _copy_origin(self, start: StartSpec, job_id: str) -> dict[str, Any]:
+        """The new job gets files of its own, since the other may prune these or be deleted."""
+        saved, prefix = self._find_origin(start), checkpoints.job_prefix(job_id)
+        try:
+            files = {
+                name: self._store.objects.copy(saved.files[name], f"{prefix}/origin/{name}")
+                for name in (POLICY_FILE, STATE_FILE)
+            }
+        except DamagedFileError as error:
+            if self._find_origin(start).id != saved.id:  # Pruned just now, by a running job.
+                return self._copy_origin(start, job_id)
+            raise RefusalError(RefusalCode.DAMAGED, f"{saved.id} is damaged: {error}.") from error
+        return {"checkpoint": saved.id, "files": checkpoints.pack_files(files)}
+
+
+def _canonical(spec: dict[str, Any]) -> str:
+    return json.dumps(spec, sort_keys=True)  # Unlike ==, this tells 1 from 1.0 and true.

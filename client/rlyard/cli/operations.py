@@ -1,0 +1,100 @@
+"""Commands that look after a service: its workers and its keys."""
+
+from typing import Annotated
+
+import typer
+
+from rlyard.cli import display
+from rlyard.cli.connection import connect
+from rlyard.cli.options import AsJson, Home
+from rlyard_schemas.keys import KeyRequest
+from rlyard_schemas.spec.validation import check_request
+
+commands = typer.Typer()
+keys = typer.Typer(
+    help="Manage API keys. This works on the server's own database, so it needs no key.",
+    no_args_is_help=True,
+)
+commands.add_typer(keys, name="keys", rich_help_panel="Service")
+
+
+@commands.command(rich_help_panel="Service")
+def workers(as_json: AsJson = False) -> None:
+    """List the workers that are alive, and what they run."""
+    with connect() as client:
+        found = client.workers()
+    if as_json:
+        display.print_json({"workers": found})
+    elif found:
+        rows = [
+            (w.name, *map(str, (w.slots, w.cpus, w.gpus)), ",".join(w.extras), " ".join(w.job_ids))
+            for w in found
+        ]
+        display.print_table(("WORKER", "SLOTS", "CPUS", "GPUS", "EXTRAS", "JOBS"), rows)
+    else:
+        display.say("No worker is running.")
+
+
+@keys.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what the key is for.")],
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="Of read, write, code and admin, with commas. By default read,write."),
+    ] = None,
+    project: Annotated[str | None, typer.Option(help="The only project that it can see.")] = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key and print it, this once. From then on, every call needs a key."""
+    from rlyard import embedded
+
+    scopes = scope and [word for word in ",".join(scope).split(",") if word.strip()]
+    request = check_request({"name": name, "scopes": scopes, "project": project}, KeyRequest)
+    with embedded.as_owner(home) as operations:
+        made = operations.create_key(request)
+    if as_json:
+        display.print_json(made)
+    else:
+        print(made.key)
+        display.say(f"This is {made.id}. It will not be shown again; set it as RLYARD_API_KEY.")
+
+
+@keys.command("list")
+def list_keys(home: Home = None, as_json: AsJson = False) -> None:
+    """List keys, without their secrets."""
+    from rlyard import embedded
+
+    with embedded.as_owner(home) as operations:
+        found = operations.keys()
+    if as_json:
+        display.print_json(found)
+    else:
+        rows = [
+            (
+                k.id,
+                k.name,
+                ",".join(k.scopes),
+                k.project or "all",
+                "revoked" if k.revoked_at else "",
+            )
+            for k in found.keys
+        ]
+        display.print_table(("ID", "NAME", "SCOPES", "PROJECT", ""), rows)
+
+
+@keys.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")],
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop a key from working, at once and for good."""
+    from rlyard import embedded
+
+    with embedded.as_owner(home) as operations:
+        revoked = operations.revoke_key(key_id)
+    if as_json:
+        display.print_json(revoked)
+    else:
+        print(f"Revoked {revoked.id}.")

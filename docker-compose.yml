@@ -1,0 +1,104 @@
+# rlyard on PostgreSQL, Redis and S3-compatible storage. docs/deployment.md says how to start it.
+name: rlyard
+
+x-back-ends: &back-ends
+  RLYARD_DATABASE_URL: postgresql://rlyard:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres:5432/rlyard
+  RLYARD_BROKER_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
+  RLYARD_STORAGE_URL: s3://rlyard
+  AWS_ENDPOINT_URL: http://objects:8333
+  AWS_REGION: us-east-1
+  AWS_ACCESS_KEY_ID: rlyard
+  AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
+  AWS_EC2_METADATA_DISABLED: "true"
+
+x-rlyard: &rlyard
+  build: {context: ., dockerfile: docker/Dockerfile, target: cpu}
+  environment: *back-ends
+  init: true # Reaps the processes that a killed job leaves.
+  restart: unless-stopped
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+    objects: {condition: service_healthy}
+
+x-worker: &worker
+  <<: *rlyard
+  command: [worker]
+  stop_grace_period: 2m # Time to save and upload a checkpoint.
+  shm_size: 1gb # A3C's shared weights.
+
+x-check: &check {interval: 5s, timeout: 5s, retries: 24}
+
+services:
+  postgres:
+    image: postgres:18
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: rlyard
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deployment.md}
+    volumes: [postgres:/var/lib/postgresql]
+    healthcheck: {<<: *check, test: [CMD, pg_isready, -h, 127.0.0.1, -U, rlyard]}
+
+  redis: # It carries only wake-ups, so it keeps nothing.
+    image: redis:8
+    restart: unless-stopped
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/deployment.md}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/deployment.md}
+    healthcheck: {<<: *check, test: [CMD-SHELL, redis-cli ping | grep -q PONG]}
+
+  objects:
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    # Only the S3 port asks for credentials, so the others stay on the container's loopback.
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -ip.bind=127.0.0.1
+      - -master.telemetry=false
+      - -master.peers=none
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+      - -filer
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+    environment:
+      AWS_ACCESS_KEY_ID: rlyard
+      AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
+    volumes: [objects:/data]
+    healthcheck: {<<: *check, test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]}
+
+  migrate:
+    <<: *rlyard
+    command: [migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  api:
+    <<: *rlyard
+    command: [api, --host, 0.0.0.0, --port, "8000"]
+    environment:
+      <<: *back-ends
+      RLYARD_BOOTSTRAP_KEY: ${RLYARD_BOOTSTRAP_KEY:?see docs/deployment.md}
+    ports: ["${RLYARD_PUBLISH:-127.0.0.1:8000}:8000"]
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+
+  worker: *worker
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    build: {context: ., dockerfile: docker/Dockerfile, target: cuda}
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
+
+volumes:
+  postgres:
+  objects:

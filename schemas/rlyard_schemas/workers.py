@@ -1,0 +1,44 @@
+"""Workers, and what a job needs of one."""
+
+import re
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+# From an extra to the module that it installs, and the Gymnasium ids that need it.
+EXTRAS = {
+    "mujoco": (
+        "mujoco",
+        "Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|InvertedDoublePendulum|InvertedPendulum"
+        "|Pusher|Reacher|Swimmer|Walker2d",
+    ),
+    "box2d": ("Box2D", "BipedalWalker|BipedalWalkerHardcore|CarRacing|LunarLander(Continuous)?"),
+}
+
+
+def extra_for(env_id: str) -> str | None:
+    needed = (
+        name for name, (_, ids) in EXTRAS.items() if re.fullmatch(rf"({ids})(-v\d+)?", env_id)
+    )
+    return next(needed, None)
+
+
+def how_to_install(extra: str) -> str:
+    return f'In rlyard\'s checkout, run: pip install ".[{extra}]"'
+
+
+class Worker(BaseModel):
+    id: str
+    name: str = Field(description="Its host and process id.")
+    slots: int
+    cpus: int
+    gpus: int
+    extras: list[str]
+    version: str
+    job_ids: list[str] = Field(description="What it runs, of the jobs that the caller may see.")
+    started_at: datetime
+    seen_at: datetime
+
+
+class WorkerList(BaseModel):
+    workers: list[Worker]

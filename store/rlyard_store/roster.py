@@ -1,0 +1,69 @@
+"""The workers that are alive, and why a job waits for them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import sqlalchemy as sa
+
+from rlyard_schemas.jobs import JobState
+from rlyard_schemas.workers import how_to_install
+from rlyard_store.database import Now, Row
+from rlyard_store.tables import jobs, workers
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a worker has, busy or not."""
+
+    id: str
+    name: str
+    version: str
+    slots: int
+    cpus: int
+    gpus: int
+    extras: list[str]
+    only_job: str | None = None  # It takes this job whatever it needs, and no other.
+
+
+def check_in(connection: sa.Connection, profile: Profile, seconds: float) -> None:
+    times = {"seen_at": Now(), "expires_at": Now() + seconds}
+    if not connection.execute(
+        workers.update().where(workers.c.id == profile.id).values(times)
+    ).rowcount:
+        connection.execute(workers.insert().values(**asdict(profile), **times, started_at=Now()))
+
+
+def check_out(connection: sa.Connection, profile: Profile) -> None:
+    connection.execute(workers.delete().where(workers.c.id == profile.id))
+
+
+def forget_the_dead(connection: sa.Connection) -> None:
+    dead = sa.select(workers.c.id).where(workers.c.expires_at < Now())
+    connection.execute(
+        workers.delete().where(workers.c.id.in_(dead.with_for_update(skip_locked=True)))
+    )
+
+
+def alive(connection: sa.Connection) -> Sequence[Row]:
+    query = workers.select().where(workers.c.expires_at >= Now()).order_by(workers.c.started_at)
+    return connection.execute(query).all()
+
+
+def running_jobs(connection: sa.Connection) -> Sequence[Row]:
+    query = sa.select(jobs.c.id, jobs.c.project, jobs.c.worker).order_by(jobs.c.serial)
+    return connection.execute(query.where(jobs.c.state == JobState.RUNNING.value)).all()
+
+
+def waiting_reason(job: Row, living: Sequence[Row]) -> str:
+    if any(worker.only_job == job.id for worker in living):
+        return "Its worker is about to take it."
+    if not (able := [worker for worker in living if worker.only_job is None]):
+        return "No worker is running. Start `rlyard serve` or `rlyard worker`."
+    if job.needs_gpu and not (able := [worker for worker in able if worker.gpus]):
+        return "No worker has a GPU."
+    who = "No worker with a GPU" if job.needs_gpu else "No worker"
+    if job.extra and not (able := [worker for worker in able if job.extra in worker.extras]):
+        return f"{who} has the {job.extra} extra. {how_to_install(job.extra)}"
+    if job.cpus > (most := max(worker.cpus for worker in able)):
+        return f"It needs {job.cpus} CPUs, and the largest worker that could run it has {most}."
+    return f"Waiting for a free slot{' and GPU' if job.needs_gpu else ''}."

@@ -1,0 +1,107 @@
+"""The compose file, as far as it can be tried without a Docker engine."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import pytest
+
+import rlyard
+from processes import Command, need_program, run_cli, toy_job
+from servers import Redis, Seaweed, free_ports
+
+ROOT = Path(__file__).parents[2]
+SECRETS = {
+    name: f"{name.lower()}-0123456789"
+    for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "STORAGE_PASSWORD", "RLYARD_BOOTSTRAP_KEY")
+}
+
+
+def compose(secrets):
+    options = ["--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
+    command = [need_program("docker-compose"), *options]
+    return subprocess.run(
+        command, cwd=ROOT, env=secrets, capture_output=True, text=True, check=False
+    )
+
+
+@pytest.fixture(scope="module")
+def services():
+    result = compose(SECRETS)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)["services"]
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_no_secret_has_a_default(missing):
+    result = compose({name: value for name, value in SECRETS.items() if name != missing})
+    assert (result.returncode, missing in result.stderr) == (1, True)
+
+
+def test_only_the_api_is_published(services):
+    assert [name for name, service in services.items() if "ports" in service] == ["api"]
+
+
+def test_each_image_has_a_stage_that_ends_as_a_plain_user(services):
+    builds = [service["build"] for service in services.values() if "build" in service]
+    assert {build["target"] for build in builds} == {"cpu", "cuda"}
+    for build in builds:
+        text = (Path(build["context"]) / build["dockerfile"]).read_text()
+        stage = re.search(rf"AS {build['target']}\n(.*?)(\nFROM|\Z)", text, re.DOTALL)
+        assert stage[1].strip().endswith("USER 10001")
+
+
+def test_the_build_context_holds_every_package():
+    admitted = (ROOT / "docker" / "Dockerfile.dockerignore").read_text().split()
+    assert {f"!{path.parent.parent.name}" for path in ROOT.glob("*/rlyard*/py.typed")} <= set(
+        admitted
+    )
+
+
+def test_its_commands_and_variables_train_a_job(services, postgres, home):
+    """Only addresses and folders are changed: to loopback, and to temporary ones."""
+    with ExitStack() as stack:
+        redis = Redis(services["redis"]["command"][1:], SECRETS["REDIS_PASSWORD"])
+        s3 = Seaweed(services["objects"]["command"], *services["objects"]["environment"].values())
+        stack.enter_context(redis)
+        stack.enter_context(s3)
+        moves = {
+            "postgres:5432/rlyard": postgres.new_database().partition("@")[2],
+            "redis:6379": f"127.0.0.1:{redis.port}",
+            "objects:8333": f"127.0.0.1:{s3.port}",
+            "127.0.0.1:8333": f"127.0.0.1:{s3.port}",
+            "0.0.0.0": "127.0.0.1",
+            "8000": str(free_ports(1)),
+        }
+
+        def moved(text):
+            return re.sub("|".join(map(re.escape, moves)), lambda found: moves[found[0]], text)
+
+        def launch(start, name):
+            variables = {key: moved(value) for key, value in services[name]["environment"].items()}
+            return start(home, *map(moved, services[name]["command"]), **variables)
+
+        assert launch(run_cli, "migrate").returncode == 0
+        url = stack.enter_context(launch(Command, "api")).url
+        stack.enter_context(launch(Command, "worker"))
+
+        subprocess.run(
+            [sys.executable, *map(moved, services["api"]["healthcheck"]["test"][2:])], check=True
+        )
+        assert httpx.get(
+            moved(services["objects"]["healthcheck"]["test"][-1]), trust_env=False
+        ).is_success
+        assert (
+            httpx.get(f"http://127.0.0.1:{s3.port}/rlyard/ready", trust_env=False).status_code
+            == 403
+        )
+        with pytest.raises(rlyard.AccessError):
+            rlyard.Client(url).submit(toy_job())
+        job = rlyard.Client(url, api_key=SECRETS["RLYARD_BOOTSTRAP_KEY"]).submit(toy_job()).wait()
+        assert rlyard.load_policy(job.download_policy(home.parent)).action_space.n == 2
+        assert not home.exists()

@@ -1,0 +1,214 @@
+"""Separate processes on PostgreSQL, Redis and S3, with one thing after another going wrong."""
+
+import signal
+import subprocess
+import time
+
+import httpx
+import pytest
+
+import rlyard
+from cluster import Cluster, assert_equals_an_unbroken_run
+from processes import endless_job, toy_job, wait_for, wait_until_training
+
+CARTPOLE = {
+    "algorithm": "a2c",
+    "env": "CartPole-v1",
+    "total_steps": 120_000,
+    "evaluation": {"episodes": 2},
+    "checkpoints": {"every_steps": 5000},
+    "max_retries": 9,
+}
+HOPPER = {
+    "algorithm": {"name": "sac", "learning_starts": 3000, "batch_size": 32, "buffer_size": 6000},
+    "env": {"id": "Hopper-v5", "num_envs": 4},
+    "network": {"hidden": [32]},
+    "total_steps": 20_000,
+    "evaluation": {"episodes": 1, "every_steps": 5000},
+    "checkpoints": {"every_seconds": 0.5},
+}
+
+
+@pytest.fixture
+def cluster(home, deployed):
+    with Cluster(home, deployed) as started:
+        yield started
+
+
+def wait_for_checkpoint(job, past=0):
+    """Returns the step of a checkpoint that the current attempt has saved."""
+
+    def saved():
+        assert job.refresh().state.active, job.error
+        steps = [c.step for c in job.checkpoints() if c.attempt == job.attempt and c.step > past]
+        return job.state == "running" and max(steps, default=0)
+
+    return wait_for(saved)
+
+
+@pytest.mark.parametrize("spec", [CARTPOLE, HOPPER], ids=["a2c", "sac"])
+def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, tmp_path, spec):
+    api, worker = cluster.api(), cluster.worker()
+    job = api.client().submit(spec)
+
+    step = wait_for_checkpoint(job, past=4500)
+    worker.job_processes()[0].kill()
+    wait_for(lambda: job.refresh().attempt == 2)
+    wait_for_checkpoint(job, past=step)
+    worker.process.kill()
+    api.process.kill()
+    wait_for(lambda: not worker.family())
+    cluster.api()
+    cluster.worker()
+
+    assert (job.wait().attempt, job.retries, job.resumed_exactly) == (3, 2, True)
+    assert_equals_an_unbroken_run(job, tmp_path)
+
+
+def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, tmp_path):
+    client, other_replica = cluster.api().client(), cluster.api(port=0).client()
+    first = cluster.worker()
+    job = wait_until_training(client.submit(CARTPOLE, checkpoints={}, max_retries=0))
+    assert [worker.job_ids for worker in other_replica.workers()] == [[job.id]]
+
+    first.process.terminate()
+    assert (first.process.wait(30), first.family()) == (0, [])
+    assert (job.refresh().state, job.checkpoints()[-1].step) == ("queued", job.step)
+    assert job.waiting_reason.startswith("No worker is running")
+    assert client.workers() == []
+
+    cluster.worker()
+    job = other_replica.job(job.id).wait()
+    assert (job.attempt, job.retries, job.resumed_exactly) == (2, 0, True)
+    assert_equals_an_unbroken_run(job, tmp_path)
+
+
+def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, tmp_path):
+    client, frozen = cluster.api().client(), cluster.worker()
+    job = client.submit(CARTPOLE)
+    wait_for_checkpoint(job)
+    frozen.process.send_signal(signal.SIGSTOP)
+    cluster.worker()
+    wait_for(lambda: job.refresh().attempt == 2)
+
+    frozen.process.send_signal(signal.SIGCONT)
+    frozen.wait_for_output("no longer ours")
+
+    assert not frozen.job_processes()
+    assert job.wait().attempt == 2
+    assert_equals_an_unbroken_run(job, tmp_path)
+
+
+def test_celery_alone_wakes_a_worker_before_and_after_redis_is_wiped(home, deployed, redis):
+    with Cluster(home, deployed, lease_seconds=3600) as cluster:  # So that no heartbeat helps.
+        client = cluster.api().client()
+        cluster.worker()
+        assert client.submit(toy_job()).wait().attempt == 1
+        redis.kill()
+        try:
+            job = client.submit(toy_job())
+        finally:
+            redis.start()
+        assert job.wait().attempt == 1
+
+
+def test_jobs_run_with_no_broker_at_all(cluster, redis):
+    redis.kill()
+    try:
+        cluster.worker()
+        assert cluster.api().client().submit(toy_job()).wait().state == "succeeded"
+    finally:
+        redis.start()
+
+
+def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(cluster, postgres, tmp_path):
+    api = cluster.api()
+    cluster.worker()
+    job = api.client().submit(CARTPOLE, max_retries=0)
+    wait_for_checkpoint(job)
+
+    postgres.kill()
+    try:
+        back_at = time.monotonic() + 7
+        while time.monotonic() < back_at:
+            with pytest.raises(rlyard.ApiError, match="database is unavailable") as caught:
+                job.refresh()
+            assert caught.value.status == 503
+            assert httpx.get(f"{api.url}/healthz", trust_env=False).status_code == 200
+    finally:
+        postgres.start()
+
+    assert job.wait().attempt == 1
+    assert_equals_an_unbroken_run(job, tmp_path)
+
+
+def test_a_frozen_database_gives_503_and_no_hang(cluster, postgres):
+    client = cluster.api().client()
+    assert list(client.jobs()) == []
+    postgres.signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(rlyard.ApiError) as caught:
+            list(client.jobs())
+    finally:
+        postgres.signal(signal.SIGCONT)
+    assert caught.value.status == 503
+    assert list(client.jobs()) == []
+
+
+def wait_for_log(job, words):
+    wait_for(lambda: any(words in line.text for line in job.logs()))
+
+
+def test_training_outlasts_storage_that_is_down(cluster, relay, tmp_path):
+    cluster.variables["AWS_ENDPOINT_URL"] = relay.url
+    client = cluster.api().client()
+    cluster.worker()
+    job = client.submit(CARTPOLE, total_steps=40_000, max_retries=0)
+    wait_for_checkpoint(job)
+
+    relay.cut()
+    with pytest.raises(rlyard.ApiError, match="storage is unavailable"):
+        job.download_policy(tmp_path)
+    wait_for_log(job, "Could not store the checkpoint of step 40,000")
+    assert job.refresh().state == "running"
+    relay.mend()
+
+    assert job.wait().attempt == 1
+    assert_equals_an_unbroken_run(job, tmp_path)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True, check=False).returncode:
+        pytest.skip("mounting a small file system takes root")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
+    (small_disk / "ballast").write_bytes(bytes(2**21 - 40_000))
+    with Cluster(home, {"RLYARD_STORAGE_URL": str(small_disk)}) as cluster:
+        client = cluster.api().client()
+        cluster.worker()
+        job = client.submit(CARTPOLE, total_steps=10_000, max_retries=0)
+        wait_for_log(job, "Could not store the checkpoint of step 10,")
+        assert (job.refresh().state, job.checkpoints()) == ("running", [])
+        (small_disk / "ballast").unlink()
+        assert_equals_an_unbroken_run(job.wait(), tmp_path)
+        assert len([path for path in small_disk.rglob("*") if path.is_file()]) == 2
+
+
+def test_a_gpu_is_reserved_by_auto_handed_back_and_shown_only_to_its_job(cluster):
+    client = cluster.api().client()
+    spec = toy_job(resources={"device": "cuda", "gpu_share": 0.5})
+    on_auto, on_gpu = client.submit(endless_job()), client.submit(spec)
+    worker = cluster.worker("--slots", 2, CUDA_VISIBLE_DEVICES="made-up")
+
+    assert on_gpu.wait(check=False).error.code == "no_device"
+    assert (on_auto.refresh().state, on_auto.device) == ("running", "cpu")
+    wait_until_training(client.submit(endless_job(resources={"device": "cpu"})))
+    shown = {process.environ()["CUDA_VISIBLE_DEVICES"] for process in worker.job_processes()}
+    assert shown == {"made-up", ""}
+    assert client.workers()[0].gpus == 1

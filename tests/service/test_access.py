@@ -1,0 +1,214 @@
+"""Keys, scopes, projects and limits."""
+
+import json
+
+import pytest
+
+import rlyard
+from answers import problem
+from processes import run_cli
+from rlyard_api.server import ApiServer
+from rlyard_schemas.keys import KeyRequest
+from rlyard_store import keys, roster, tables
+from rlyard_store.settings import SetupError
+from rlyard_store.store import Store
+from rows import WORKER, claim, submit, transact
+
+SPEC = {"algorithm": "a2c", "env": "CartPole-v1"}
+
+
+def bearer(store, *scopes, project=None):
+    made = transact(store, keys.create, KeyRequest(name="k", scopes=scopes, project=project))
+    return {"Authorization": f"Bearer {made.key}"}
+
+
+def routes(http, job_id):
+    paths = http.get("/openapi.json").json()["paths"]
+    found = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
+    assert len(found) >= 19
+    return [(method, path.format(job_id=job_id, key_id="k")) for method, path in found]
+
+
+def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_client, store):
+    job = submit(store)
+    made = idle_client.create_key("first", scopes=["admin"])
+    for method, path in routes(http, job.id):
+        answer = http.request(method, path)
+        problem(answer, 401, "unauthenticated")
+        assert answer.headers["www-authenticate"] == "Bearer"
+    assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
+
+    admin = rlyard.Client(api.url, api_key=made.key)
+    assert admin.job(job.id).state == "queued"
+    admin.revoke_key(made.id)
+    with ApiServer(store, "127.0.0.1", 0) as restarted:
+        for key, words in (
+            (made.key, "revoked"),
+            ("rly_guess", "not known"),
+            (None, "needs a key"),
+        ):
+            with pytest.raises(rlyard.AccessError, match=words):
+                rlyard.Client(restarted.url, api_key=key).job(job.id)
+
+
+def test_only_a_hash_is_stored_or_listed(http, store):
+    headers = bearer(store, "admin")
+    secret = headers["Authorization"].split()[1]
+    stored = transact(store, lambda connection: connection.execute(tables.api_keys.select()).all())
+    assert len(stored) == len(http.get("/v1/keys", headers=headers).json()["keys"]) == 1
+    assert secret[4:] not in str(stored) + http.get("/v1/keys", headers=headers).text
+
+
+@pytest.mark.parametrize("scope", ["read", "write", "code"])
+def test_a_scope_opens_its_own_routes_and_no_others(http, store, scope):
+    headers = bearer(store, scope)
+    for method, path in routes(http, "absent"):
+        needed = "admin" if "/keys" in path else "read" if method == "get" else "write"
+        body = {"name": "k"} if path == "/v1/keys" else None
+        refused = http.request(method, path, headers=headers, json=body).status_code == 403
+        assert refused == (needed != scope and path != "/v1/algorithms"), (method, path)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "some_module:Env-v0",
+        {"id": "Ant-v5", "kwargs": {"xml_file": "ant.xml"}},
+        {"id": "X", "kwargs": {"a": [1, ["path"]]}},
+        {"id": "X", "kwargs": {"a": {"path": 1}}},
+    ],
+)
+def test_choosing_a_module_or_a_path_needs_the_code_scope(http, store, env):
+    plain, trusted = bearer(store, "write"), bearer(store, "write", "code")
+    refused = problem(
+        http.post("/v1/jobs", json=SPEC | {"env": env}, headers=plain), 403, "forbidden"
+    )
+    assert "code scope, because env." in refused["detail"]
+    path = http.post("/v1/jobs", json=SPEC | {"env": env}, headers=trusted).headers["location"]
+    assert http.post(f"{path}/cancel", headers=plain).status_code == 200
+    problem(http.post(f"{path}/resume", headers=plain), 403, "forbidden")
+    numbers = SPEC | {"env": {"id": "X", "kwargs": {"g": [9.8, True, None]}}}
+    assert http.post("/v1/jobs", json=numbers, headers=plain).status_code == 201
+
+
+def test_a_key_sees_nothing_of_another_project(http, store):
+    theirs = submit(store, project="theirs")
+    claim(store)
+    transact(store, roster.check_in, WORKER, 60)
+    everything = bearer(store, "admin")
+    http.headers.update(bearer(store, "admin", project="ours"))
+
+    for method, path in routes(http, theirs.id):
+        if theirs.id in path:
+            body = problem(http.request(method, path), 404, "not_found")
+            assert body["detail"] == f"There is no job {theirs.id}."
+    ours = http.post("/v1/jobs", json=SPEC).json()
+    assert ours["project"] == "ours"
+    assert http.get("/v1/jobs").json()["jobs"] == [ours]
+    assert http.get("/v1/jobs?project=theirs").json()["jobs"] == []
+    problem(http.post("/v1/jobs", json=SPEC | {"project": "theirs"}), 403, "forbidden")
+    copy = problem(
+        http.post("/v1/jobs", json=SPEC | {"start_from": theirs.id}), 422, "invalid_spec"
+    )
+    assert "There is no job" in copy["detail"]
+    assert http.get("/v1/workers").json()["workers"][0]["job_ids"] == []
+    assert http.get("/v1/workers", headers=everything).json()["workers"][0]["job_ids"] == [
+        theirs.id
+    ]
+
+    assert http.post("/v1/keys", json={"name": "child"}).json()["project"] == "ours"
+    problem(http.post("/v1/keys", json={"name": "k", "project": "theirs"}), 403, "forbidden")
+    assert {key["project"] for key in http.get("/v1/keys").json()["keys"]} == {"ours"}
+    master = http.get("/v1/keys", headers=everything).json()["keys"][0]
+    problem(http.delete(f"/v1/keys/{master['id']}"), 404, "not_found")
+
+
+def test_revoking_a_key_ends_its_stream(http, store):
+    job, headers = submit(store), bearer(store, "read")
+    with http.stream("GET", f"/v1/jobs/{job.id}/stream", headers=headers) as response:
+        transact(store, keys.revoke, transact(store, keys.oldest_first)[0].id)
+        assert "event: end" not in response.read().decode()
+
+
+def test_only_keys_open_the_service_to_other_hosts(http, store):
+    with pytest.raises(SetupError, match="loopback only"):
+        ApiServer(store, "0.0.0.0", 0)  # Refused before anything is bound.
+    headers = bearer(store, "read") | {"Host": "rl.example", "Origin": "https://rl.example"}
+    assert http.get("/v1/jobs", headers=headers).status_code == 200
+
+
+def test_the_bootstrap_key_is_an_admin_until_it_is_revoked(store, monkeypatch):
+    monkeypatch.setenv("RLYARD_BOOTSTRAP_KEY", secret := "b" * 32)
+    booted = Store(type(store.settings)(), store.database, store.objects, store.broker)
+    with ApiServer(booted, "127.0.0.1", 0) as first:
+        client = rlyard.Client(first.url, api_key=secret)
+        client.revoke_key(client.keys()[0].id)
+    with (
+        ApiServer(booted, "127.0.0.1", 0) as again,
+        pytest.raises(rlyard.AccessError, match="revoked"),
+    ):
+        rlyard.Client(again.url, api_key=secret).keys()
+
+
+def test_keys_are_managed_on_the_servers_own_database(home):
+    made = run_cli(home, "keys", "create", "ci", "--scope", "Read, write", "--json")
+    key = json.loads(made.stdout)
+    assert key["scopes"] == ["read", "write"]
+    assert "needs a key" in run_cli(home, "list").stderr
+    assert run_cli(home, "workers", RLYARD_API_KEY=f" {key['key']}\n").returncode == 0
+    assert "did you mean admin?" in run_cli(home, "keys", "create", "x", "--scope", "amdin").stderr
+    run_cli(home, "keys", "revoke", key["id"])
+    assert "revoked" in run_cli(home, "keys", "list").stdout
+
+
+BIG_SAC = {"algorithm": {"name": "sac", "buffer_size": 2000}, "env": "X"}
+
+
+@pytest.mark.parametrize(
+    ("limits", "spec", "status"),
+    [
+        ({"max_body_bytes": 1024}, SPEC | {"labels": dict.fromkeys("abcdef", "x" * 200)}, 413),
+        ({"max_nesting": 5}, SPEC | {"env": {"id": "X", "kwargs": {"a": [[[[1]]]]}}}, 422),
+        ({"max_spec_values": 100}, SPEC | {"env": {"id": "X", "kwargs": {"a": [0] * 100}}}, 422),
+        ({"max_network_weights": 5000}, SPEC | {"network": {"hidden": [99, 99]}}, 422),
+        ({"max_buffer_size": 1000}, BIG_SAC, 422),
+        ({"max_buffer_size": 1000}, {"algorithm": "sac", "env": "X"}, 422),
+        (
+            {"max_buffer_size": 1000},
+            SPEC | {"algorithm": {"name": "a2c", "rollout_steps": 200}},
+            422,
+        ),
+        ({"max_envs": 8}, SPEC | {"algorithm": "a3c"}, 422),
+    ],
+)
+@pytest.mark.parametrize("variables", [{}])
+def test_a_spec_past_a_limit_is_refused_with_the_limits_name(http, limits, spec, status):
+    answer = http.post("/v1/jobs", json=spec)
+    assert answer.status_code == status
+    assert f"RLYARD_{next(iter(limits)).upper()}" in answer.json()["detail"]
+    assert http.post("/v1/jobs", json=SPEC).status_code == 201
+
+
+@pytest.mark.parametrize("limits", [{"max_queued_jobs": 1}])
+def test_a_full_queue_refuses_new_jobs_but_not_a_repeat_or_another_project(http, store):
+    def post(key, **settings):
+        return http.post("/v1/jobs", json=SPEC | settings, headers={"Idempotency-Key": key})
+
+    first = post("a").json()
+    problem(post("b"), 429, "queue_full")
+    assert post("a").json() == first
+    assert post("b", project="other").status_code == 201
+    claim(store)
+    assert post("b").status_code == 201
+
+
+@pytest.mark.parametrize("limits", [{"max_requests_per_second": 0.01}])
+def test_each_key_has_its_own_rate(http, store):
+    first, second = bearer(store, "read"), bearer(store, "read")
+    assert http.get("/v1/jobs", headers=first).status_code == 200
+    refused = http.get("/v1/jobs", headers=first)
+    problem(refused, 429, "rate_limited")
+    assert 0 < int(refused.headers["retry-after"]) <= 100
+    assert http.get("/v1/jobs", headers=second).status_code == 200
+    guesses = [http.get("/v1/jobs", headers={"Authorization": f"Bearer {n}"}) for n in range(2)]
+    assert [guess.status_code for guess in guesses] == [401, 429]

@@ -1,0 +1,43 @@
+"""A deployment as separate processes, and what must hold of its jobs whatever happens to them."""
+
+from contextlib import ExitStack
+
+from processes import Command, run_cli
+from servers import free_ports
+from training import Run
+
+
+class Cluster(ExitStack):
+    def __init__(self, home, variables, lease_seconds=6):
+        super().__init__()
+        self.home = home
+        self.variables = variables | {"RLYARD_LEASE_SECONDS": str(lease_seconds)}
+        self._port = free_ports(1)
+        migrated = run_cli(home, "migrate", **self.variables)
+        assert migrated.returncode == 0, migrated.stderr
+
+    def api(self, port=None):
+        """By default on the cluster's own port, so that a client outlives a restart."""
+        return self._start("Serving", "api", "--port", self._port if port is None else port)
+
+    def worker(self, *options, **variables):
+        return self._start("Working", "worker", *options, **variables)
+
+    def _start(self, ready, *arguments, **variables):
+        command = self.enter_context(Command(self.home, *arguments, **self.variables | variables))
+        command.wait_for_output(ready)
+        return command
+
+
+def assert_equals_an_unbroken_run(job, folder):
+    assert job.state == "succeeded", job.error
+    unbroken = Run(job.resolved)
+    unbroken.policy.save(folder / "unbroken")
+    policy = job.download_policy(folder, checkpoint="latest")
+    assert policy.read_bytes() == (folder / "unbroken").read_bytes()
+    series = job.metrics(max_points=100_000).series
+    curves = {name: dict(zip(s.steps, s.values, strict=True)) for name, s in series.items()}
+    assert {
+        name: curves[name] for name in curves if "time/" not in name
+    } == unbroken.repeatable_curves
+    assert [event.state for event in job.events()].count("succeeded") == 1

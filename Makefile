@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test lint format bench scores check-install reference constraints
+.PHONY: help demo serve test lint format bench scores scale chaos servers check-install reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -15,8 +15,7 @@ demo: $(VENV)/.base ## Train CartPole through the embedded service
 serve: $(VENV)/.base ## Run the service until Ctrl-C
 	exec $(BIN)/rlyard serve
 
-test: $(VENV)/.dev ## Run the tests
-	@scripts/install-servers.sh
+test: $(VENV)/.dev servers ## Run the tests
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev ## Check style, types and imports
@@ -35,6 +34,12 @@ bench: $(VENV)/.bench ## Measure speed beside Stable-Baselines3
 scores: $(VENV)/.base ## Check that the default settings learn, on five seeds
 	$(BIN)/python benchmarks/scores.py
 
+scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a million points
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/scale.py
+
+chaos: $(VENV)/.dev servers ## Run 200 jobs under random faults
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py
+
 check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
 	scripts/check-install.sh $(BIN)/python
 
@@ -43,6 +48,9 @@ reference: $(VENV)/.base ## Rewrite docs/settings.md from the schemas
 
 constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual environment
 	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt
+
+servers:
+	@scripts/install-servers.sh
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlyard needs Python 3.11 or newer: make PYTHON=python3.12 ...")'

@@ -1,4 +1,4 @@
-"""How the service answers as its database grows, on SQLite and PostgreSQL. See docs/benchmarks.md."""
+"""How the service answers as SQLite or PostgreSQL fills up. See docs/benchmarks.md."""
 
 import asyncio
 import sys
@@ -44,7 +44,8 @@ class Site:
             template | {"id": jobs.new_id("job"), "state": "succeeded" if n % 20 else "queued"}
             for n in range(count)
         ]
-        connection.execute(tables.jobs.insert(), rows)
+        for start in range(0, count, 2000):
+            connection.execute(tables.jobs.insert(), rows[start : start + 2000])
         serials = connection.scalars(
             sa.select(tables.jobs.c.serial).offset(1).order_by("serial")
         ).all()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rlyard_schemas.errors import FaultCode, RefusalCode
+from rlyard_schemas.limits import DEFAULT_LIMITS
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.validation import read_spec
 
@@ -48,3 +49,8 @@ def test_the_library_example_trains_a_policy_that_the_other_example_loads(tmp_pa
     script = training + using.replace("pendulum", "cartpole") + "print('action', action)"
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert output.splitlines()[-1] in ("action 0", "action 1")
+
+
+def test_every_limit_is_stated_with_its_default():
+    for name, value in DEFAULT_LIMITS:
+        assert f"| `RLYARD_{name.upper()}` | {value:,.0f} |" in page("access.md")

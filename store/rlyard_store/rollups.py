@@ -6,7 +6,6 @@ at its two edges, so the cost follows the number of buckets asked for and not th
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -52,12 +51,15 @@ _LAST_ROLLED_UP = sa.select(sa.func.coalesce(sa.func.max(rollups.c.step), -1)).w
 def merge(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    spans, _, _, _, means, lows, highs = zip(*blocks, strict=True)
-    span = sum(spans)
-    mean = sum(mean * (part / span) for mean, part in zip(means, spans, strict=True))
-    has_nan = math.isnan(mean) and any(map(math.isnan, lows))
-    low, high = (math.nan, math.nan) if has_nan else (min(lows), max(highs))
-    mean = low if low == high else mean  # Free of rounding, for a constant.
+    span, total, low, high = 0, 0.0, math.inf, -math.inf
+    for part, _, _, _, mean, lowest, highest in blocks:
+        span += part
+        total += mean * part
+        if lowest < low or lowest != lowest:  # Only NaN differs from itself, and it then stays.
+            low = lowest
+        if highest > high or highest != highest:
+            high = highest
+    mean = low if low == high else total / span  # Free of rounding, for a constant.
     return Block(span, blocks[0].first_step, blocks[-1].step, blocks[-1].time, mean, low, high)
 
 
@@ -89,9 +91,12 @@ def buckets(
     blocks = _cover(connection, series, span, after, until)
     if count <= most:
         return blocks
-    positions = accumulate((block.span for block in blocks), initial=0)
-    grouped = groupby(zip(positions, blocks, strict=False), lambda pair: pair[0] * most // count)
-    return [merge([block for _, block in group]) for _, group in grouped]
+    groups: list[list[Block]] = [[] for _ in range(most)]
+    position = 0
+    for block in blocks:
+        groups[position * most // count].append(block)
+        position += block.span
+    return [merge(group) for group in groups]
 
 
 def _cover(

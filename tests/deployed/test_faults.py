@@ -14,7 +14,8 @@ from processes import endless_job, toy_job, wait_for, wait_until_training
 CARTPOLE = {
     "algorithm": "a2c",
     "env": "CartPole-v1",
-    "total_steps": 120_000,
+    "seed": 0,
+    "total_steps": 100_000,
     "evaluation": {"episodes": 2},
     "checkpoints": {"every_steps": 5000},
     "max_retries": 9,

@@ -1,6 +1,8 @@
 """A deployment as separate processes, and what must hold of its jobs whatever happens to them."""
 
+import json
 from contextlib import ExitStack
+from functools import cache
 
 from processes import Command, run_cli
 from servers import free_ports
@@ -29,9 +31,14 @@ class Cluster(ExitStack):
         return command
 
 
+@cache
+def _unbroken(resolved):
+    return Run(json.loads(resolved))
+
+
 def assert_equals_an_unbroken_run(job, folder):
     assert job.state == "succeeded", job.error
-    unbroken = Run(job.resolved)
+    unbroken = _unbroken(json.dumps(job.resolved | {"max_retries": 0, "checkpoints": {}}))
     unbroken.policy.save(folder / "unbroken")
     policy = job.download_policy(folder, checkpoint="latest")
     assert policy.read_bytes() == (folder / "unbroken").read_bytes()

@@ -79,12 +79,13 @@ class Command:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error_type, *_):
         for member in self.family():
             with suppress(psutil.Error):
                 member.kill()
         self.process.wait()
-        print(self.output)
+        if error_type:
+            print(self.output)
 
     @property
     def output(self):

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from statistics import mean, median
+from statistics import mean
 
 import rlyard
 from local_service import local_service
@@ -33,18 +33,17 @@ def fresh_score(job: rlyard.Job) -> float:
 
 def main() -> None:
     met = []
-    print("| Run | Steps | Target | Score of each seed | Seeds that reach it | Median seconds |")
-    print("|---|---|---|---|---|---|")
-    with local_service(slots=1) as client:
+    print("| Run | Steps | Target | Score of each seed | Seeds that reach it |")
+    print("|---|---|---|---|---|")
+    with local_service(slots=2) as client:
         for algorithm, env, target in RUNS:
-            jobs = [client.submit(algorithm=algorithm, env=env, seed=s).wait() for s in SEEDS]
-            scores = [fresh_score(job) for job in jobs]
+            jobs = [client.submit(algorithm=algorithm, env=env, seed=s) for s in SEEDS]
+            scores = [fresh_score(job.wait()) for job in jobs]
             reached = sum(score >= target for score in scores)
-            seconds = median(job.step / (job.summary.steps_per_second or 0) for job in jobs)
             listed = ", ".join(f"{score:.0f}" for score in scores)
             print(
                 f"| {algorithm.upper()}, {env} | {jobs[0].total_steps:,} | {target} | {listed} "
-                f"| {reached} of {len(SEEDS)} | {seconds:.0f} |",
+                f"| {reached} of {len(SEEDS)} |",
                 flush=True,
             )
             met.append(reached >= SEEDS_NEEDED)

@@ -83,4 +83,5 @@ def store(home, variables, limits, monkeypatch):
     with closing(Database(configured.database_url)) as database:
         upgrade(database)
     with closing(Store.open(configured)) as opened:
+        opened.check_storage()
         yield opened

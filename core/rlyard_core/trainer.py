@@ -88,10 +88,10 @@ class Trainer:
         setup = Setup(self._spec, spaces, self._window)
         self.backend, self.device = setup.backend.name, setup.device
         self._arithmetic = {
-            "the back end": self.backend,
-            "the thread count": self._spec.resources.cpus,
-            "the processor": machine.processor(self.device),
-            **{f"the version of {name}": each for name, each in machine.versions().items()},
+            "backend": self.backend,
+            "threads": self._spec.resources.cpus,
+            "processor": machine.processor(self.device),
+            **machine.versions(),
         }
 
         seeding.seed_globals(setup.seed)
@@ -196,7 +196,7 @@ class Trainer:
         reasons = [
             self.inexact_reason,
             *(
-                f"{k} was {before.get(k)}"
+                f"{k} changed from {before.get(k)} to {v}"
                 for k, v in self._arithmetic.items()
                 if before.get(k) != v
             ),

@@ -58,22 +58,22 @@ class Database:
     def __init__(self, url: str, *, patient: bool = False) -> None:
         """`patient` lifts the time limit on statements, for migrations."""
         self._engine = create_engine(url, patient)
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
 
     def read(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that sees one moment of the database."""
         snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        return self._transaction("BEGIN" if self._is_sqlite else snapshot)
+        return self._transaction("BEGIN" if self.is_sqlite else snapshot)
 
     def write(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that commits when the block ends without an error."""
         # In SQLite, a reader that turns writer fails at once if another has written; this waits.
-        return self._transaction("BEGIN IMMEDIATE" if self._is_sqlite else None)
+        return self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else None)
 
     def write_alone(self) -> AbstractContextManager[sa.Connection]:
         """Like `write`, but no two processes are ever inside at once."""
         lock = f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})"
-        return self.write() if self._is_sqlite else self._transaction(lock)
+        return self.write() if self.is_sqlite else self._transaction(lock)
 
     def revision(self) -> str | None:
         with self.read() as connection:

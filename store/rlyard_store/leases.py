@@ -122,6 +122,15 @@ def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
     return change_state(connection, job, state, reason, step=step)
 
 
+def disown(connection: sa.Connection, worker: Profile, held: Collection[Lease]) -> None:
+    """Hand back the jobs that a worker has claimed without learning of it."""
+    query = jobs.select().where(
+        jobs.c.state == JobState.RUNNING.value, jobs.c.worker == worker.id, sa.not_(_held(held))
+    )
+    for job in connection.execute(query.with_for_update()).all():
+        hand_back(connection, job, "The worker lost the database while it claimed the job.")
+
+
 def end_with_fault(connection: sa.Connection, job: Row, fault: Fault) -> Row:
     """Retry after a fault of the machine while retries are left, and otherwise fail the job."""
     if fault.code in MACHINE_FAULTS:

@@ -14,6 +14,9 @@ from obstore.store import LocalStore, S3Store
 
 from rlyard_store.settings import SetupError
 
+# Shows that this is the database's storage, so that a missing file is really lost.
+MARKER = "marker"
+
 
 class StoredFile(NamedTuple):
     key: str
@@ -35,6 +38,16 @@ class Objects:
             _bucket(url, deployment_id) if url.startswith("s3://") else _folder(url, deployment_id)
         )
 
+    def mark(self) -> None:
+        with _translated():
+            self._store.put(MARKER, b"rlyard\n")
+
+    def is_marked(self) -> bool:
+        with _translated(), suppress(FileNotFoundError):
+            self._store.head(MARKER)
+            return True
+        return False
+
     def upload(self, path: Path, key: str) -> StoredFile:
         with _translated(), path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -46,7 +59,7 @@ class Objects:
             try:
                 self._store.copy(stored.key, key)
             except FileNotFoundError:
-                raise DamagedFileError(f"{stored.key} is missing") from None
+                raise self._missing(stored) from None
         return stored._replace(key=key)
 
     def download(self, stored: StoredFile, path: Path) -> None:
@@ -70,13 +83,18 @@ class Objects:
             for page in self._store.list(prefix, chunk_size=1000):
                 yield from ((found["path"], found["last_modified"].timestamp()) for found in page)
 
+    def _missing(self, stored: StoredFile) -> Exception:
+        if self.is_marked():
+            return DamagedFileError(f"{stored.key} is missing")
+        return StorageError("it holds none of this database's files; is it mounted?")
+
     def _chunks(self, stored: StoredFile) -> Iterator[bytes]:
         digest = hashlib.sha256()
         with _translated():
             try:
                 result = self._store.get(stored.key)
             except FileNotFoundError:
-                raise DamagedFileError(f"{stored.key} is missing") from None
+                raise self._missing(stored) from None
             for chunk in map(bytes, result):
                 digest.update(chunk)
                 yield chunk

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rlyard_store.broker import Broker
-from rlyard_store.database import Database
-from rlyard_store.objects import Objects
-from rlyard_store.settings import Settings
+from rlyard_store.database import Database, Now
+from rlyard_store.objects import MARKER, Objects, StorageError
+from rlyard_store.settings import Settings, SetupError
 from rlyard_store.tables import deployment
 
 
@@ -28,6 +28,27 @@ class Store:
             broker = Broker(settings.broker_url)
             broker.declare()
         return cls(settings, database, objects, broker)
+
+    def check_storage(self) -> None:
+        """The first worker marks its storage, and every later one must find that mark.
+
+        A worker on other storage would take every checkpoint for lost, and start jobs over.
+        """
+        with self.database.read() as connection:
+            ours = connection.execute(deployment.select()).one()
+        try:
+            if ours.storage_marked_at is None:
+                self.objects.mark()
+                with self.database.write() as connection:
+                    connection.execute(deployment.update().values(storage_marked_at=Now()))
+            elif not self.objects.is_marked():
+                raise SetupError(
+                    f"{self.settings.storage_url} is not where this database keeps its files. "
+                    "Correct RLYARD_STORAGE_URL. If the files are gone for good, create the file "
+                    f"{ours.id}/{MARKER} there."
+                )
+        except StorageError as error:
+            raise SetupError(f"Cannot use {self.settings.storage_url}: {error}") from None
 
     def close(self) -> None:
         self.broker.close()

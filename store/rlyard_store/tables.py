@@ -46,7 +46,12 @@ def _owner(name: str, target: str, **options: Any) -> sa.Column[Any]:
 
 # One row. Its id prefixes every stored file, so that a second database on the same bucket or
 # folder never takes the first one's files for orphans.
-deployment = sa.Table("deployment", metadata, _required("id", sa.Text, primary_key=True))
+deployment = sa.Table(
+    "deployment",
+    metadata,
+    _required("id", sa.Text, primary_key=True),
+    sa.Column("storage_marked_at", sa.Double),
+)
 
 api_keys = sa.Table(
     "api_keys",

@@ -96,10 +96,10 @@ def test_a_replay_that_ends_elsewhere_is_not_called_exact(tmp_path):
 @pytest.mark.parametrize(
     ("resources", "patched", "words"),
     [
-        ({"backend": "eager"}, {}, "the back end was fused"),
-        ({"cpus": 2}, {}, "the thread count was 1"),
-        ({}, {"processor": lambda device: "another"}, "the processor was"),
-        ({}, {"versions": lambda: {"torch": "9"}}, "the version of torch was"),
+        ({"backend": "eager"}, {}, "backend changed from fused to eager"),
+        ({"cpus": 2}, {}, "threads changed from 1 to 2"),
+        ({}, {"processor": lambda device: "another"}, "processor changed"),
+        ({}, {"versions": lambda: {"torch": "9"}}, "torch changed"),
     ],
 )
 def test_other_arithmetic_is_not_called_exact_then_or_later(tmp_path, resources, patched, words):

@@ -178,6 +178,16 @@ def test_training_outlasts_storage_that_is_down(cluster, relay, tmp_path):
     assert_equals_an_unbroken_run(job, tmp_path)
 
 
+def test_sigterm_costs_no_retry_even_if_nothing_can_be_saved(cluster, relay):
+    client, worker = cluster.api().client(), cluster.worker(AWS_ENDPOINT_URL=relay.url)
+    job = wait_until_training(client.submit(endless_job(max_retries=0)))
+    relay.cut()
+    worker.process.terminate()
+    assert worker.process.wait(60) == 0
+    assert (job.refresh().state, job.retries, job.step) == ("queued", 0, 0)
+    assert "could not be saved" in job.events()[-1].reason
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()
@@ -198,7 +208,7 @@ def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
         assert (job.refresh().state, job.checkpoints()) == ("running", [])
         (small_disk / "ballast").unlink()
         assert_equals_an_unbroken_run(job.wait(), tmp_path)
-        assert len([path for path in small_disk.rglob("*") if path.is_file()]) == 2
+        assert len(list(small_disk.glob("*/jobs/*/*/*"))) == 2 * len(job.checkpoints())
 
 
 def test_a_gpu_is_reserved_by_auto_handed_back_and_shown_only_to_its_job(cluster):

@@ -240,6 +240,7 @@ def test_the_stream_follows_a_job_and_tells_when_points_are_replaced(http, store
     assert list(messages) == []
 
 
+@pytest.mark.parametrize("limits", [{"lease_seconds": 1}])
 def test_the_api_takes_back_a_job_whose_lease_has_expired(http, store):
     submit(store)
     job = claim(store, seconds=-1)

@@ -1,7 +1,8 @@
 """An attempt's writes: fenced, exactly once, and with checkpoints whole or absent."""
 
-import shutil
 from contextlib import contextmanager
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -12,7 +13,8 @@ from rlyard_schemas.queries import MetricQuery
 from rlyard_store import checkpoints, jobs, leases, logs, metrics, transitions
 from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.leases import Lease, LeaseLostError
-from rlyard_store.objects import Objects
+from rlyard_store.objects import Objects, StorageError
+from rlyard_store.settings import SetupError
 from rlyard_workers.archive import Archive
 from rlyard_workers.messages import Checkpointed, Ended, Progress
 from rlyard_workers.output import Output
@@ -46,13 +48,11 @@ def train(recorder, archive, tmp_path):
         if keep is None:
             return recorder.flush()
         folder, names = tmp_path / "save", ["file", *(f"replay-{part}" for part in parts)]
-        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for name in set(names) - set(archive.shared):
             (folder / name).write_text(str(step))
-        return archive.store(
-            Checkpointed(step=step, eval_return=eval_return, files=names), folder, keep
-        )
+        archive.take(Checkpointed(step=step, eval_return=eval_return, files=names), folder)
+        return archive.store_waiting(keep)
 
     return train
 
@@ -179,6 +179,35 @@ def test_a_damaged_file_that_checkpoints_share_costs_only_that_replay(
         "replay-b": "2",
     }
     assert list(archive.shared) == ["replay-b"]
+
+
+def test_the_best_checkpoint_outlasts_a_storage_outage(store, job, train, monkeypatch):
+    train(1, 1.0, keep=1, parts="a")
+    with monkeypatch.context() as patch:
+        patch.setattr(store.objects, "upload", Mock(side_effect=StorageError))
+        for step, score in ((2, 8.0), (3, 9.0), (4, None)):
+            with pytest.raises(StorageError):
+                train(step, score, keep=1, parts="ab")
+    train(5, keep=1, parts="abc")
+    assert [(each.step, len(each.files)) for each in saved(store, job)] == [(5, 4), (3, 3)]
+
+
+def test_an_evaluation_that_two_attempts_finish_is_recorded_once(store, job, train):
+    train(1, keep=3)
+    transact(store, leases.expire)
+    second = Recorder(store, Lease(job.id, claim(store).attempt))
+    second.samples.append(Sample(step=1, time=0, values={"m": 1}))
+    second.flush()
+    assert curve(store, job) == [1]
+
+
+def test_storage_that_is_not_ours_is_no_reason_to_give_checkpoints_up(store, job, train):
+    train(1, keep=3)
+    elsewhere = replace(store, objects=Objects(store.settings.storage_url, "elsewhere"))
+    with pytest.raises(SetupError, match="not where this database keeps its files"):
+        elsewhere.check_storage()
+    with pytest.raises(StorageError, match="none of this database's files"):
+        elsewhere.objects.read(saved(store, job)[0].files["file"])
 
 
 def texts(output):

@@ -24,6 +24,7 @@ class Archive:
         self._lease = recorder.lease
         # The replay files of the latest checkpoint, which the next need not upload again.
         self.shared: dict[str, StoredFile] = {}
+        self._waiting: list[tuple[Checkpointed, Path]] = []
 
     def fetch_latest(self, folder: Path) -> bool:
         """Download the newest checkpoint that can be used, if there is one."""
@@ -55,7 +56,22 @@ class Archive:
                 (folder / name).unlink()
         return damage
 
-    def store(self, message: Checkpointed, folder: Path, keep: int) -> None:
+    def take(self, message: Checkpointed, folder: Path) -> None:
+        """Move a new checkpoint aside, to be stored. Of the earlier ones, only a best stays."""
+        self._waiting.append((message, folder.rename(folder.with_name(f"step-{message.step}"))))
+        scored = [each for each in self._waiting if each[0].eval_return is not None]
+        best = max(scored, key=lambda each: (each[0].eval_return, each[0].step), default=None)
+        for each in self._waiting[:-1]:
+            if each is not best:
+                self._waiting.remove(each)
+                shutil.rmtree(each[1])
+
+    def store_waiting(self, keep: int) -> None:
+        while self._waiting:
+            self._store_one(*self._waiting[0], keep)
+            shutil.rmtree(self._waiting.pop(0)[1])
+
+    def _store_one(self, message: Checkpointed, folder: Path, keep: int) -> None:
         """Upload, then commit the row, then prune: a checkpoint is whole or absent."""
         checkpoint_id = jobs.new_id("ckpt")
         prefix = f"{checkpoints.job_prefix(self._lease.job_id)}/{checkpoint_id}"

@@ -7,8 +7,8 @@ import selectors
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ _TICK_SECONDS = 0.25
 _FLUSH_SECONDS = 1.0
 _STOP_GRACE_SECONDS = 20.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
+_SHORTAGES = (FaultCode.OUT_OF_MEMORY, FaultCode.NO_DEVICE)
 
 
 def _settings_of(job: Row) -> dict[str, Any]:
@@ -70,7 +71,8 @@ class Attempt:
         self._stop_deadline: float | None = None
         self._stall_deadline = 0.0
         self._ended: Ended | None = None
-        self._unsaved: Checkpointed | None = None
+        self._has_started = False
+        self.blames_worker = False
 
     def ask_to_stop(self, hurry: bool = False) -> None:
         """Have the job save a checkpoint and end. In a `hurry`, no outage is waited out."""
@@ -94,15 +96,18 @@ class Attempt:
             except (DatabaseUnavailableError, StorageError) as error:
                 part = "storage" if isinstance(error, StorageError) else "database"
                 ended = _fault(FaultCode.WORKER_ERROR, f"The {part} stayed unavailable: {error}.")
+                ended = Ended() if self._stop_asked else ended
             except Exception as error:
                 log.exception("The supervisor of %s failed.", self.lease.job_id)
+                self._recorder.samples.clear()  # They may be the cause.
                 ended = _fault(FaultCode.WORKER_ERROR, f"The worker failed: {error}.")
+            self.blames_worker = bool(ended.fault and ended.fault.code == FaultCode.WORKER_ERROR)
             return self._recorder.conclude(ended)
         except LeaseLostError:
             return None
 
     def _supervise(self, scratch: Path) -> Ended:
-        self._inbox, self._outbox, self._held = (scratch / name for name in ("in", "out", "held"))
+        self._inbox, self._outbox = scratch / "in", scratch / "out"
         resumes = self._archive.fetch_latest(self._inbox)
         origin = None if resumes else self._job.origin
         if origin and (
@@ -122,11 +127,11 @@ class Attempt:
             allowed = max(self._spec.stall_seconds, _LEAST_START_SECONDS)
             self._stall_deadline = time.monotonic() + allowed
             status = self._listen(self._tree)
-        if unsaved := self._unsaved:  # No later checkpoint will make up for it.
+        ended = self._judge(status, has_trained=resumes)
+        if not ended.fault:  # No later checkpoint will make up for one that still waits.
             self._recorder.flush()
-            keep = self._spec.checkpoints.keep
-            self._recorder.persist(lambda: self._archive.store(unsaved, self._held, keep))
-        return self._judge(status)
+            self._recorder.persist(lambda: self._archive.store_waiting(self._spec.checkpoints.keep))
+        return ended
 
     def _listen(self, tree: ProcessTree) -> int:
         """Until the process has exited, and all that it sent has been handled."""
@@ -138,7 +143,8 @@ class Attempt:
                 self._read(sources, tree, _TICK_SECONDS if len(sources.get_map()) == 2 else 0.01)
                 self._enforce(tree)
                 if time.monotonic() >= flush_at:
-                    self._flush()
+                    with self._off_the_clock():
+                        self._recorder.flush()
                     flush_at = time.monotonic() + _FLUSH_SECONDS
             tree.kill()
             for _ in range(100):  # Bounded, since a child that left the group may print for ever.
@@ -147,10 +153,15 @@ class Attempt:
         self._recorder.output.feed(b"\n")
         return status
 
-    def _flush(self) -> None:
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        """The time that our own writes take is not held against the job."""
         began = time.monotonic()
-        self._recorder.flush()
-        self._stall_deadline += time.monotonic() - began  # An outage is no fault of the job.
+        yield
+        taken = time.monotonic() - began
+        self._stall_deadline += taken
+        if self._stop_deadline is not None:
+            self._stop_deadline += taken
 
     def _read(self, sources: selectors.BaseSelector, tree: ProcessTree, timeout: float) -> bool:
         ready = sources.select(timeout)
@@ -174,6 +185,7 @@ class Attempt:
     def _handle(self, message: Message) -> None:
         match message:
             case Started():
+                self._has_started = True
                 self._recorder.started(message)
                 shutil.rmtree(self._inbox, ignore_errors=True)
                 if self._gpu and message.device == "cpu":
@@ -183,19 +195,17 @@ class Attempt:
             case Measured():
                 self._recorder.samples.append(message.sample)
             case Checkpointed():
-                self._collect(message)
+                with self._off_the_clock():
+                    self._collect(message)
             case Ended():
                 self._ended = self._ended or message
 
     def _collect(self, message: Checkpointed) -> None:
-        """If the storage is down or full, training goes on, and the newest checkpoint is held."""
-        shutil.rmtree(self._held, ignore_errors=True)
-        self._outbox.rename(self._held)
+        """If the storage is down or full, training goes on."""
+        self._archive.take(message, self._outbox)
         try:
-            self._archive.store(message, self._held, self._spec.checkpoints.keep)
-            self._unsaved = None
+            self._archive.store_waiting(self._spec.checkpoints.keep)
         except StorageError as error:
-            self._unsaved = message
             self._recorder.output.note(
                 f"Could not store the checkpoint of step {message.step:,}: {error}"
             )
@@ -227,12 +237,14 @@ class Attempt:
             self._ended = self._ended or _fault(FaultCode.STALLED, message)
             tree.kill()
 
-    def _judge(self, status: int) -> Ended:
+    def _judge(self, status: int, has_trained: bool) -> Ended:
         if self._recorder.abandoned:
             raise LeaseLostError
         ended = self._ended or Ended(fault=Fault.of_dead_process("The job process", status))
         if ended.fault and ended.fault.code == FaultCode.KILLED and self._stop_asked:
             return Ended()
+        if ended.fault and ended.fault.code in _SHORTAGES and has_trained and not self._has_started:
+            ended.fault.code = FaultCode.WORKER_ERROR  # Another worker had what it takes.
         if ended.fault and ended.fault.code == FaultCode.CRASHED:
             ended.fault.traceback = self._recorder.output.crash_report()
         return ended

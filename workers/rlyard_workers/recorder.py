@@ -72,6 +72,9 @@ class Recorder:
                 job = leases.fence(connection, self.lease)
                 if job.commits > self._commits:
                     return None
+                if self.samples and self.samples[0].step == job.resumed_from_step:
+                    # It stopped inside this step's evaluation, which another attempt has finished.
+                    metrics.rewind(connection, job, job.resumed_from_step - 1)
                 metrics.append(connection, job, self.samples)
                 logs.append(connection, job, self.output.pending)
                 job = update(connection, job, commits=self._commits + 1, **self.changes)

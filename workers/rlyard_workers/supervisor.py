@@ -16,6 +16,7 @@ from rlyard_workers.capacity import Capacity, Reservation
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.25
+_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 15.0, 600.0
 
 
 class Supervisor:
@@ -26,6 +27,8 @@ class Supervisor:
         self._attempts: dict[Attempt, threading.Thread] = {}  # Replaced, so readers take no lock.
         self._lock = threading.Lock()
         self._draining = False
+        self._claim_in_doubt = False
+        self._rest_seconds = self._resting_until = 0.0
         self._stopped = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="leases", daemon=True)
 
@@ -37,13 +40,20 @@ class Supervisor:
     def fill_slots(self) -> None:
         """Claim queued jobs while there is room. Any thread may call this, at any time."""
         with self._lock:
+            if time.monotonic() < self._resting_until:
+                return
             while not self._draining and (room := self._capacity.room()):
                 try:
                     with self._store.database.write() as connection:
+                        if self._claim_in_doubt:
+                            held = [attempt.lease for attempt in self._attempts]
+                            leases.disown(connection, self._profile, held)
                         job = leases.claim(connection, self._profile, room, self._lease_seconds)
                 except DatabaseUnavailableError as error:
                     log.warning("Could not look for work: %s", error)
+                    self._claim_in_doubt = True  # It may have been committed all the same.
                     return
+                self._claim_in_doubt = False
                 if job is None:
                     return
                 self._launch(job)
@@ -88,9 +98,18 @@ class Supervisor:
         except Exception as error:
             log.warning("Could not record the end of %s; its lease will expire: %s", job_id, error)
         with self._lock:
+            self._rest_if(attempt.blames_worker)
             self._capacity.release(reservation)
             self._attempts = {a: t for a, t in self._attempts.items() if a is not attempt}
         self.fill_slots()
+
+    def _rest_if(self, at_fault: bool) -> None:
+        """A broken worker fails jobs faster than sound ones take them, so it must hold back."""
+        longer = min(max(2 * self._rest_seconds, _FIRST_REST_SECONDS), _LONGEST_REST_SECONDS)
+        self._rest_seconds = longer if at_fault else 0.0
+        self._resting_until = time.monotonic() + self._rest_seconds
+        if at_fault:
+            log.warning("This worker is at fault, and takes no job for %d s.", self._rest_seconds)
 
     def _watch(self) -> None:
         """Renew leases, and notice cancels and pauses. No upload can hold this thread up."""

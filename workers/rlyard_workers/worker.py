@@ -28,6 +28,7 @@ class Worker:
         cpus: int | None = None,
         only_job: str | None = None,
     ) -> None:
+        store.check_storage()
         gpus = hardware.visible_gpus()
         cpus = cpus or max(hardware.usable_cpus(), slots or 1)
         self.profile = Profile(

@@ -17,6 +17,8 @@ class Reconciler:
         self._store = store
         self.period = min(store.settings.lease_seconds / 4, _LONGEST_PERIOD_SECONDS)
         self._lenient_until = 0.0
+        if not store.database.is_sqlite:  # We may be starting because the server has come back.
+            self._be_lenient()
 
     def reconcile(self) -> None:
         """Take back the jobs of silent workers, and replace wake-ups that were lost."""
@@ -28,9 +30,12 @@ class Reconciler:
                     roster.forget_the_dead(connection)
                 waiting = [gpu for gpu in (False, True) if jobs.any_queued(connection, gpu)]
         except DatabaseUnavailableError:
-            # No worker could renew meanwhile either. Give them a whole lease to come back.
-            self._lenient_until = time.monotonic() + self._store.settings.lease_seconds
+            self._be_lenient()
             raise
         for needs_gpu in waiting:
             self._store.broker.wake(needs_gpu, unless_pending=True)
         self._store.broker.prune()
+
+    def _be_lenient(self) -> None:
+        """No worker can renew while the database is down. Give them a whole lease to come back."""
+        self._lenient_until = time.monotonic() + self._store.settings.lease_seconds

@@ -42,7 +42,8 @@ def view_as(block: Any, like: Array) -> Array:
 def run_actor(
     spec: str, rank: int, first_step: int, blocks: list[Any], pipe: "Connection[Any, Any]"
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us.
+    for request in (signal.SIGINT, signal.SIGTERM):  # The parent saves first, and then ends us.
+        signal.signal(request, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):  # The parent has closed the pipe, or is gone.
         try:
             with training_numerics(threads=1):

@@ -27,6 +27,7 @@ def upgrade() -> None:
     op.create_table(
         "deployment",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("storage_marked_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_deployment")),
     )
     op.create_table(

@@ -61,7 +61,7 @@ $(VENV)/.base: pyproject.toml constraints.txt
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.base
-	$(INSTALL) --editable '.[mujoco,postgres]' --group dev
+	$(INSTALL) --editable '.[all]' --group dev
 	@touch $@
 
 $(VENV)/.bench: $(VENV)/.base

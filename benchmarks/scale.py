@@ -45,14 +45,14 @@ class Site:
             for n in range(count)
         ]
         for start in range(0, count, 2000):
-            connection.execute(tables.jobs.insert(), rows[start : start + 2000])
+            connection.execute(tables.jobs.jobs.insert(), rows[start : start + 2000])
         serials = connection.scalars(
-            sa.select(tables.jobs.c.serial).offset(1).order_by("serial")
+            sa.select(tables.jobs.jobs.c.serial).offset(1).order_by("serial")
         ).all()
         labels = [{"job": n, "key": "team", "value": f"t{n % 10}"} for n in serials]
-        connection.execute(tables.job_labels.insert(), labels)
+        connection.execute(tables.jobs.job_labels.insert(), labels)
         event = {"time": 0, "state": "queued", "attempt": 0, "reason": "Submitted."}
-        connection.execute(tables.job_events.insert(), [event | {"job": n} for n in serials])
+        connection.execute(tables.jobs.job_events.insert(), [event | {"job": n} for n in serials])
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # As autovacuum would have, while it grew.
 

@@ -47,7 +47,11 @@ BLOCKS = {
     for name, field in job.JobSpec.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, Block)
 }
-BLOCKS["start_from"] = job.StartSpec
+BLOCKS |= {
+    "env.wrappers": job.WrapperSpec,
+    "env.info_metrics": job.InfoMetricSpec,
+    "start_from": job.StartSpec,
+}
 SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]
 
 TRAITS = {

@@ -98,7 +98,7 @@ class Policy:
     def make_env(self, **kwargs: Any) -> Env:
         """Rebuild the training environment. `kwargs`, such as `render_mode`, join its own."""
         spec = EnvSpec(**self._content["env"])
-        module = spec.id.rpartition(":")[0]
+        module = spec.name.rpartition(":")[0]
         if module and module not in sys.modules:
             raise ImportError(
                 f"A policy file never imports code. Run `import {module}` first, if you trust it."

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from rlyard_store.tables import metadata
+from rlyard_store.tables.columns import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -119,10 +119,13 @@ class FaultCode(StrEnum):
     # Faults of the job. Another attempt would meet them again, so the job fails at once.
     UNKNOWN_ENV = "unknown_env"
     MISSING_EXTRA = "missing_extra"
+    BAD_BUNDLE = "bad_bundle"
+    INSTALL_FAILED = "install_failed"
     UNSUPPORTED_SPACE = "unsupported_space"
     UNFIT_CHECKPOINT = "unfit_checkpoint"
     NO_DEVICE = "no_device"
     ENV_ERROR = "env_error"
+    NETWORK_ERROR = "network_error"
     DIVERGED = "diverged"
     OUT_OF_MEMORY = "out_of_memory"
     CRASHED = "crashed"

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from rlyard_schemas.spec.job import JobSpec
+
 # From an extra to the module that it installs, and the Gymnasium ids that need it.
 EXTRAS = {
     "mujoco": (
@@ -16,7 +18,9 @@ EXTRAS = {
 }
 
 
-def extra_for(env_id: str) -> str | None:
+def extra_for(spec: JobSpec) -> str | None:
+    """A bundle may bring what it needs in its own requirements."""
+    env_id = "" if spec.bundle else spec.env.id or ""
     needed = (
         name for name, (_, ids) in EXTRAS.items() if re.fullmatch(rf"({ids})(-v\d+)?", env_id)
     )

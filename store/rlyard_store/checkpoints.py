@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from rlyard_store.database import Now, Row
 from rlyard_store.objects import StoredFile
-from rlyard_store.tables import checkpoints, jobs
+from rlyard_store.tables.jobs import checkpoints, jobs
 
 ALL_JOBS = "jobs"
 

@@ -12,7 +12,7 @@ from sqlalchemy.sql.expression import FunctionElement
 from rlyard_store.engines import create_engine
 from rlyard_store.settings import SetupError
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0004"
 
 _SETUP_LOCK = int.from_bytes(b"rlyard")
 

@@ -11,7 +11,7 @@ from rlyard_schemas.jobs import Job, JobState
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.workers import extra_for
 from rlyard_store.database import Now, Row, fields_of
-from rlyard_store.tables import job_labels, jobs
+from rlyard_store.tables.jobs import job_labels, jobs
 from rlyard_store.transitions import record_event
 
 IS_QUEUED = jobs.c.state == JobState.QUEUED.value
@@ -41,7 +41,7 @@ def create(
         cpus=spec.resources.cpus,
         needs_gpu=spec.resources.device == "cuda",
         gpu_share=spec.resources.gpu_share,
-        extra=extra_for(spec.env.id),
+        extra=extra_for(spec),
         idempotency_key=idempotency_key,
         total_steps=submitted.get("total_steps"),
         max_retries=spec.max_retries,

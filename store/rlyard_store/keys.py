@@ -9,7 +9,7 @@ from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.keys import Key, KeyRequest, NewKey
 from rlyard_store.database import Now, fields_of
 from rlyard_store.jobs import new_id
-from rlyard_store.tables import api_keys
+from rlyard_store.tables.operations import api_keys
 
 _BY_HASH = api_keys.select().where(api_keys.c.hash == sa.bindparam("hash"))
 _ANY = sa.select(api_keys.select().exists())

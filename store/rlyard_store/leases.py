@@ -11,7 +11,7 @@ from rlyard_store import checkpoints, metrics
 from rlyard_store.database import Now, Row
 from rlyard_store.jobs import IS_QUEUED
 from rlyard_store.roster import Profile
-from rlyard_store.tables import jobs
+from rlyard_store.tables.jobs import jobs
 from rlyard_store.transitions import change_state
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.jobs import LogLine
 from rlyard_store.database import Row, fields_of
-from rlyard_store.tables import log_lines
+from rlyard_store.tables.jobs import log_lines
 
 
 class Line(NamedTuple):

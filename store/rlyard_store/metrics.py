@@ -8,8 +8,8 @@ from rlyard_schemas.metrics import Sample, Series
 from rlyard_schemas.queries import MetricQuery, MetricRange
 from rlyard_store import rollups
 from rlyard_store.database import Row
-from rlyard_store.tables import metric_points as points
-from rlyard_store.tables import metric_rollups, metric_series
+from rlyard_store.tables.metrics import metric_points as points
+from rlyard_store.tables.metrics import metric_rollups, metric_series
 
 
 def append(connection: sa.Connection, job: Row, samples: Sequence[Sample]) -> None:

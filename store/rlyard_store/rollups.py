@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rlyard_store.tables import metric_points as points
-from rlyard_store.tables import metric_rollups as rollups
+from rlyard_store.tables.metrics import metric_points as points
+from rlyard_store.tables.metrics import metric_rollups as rollups
 
 _FAN_OUT = 16
 _NO_END = 2**62

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from rlyard_schemas.jobs import JobState
 from rlyard_schemas.workers import how_to_install
 from rlyard_store.database import Now, Row
-from rlyard_store.tables import jobs, workers
+from rlyard_store.tables.jobs import jobs
+from rlyard_store.tables.operations import workers
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from rlyard_store.broker import Broker
 from rlyard_store.database import Database, Now
 from rlyard_store.objects import MARKER, Objects, StorageError
 from rlyard_store.settings import Settings, SetupError
-from rlyard_store.tables import deployment
+from rlyard_store.tables.operations import deployment
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import TRANSITIONS, Event, JobState
 from rlyard_store.database import Now, Row, fields_of
-from rlyard_store.tables import job_events, jobs
+from rlyard_store.tables.jobs import job_events, jobs
 
 
 def change_state(

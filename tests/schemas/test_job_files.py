@@ -105,7 +105,8 @@ def refusal(source):
         ("labels: {a/b=: c}", "/labels/a~1b=", "must not contain ="),
         ('name: "a\\nb"', "/name", "one line"),
         ('name: "a\\0b"', "/name", "null character"),
-        ("bundle: abc", "/bundle", "must be null"),
+        ("network: {entry_point: net.py}", "/network/entry_point", "must be module:name"),
+        ("network: {kwargs: {a: 1}}", "/network/kwargs", "needs network.entry_point"),
     ],
 )
 def test_a_bad_setting_is_refused_with_its_path(settings, pointer, words):

@@ -54,7 +54,9 @@ def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_clien
 def test_only_a_hash_is_stored_or_listed(http, store):
     headers = bearer(store, "admin")
     secret = headers["Authorization"].split()[1]
-    stored = transact(store, lambda connection: connection.execute(tables.api_keys.select()).all())
+    stored = transact(
+        store, lambda connection: connection.execute(tables.operations.api_keys.select()).all()
+    )
     assert len(stored) == len(http.get("/v1/keys", headers=headers).json()["keys"]) == 1
     assert secret[4:] not in str(stored) + http.get("/v1/keys", headers=headers).text
 

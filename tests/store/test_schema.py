@@ -9,7 +9,7 @@ from rlyard_migrations import upgrade
 from rlyard_store.database import SCHEMA_REVISION
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
-from rlyard_store.tables import metadata
+from rlyard_store.tables.columns import metadata
 
 
 def test_the_migrations_equal_the_models(store):

@@ -5,7 +5,20 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from rlyard_api.rest import jobs, keys, openapi, problems, results, stream, system
+from rlyard_api import dashboard
+from rlyard_api.rest import (
+    bundles,
+    jobs,
+    keys,
+    openapi,
+    policies,
+    problems,
+    results,
+    stream,
+    studies,
+    system,
+    webhooks,
+)
 from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.service.service import Service
 
@@ -23,8 +36,9 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service
-    for module in (jobs, results, stream, keys, system):
+    for module in (jobs, results, policies, stream, bundles, studies, webhooks, keys, system):
         app.include_router(module.router)
+    dashboard.install(app)
     app.add_middleware(LoopbackOnly, gate=service.gate)
     problems.install(app)
     openapi.complete(app)

@@ -35,7 +35,7 @@ def present(connection: sa.Connection, job: Row) -> Job:
 
 
 def require_code_if_needed(caller: Caller, spec: dict[str, Any]) -> None:
-    if reason := why_code_is_needed(spec["env"]):
+    if reason := why_code_is_needed(spec):
         caller.require(Scope.CODE, because=reason)
 
 

@@ -1,11 +1,15 @@
 """All use cases, as a protocol is handed them."""
 
 from rlyard_api.service.access import Caller, Gate
+from rlyard_api.service.bundles import Bundles
 from rlyard_api.service.feed import Feed
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.operations import Operations
+from rlyard_api.service.policies import Policies
 from rlyard_api.service.results import Results
+from rlyard_api.service.studies import Studies
 from rlyard_api.service.submission import Submission
+from rlyard_api.service.webhooks import Webhooks
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.limits import Limits
 from rlyard_store.settings import SetupError
@@ -20,6 +24,10 @@ class UseCases:
         self.jobs = Jobs(store, caller)
         self.results = Results(store, caller)
         self.feed = Feed(store, caller)
+        self.bundles = Bundles(store, caller)
+        self.policies = Policies(store, caller)
+        self.webhooks = Webhooks(store, caller)
+        self.studies = Studies(store, caller)
         self.operations = Operations(store, caller)
 
 

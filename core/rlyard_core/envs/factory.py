@@ -18,13 +18,15 @@ Env = gym.Env[Any, Any]
 
 def make_env(spec: EnvSpec) -> Env:
     try:
-        return gym.make(spec.id, max_episode_steps=spec.max_episode_steps, **deepcopy(spec.kwargs))
+        return gym.make(
+            spec.name, max_episode_steps=spec.max_episode_steps, **deepcopy(spec.kwargs)
+        )
     except gym.error.DependencyNotInstalled as error:
-        raise TrainingError.of(FaultCode.MISSING_EXTRA, _missing_extra(spec.id, error)) from error
+        raise TrainingError.of(FaultCode.MISSING_EXTRA, _missing_extra(spec.name, error)) from error
     except Exception as error:
-        if _is_unknown(spec.id, error):
-            raise TrainingError.of(FaultCode.UNKNOWN_ENV, _unknown(spec.id, error)) from error
-        message = f"Making {spec.id} raised {headline(error)}"
+        if _is_unknown(spec.name, error):
+            raise TrainingError.of(FaultCode.UNKNOWN_ENV, _unknown(spec.name, error)) from error
+        message = f"Making {spec.name} raised {headline(error)}"
         raise TrainingError.of(FaultCode.ENV_ERROR, message, traced=True) from error
 
 

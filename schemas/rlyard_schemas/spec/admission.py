@@ -36,13 +36,23 @@ def _excesses(spec: JobSpec, limits: Limits) -> Iterator[FieldProblem]:
             yield FieldProblem.at(path, detail)
 
 
-def why_code_is_needed(env: dict[str, Any]) -> str | None:
-    """Whether a spec's `env` lets its author choose a module to import or a path to read."""
-    if ":" in env["id"]:
-        return "env.id names a module to import"
-    if _holds_text(list(env.get("kwargs", {}).values())):
-        return "env.kwargs holds text, which an environment may take as a path or a module"
-    return None
+def why_code_is_needed(spec: dict[str, Any]) -> str | None:
+    """Whether a spec, as submitted, lets its author choose a module to import or a path to read."""
+    env = spec["env"]
+    reasons = {
+        "the job runs a bundle": spec.get("bundle"),
+        "env.id names a module to import": ":" in (env.get("id") or ""),
+        "env.entry_point names a module to import": env.get("entry_point"),
+        "network.entry_point names a module to import": spec.get("network", {}).get("entry_point"),
+        "env.kwargs holds text, which an environment may take as a path or a module": _holds_text(
+            list(env.get("kwargs", {}).values())
+        ),
+        "env.wrappers names a module, or holds text that a wrapper may take as a path": any(
+            not each["name"].isidentifier() or _holds_text(list(each.get("kwargs", {}).values()))
+            for each in env.get("wrappers", ())
+        ),
+    }
+    return next((reason for reason, applies in reasons.items() if applies), None)
 
 
 def _holds_text(value: Any) -> bool:

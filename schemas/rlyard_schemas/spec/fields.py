@@ -74,6 +74,18 @@ def _text(value: Any) -> Any:
     return value
 
 
+def _entry_point(value: Any) -> Any:
+    """Read `envs/shop.py:Shop` and `envs.shop.Shop` as `envs.shop:Shop`."""
+    if not isinstance(value, str):
+        return value
+    module, _, name = value.rpartition(":" if ":" in value else ".")
+    module = re.sub(r"[/\\]", ".", re.sub(r"^\.[/\\]|\.py$", "", module.strip()))
+    name = name.strip()
+    if name == "py" or not re.fullmatch(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*", f"{module}:{name}"):
+        raise ValueError("must be module:name, such as my_project.envs:Warehouse")
+    return f"{module}:{name}"
+
+
 def short_form(key: str) -> Callable[[Any], Any]:
     """Read `x` as `{key: x}`."""
     return lambda value: {key: value} if isinstance(value, str) else value
@@ -91,7 +103,9 @@ NUMBER = BeforeValidator(_number)
 COUNT = BeforeValidator(_count)
 KEYWORD = BeforeValidator(_keyword)
 TEXT = BeforeValidator(_text)
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 
+EntryPoint = Annotated[str, Field(max_length=200), BeforeValidator(_entry_point)]
 Number = Annotated[float, NUMBER]
 Positive = Annotated[float, Field(gt=0), NUMBER]
 NonNegative = Annotated[float, Field(ge=0), NUMBER]

@@ -10,8 +10,10 @@ from rlyard_schemas.spec.fields import (
     COUNT,
     KEYWORD,
     NUMBER,
+    ONE_OR_MORE,
     TEXT,
     Block,
+    EntryPoint,
     Number,
     Positive,
     Steps,
@@ -25,13 +27,51 @@ LabelValue = Annotated[str, Field(max_length=200), TEXT]
 Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]
 
 
+class WrapperSpec(Block):
+    """A wrapper around each environment."""
+
+    name: Name = Field(
+        description="A class in `gymnasium.wrappers`, or `module:name` of any other."
+    )
+    kwargs: dict[str, Any] = Field({}, description="Its arguments, after the environment.")
+
+
+class InfoMetricSpec(Block):
+    """A number or flag that the environment reports in `info`, as one value for each episode."""
+
+    key: Annotated[str, Field(min_length=1, max_length=100, pattern="^[^,]*$"), TEXT] = Field(
+        description="Its key. `a.b` also finds `b` in a nested mapping `a`."
+    )
+    reduce: Annotated[Literal["last", "sum", "mean", "min", "max"], KEYWORD] = Field(
+        "last", description="How the values of an episode's steps become one."
+    )
+
+
+Wrapper = Annotated[
+    WrapperSpec, BeforeValidator(short_form("name"), json_schema_input_type=str | WrapperSpec)
+]
+InfoMetric = Annotated[
+    InfoMetricSpec, BeforeValidator(short_form("key"), json_schema_input_type=str | InfoMetricSpec)
+]
+
+
 class EnvSpec(Block):
     """The environment to train on."""
 
-    id: Name = Field(
-        description="A Gymnasium id. `module:id` first imports a module that registers it."
+    id: Name | None = Field(
+        None, description="A Gymnasium id. `module:id` first imports a module that registers it."
+    )
+    entry_point: EntryPoint | None = Field(
+        None,
+        description="Instead of `id`: `module:name` of a class, or of a function that makes one.",
     )
     kwargs: dict[str, Any] = Field({}, description="Arguments for the environment's constructor.")
+    wrappers: Annotated[tuple[Wrapper, ...], Field(max_length=50), ONE_OR_MORE] = Field(
+        (), description="Applied in order, so the first is innermost."
+    )
+    info_metrics: Annotated[tuple[InfoMetric, ...], Field(max_length=50), ONE_OR_MORE] = Field(
+        (), description="Values in `info` to chart, as `info/KEY`."
+    )
     num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT] = preset(
         1, "Copies that are stepped together. In A3C, for each actor."
     )
@@ -44,6 +84,10 @@ class EnvSpec(Block):
     normalize_rewards: bool = preset(
         False, "Divide rewards by the running deviation of their discounted sum."
     )
+
+    @property
+    def name(self) -> str:
+        return self.id or self.entry_point or "the environment"
 
 
 class NetworkSpec(Block):
@@ -58,6 +102,10 @@ class NetworkSpec(Block):
     shared: bool = Field(
         False, description="Let the critic use the actor's hidden layers. Not for SAC."
     )
+    entry_point: EntryPoint | None = Field(
+        None, description="`module:name` of your own torch module, which comes before `hidden`."
+    )
+    kwargs: dict[str, Any] = Field({}, description="Its arguments, after the observation space.")
 
 
 class StopSpec(Block):
@@ -76,6 +124,9 @@ class EvaluationSpec(Block):
     )
     deterministic: bool = Field(True, description="Take the likeliest action instead of sampling.")
     max_episode_steps: Steps = Field(10_000, description="Cut off an episode that runs this long.")
+    video: bool = Field(
+        False, description="Record the first episode of each. Needs the video extra."
+    )
 
 
 class MetricsSpec(Block):
@@ -131,7 +182,7 @@ class JobSpec(Block):
         EnvSpec, BeforeValidator(short_form("id"), json_schema_input_type=str | EnvSpec)
     ] = Field(description="An id, or an id with settings.")
     network: NetworkSpec = Field(default_factory=NetworkSpec)
-    bundle: None = Field(None, description="Must be null: workers run installed code only.")
+    bundle: Name | None = Field(None, description="The id of your uploaded code. `--code` sets it.")
     start_from: Annotated[
         StartSpec | None,
         BeforeValidator(short_form("job"), json_schema_input_type=str | StartSpec | None),

@@ -50,7 +50,6 @@ _WORDING = {
     "dict_type": "must be a mapping of names to values",
     "model_type": "must be a mapping of settings",
     "model_attributes_type": "must be a name, or a mapping of settings",
-    "none_required": "must be null: this version runs installed code only",
 }
 
 
@@ -112,9 +111,8 @@ def describe(found: Mapping[str, Any]) -> str:
         found["msg"].removeprefix("Value error, ").replace("Input should", "must")
     )
     if found["type"] == "string_pattern_mismatch":
-        message = (
-            f"must not contain {'=' if '=' in found['ctx']['pattern'] else 'a null character'}"
-        )
+        banned = found["ctx"]["pattern"].removeprefix("^[^").removesuffix("]*$")
+        message = f"must not contain {banned if len(banned) == 1 else 'a null character'}"
     message = message.replace(" after validation", "").replace("Tuple", "List")
     if found["type"] == "missing" or isinstance(found["input"], dict | list):
         return message
@@ -194,6 +192,12 @@ def _home_of(setting: str) -> str | None:
 
 def _conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
     algorithm = spec.algorithm
+    if not (spec.env.id or spec.env.entry_point):
+        yield FieldProblem.at(("env", "id"), "is required, unless entry_point is given")
+    if spec.env.id and spec.env.entry_point:
+        yield FieldProblem.at(("env", "entry_point"), "stands instead of id; give only one")
+    if spec.network.kwargs and not spec.network.entry_point:
+        yield FieldProblem.at(("network", "kwargs"), "needs network.entry_point")
     if spec.resources.device == "cuda":
         if algorithm.name == "a3c":
             yield FieldProblem.at(("resources", "device"), "must be auto or cpu for a3c")

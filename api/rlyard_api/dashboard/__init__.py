@@ -1,0 +1,7 @@
+"""The dashboard: static files that use the public REST API alone."""
+
+from fastapi import FastAPI
+
+
+def install(app: FastAPI) -> None:
+    pass

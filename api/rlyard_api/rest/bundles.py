@@ -1,0 +1,5 @@
+"""Routes for bundles."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/v1", tags=["bundles"])

@@ -1,0 +1,5 @@
+"""Routes for policies."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/v1", tags=["policies"])

@@ -1,0 +1,5 @@
+"""Routes for studies."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/v1", tags=["studies"])

@@ -1,0 +1,5 @@
+"""Routes for webhooks."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/v1", tags=["webhooks"])

@@ -1,0 +1,5 @@
+"""The command that tries an environment."""
+
+import typer
+
+commands = typer.Typer()

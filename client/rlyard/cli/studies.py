@@ -1,0 +1,5 @@
+"""Commands for studies."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for webhooks."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Bundles of code, exported policies and videos."""

@@ -1,0 +1,100 @@
+"""Jobs, with their labels, history, logs and checkpoints."""
+
+import sqlalchemy as sa
+
+from rlyard_schemas.jobs import JobState
+from rlyard_store.tables.columns import Json, Serial, metadata, owner, required
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("serial", Serial, primary_key=True),  # Orders jobs by age. Users see only `id`.
+    required("id", sa.Text, unique=True),
+    required("project", sa.Text),
+    required("state", sa.Text),
+    required("priority", sa.Integer),
+    required("spec", Json),
+    sa.Column("resolved", Json),
+    sa.Column("origin", Json),  # The id and the copied files of the checkpoint in `start_from`.
+    required("cpus", sa.Integer),
+    required("needs_gpu", sa.Boolean),
+    required("gpu_share", sa.Double),
+    sa.Column("extra", sa.Text),
+    sa.Column("idempotency_key", sa.Text),
+    required("step", sa.BigInteger, default=0),
+    sa.Column("total_steps", sa.BigInteger),
+    required("attempt", sa.Integer, default=0),
+    required("retries", sa.Integer, default=0),
+    required("max_retries", sa.Integer),
+    required("pause_requested", sa.Boolean, default=False),
+    sa.Column("lease_expires_at", sa.Double),
+    sa.Column("worker", sa.Text),
+    required("commits", sa.BigInteger, default=0),  # Of this attempt, so that none is repeated.
+    sa.Column("resumed_from_step", sa.BigInteger),
+    sa.Column("resumed_exactly", sa.Boolean),
+    sa.Column("device", sa.Text),
+    sa.Column("backend", sa.Text),
+    required("versions", Json, default={}),
+    required("summary", Json, default={}),
+    sa.Column("error", Json),
+    required("created_at", sa.Double),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.UniqueConstraint("project", "idempotency_key"),
+    sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
+    sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
+    sa.Index(None, "state", "serial"),
+    sa.Index(None, "project", "serial"),
+    sa.Index(None, "project", "state", "serial"),
+    sa.Index(None, "state", "needs_gpu"),
+    sqlite_autoincrement=True,
+)
+sa.Index("ix_jobs_queue", jobs.c.state, jobs.c.priority.desc(), jobs.c.serial)
+
+job_labels = sa.Table(
+    "job_labels",
+    metadata,
+    owner("job", "jobs.serial", primary_key=True),
+    required("key", sa.Text, primary_key=True),
+    required("value", sa.Text),
+    sa.Index(None, "key", "value", "job"),
+)
+
+job_events = sa.Table(
+    "job_events",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    owner("job", "jobs.serial"),
+    required("time", sa.Double),
+    required("state", sa.Text),
+    required("attempt", sa.Integer),
+    required("reason", sa.Text),
+    sa.Column("resumed_from_step", sa.BigInteger),
+    sa.Index(None, "job", "id"),
+    sqlite_autoincrement=True,
+)
+
+log_lines = sa.Table(
+    "log_lines",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    owner("job", "jobs.serial"),
+    required("time", sa.Double),
+    required("attempt", sa.Integer),
+    required("text", sa.Text),
+    sa.Index(None, "job", "id"),
+    sqlite_autoincrement=True,
+)
+
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    required("id", sa.Text, primary_key=True),
+    owner("job", "jobs.serial"),
+    required("step", sa.BigInteger),
+    required("attempt", sa.Integer),
+    sa.Column("eval_return", sa.Double),
+    required("files", Json),  # From a file's name to its key, size and SHA-256.
+    required("created_at", sa.Double),
+    sa.UniqueConstraint("job", "step"),
+)

@@ -1,0 +1,15 @@
+"""The jobs that wait for a worker."""
+
+from pydantic import BaseModel, Field
+
+from rlyard_schemas.jobs import Job
+
+SHOWN_OF_QUEUE = 50
+
+
+class Queue(BaseModel):
+    length: int = Field(description="How many queued jobs the caller may see.")
+    jobs: list[Job] = Field(
+        description=f"The first {SHOWN_OF_QUEUE}, by priority and then age. A worker passes over "
+        "those that it cannot run."
+    )

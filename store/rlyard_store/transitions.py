@@ -5,8 +5,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import TRANSITIONS, Event, JobState
+from rlyard_schemas.jobs import TRANSITIONS, Event, JobState, Summary
+from rlyard_schemas.webhooks import EventType
 from rlyard_store.database import Now, Row, fields_of
+from rlyard_store.integrations import outbox
 from rlyard_store.tables.jobs import job_events, jobs
 
 
@@ -36,16 +38,32 @@ def update(connection: sa.Connection, job: Row, **changes: Any) -> Row:
 def record_event(
     connection: sa.Connection, job: Row, reason: str, resumed_from_step: int | None = None
 ) -> None:
-    connection.execute(
-        job_events.insert().values(
-            job=job.serial,
-            time=Now(),
-            state=job.state,
-            attempt=job.attempt,
-            reason=reason,
-            resumed_from_step=resumed_from_step,
-        )
+    statement = job_events.insert().values(
+        job=job.serial,
+        time=Now(),
+        state=job.state,
+        attempt=job.attempt,
+        reason=reason,
+        resumed_from_step=resumed_from_step,
     )
+    event_id = connection.execute(statement.returning(job_events.c.id)).scalar_one()
+    news = _in_brief(job) | {"reason": reason, "event_id": event_id}
+    outbox.publish(connection, EventType(f"job.{job.state}"), job.project, news)
+
+
+def _in_brief(job: Row) -> dict[str, Any]:
+    """No settings and no traceback, since either may hold what a receiver should not see."""
+    return {
+        "id": job.id,
+        "name": job.spec.get("name"),
+        "project": job.project,
+        "labels": job.spec.get("labels", {}),
+        "state": job.state,
+        "step": job.step,
+        "attempt": job.attempt,
+        "summary": Summary(**job.summary),
+        "error": job.error and {key: job.error[key] for key in ("code", "message")},
+    }
 
 
 def events(connection: sa.Connection, job: Row, after: int = 0) -> list[Event]:

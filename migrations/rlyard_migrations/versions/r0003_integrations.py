@@ -1,8 +1,63 @@
-"""Webhooks, their deliveries, and the MLflow mirror."""
+"""Webhooks, their deliveries, the MLflow mirror, and counters for Prometheus."""
+
+import sqlalchemy as sa
+from alembic import op
 
 revision = "0003"
 down_revision = "0002"
 
+SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
-    pass
+    op.create_table(
+        "webhooks",
+        sa.Column("serial", SERIAL, primary_key=True),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("project", sa.Text()),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.UniqueConstraint("id", name=op.f("uq_webhooks_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("serial", SERIAL, primary_key=True),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("webhook", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.JSON(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("next_attempt_at", sa.Double()),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["webhook"], ["webhooks.serial"], op.f("fk_deliveries_webhook"), ondelete="CASCADE"
+        ),
+        sa.UniqueConstraint("id", name=op.f("uq_deliveries_id")),
+        sqlite_autoincrement=True,
+    )
+    for columns in (["webhook", "serial"], ["webhook", "next_attempt_at"], ["created_at"]):
+        op.create_index(op.f(f"ix_deliveries_{'_'.join(columns)}"), "deliveries", columns)
+    op.create_table(
+        "mirrors",
+        sa.Column("job", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("changes", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.Double()),
+        sa.Column("holder", sa.Text()),
+        sa.Column("held_until", sa.Double()),
+        sa.Column("progress", sa.JSON()),
+        sa.ForeignKeyConstraint(
+            ["job"], ["jobs.serial"], op.f("fk_mirrors_job"), ondelete="CASCADE"
+        ),
+    )
+    op.create_index(op.f("ix_mirrors_due_at"), "mirrors", ["due_at"])
+    op.execute("INSERT INTO mirrors (job, changes, due_at) SELECT serial, 1, created_at FROM jobs")
+    op.create_table(
+        "counters",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("label", sa.Text(), primary_key=True),
+        sa.Column("value", sa.Double(), nullable=False),
+    )

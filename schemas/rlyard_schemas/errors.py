@@ -22,6 +22,9 @@ class RefusalCode(StrEnum):
     METHOD_NOT_ALLOWED = "method_not_allowed"
     WRONG_STATE = "wrong_state"
     DAMAGED = "damaged"
+    EXPORT_FAILED = "export_failed"
+    NOT_READY = "not_ready"
+    NO_WORKER = "no_worker"
     UNAVAILABLE = "unavailable"
     INTERNAL = "internal"
 
@@ -39,6 +42,9 @@ _STATUS = {
     RefusalCode.METHOD_NOT_ALLOWED: 405,
     RefusalCode.WRONG_STATE: 409,
     RefusalCode.DAMAGED: 410,
+    RefusalCode.EXPORT_FAILED: 409,
+    RefusalCode.NOT_READY: 503,
+    RefusalCode.NO_WORKER: 503,
     RefusalCode.UNAVAILABLE: 503,
     RefusalCode.INTERNAL: 500,
 }

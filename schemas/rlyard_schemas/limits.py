@@ -13,6 +13,10 @@ MAX_BUFFER_SIZE = 10**9
 MAX_PAGE_SIZE = 1000
 MAX_METRIC_POINTS = 100_000
 MAX_LOG_LINE_BYTES = 8192
+MAX_OBSERVATIONS = 10_000
+_MAX_BUNDLE_BYTES = 2**31
+_MAX_BUNDLE_UNPACKED_BYTES = 2**33
+_MAX_BUNDLE_FILES = 100_000
 _MAX_BODY_BYTES = 2**20
 _MAX_NESTING = 100
 _MAX_SPEC_VALUES = 200_000
@@ -42,17 +46,40 @@ class Limits(BaseModel):
         100_000, ge=1, description="Lines logged by one attempt. Later ones are dropped."
     )
     max_queued_jobs: int = Field(10_000, ge=1, description="Queued jobs in one project.")
+    max_study_jobs: int = Field(2000, ge=1, description="Jobs that one study may make.")
     max_requests_per_second: float = Field(
         1000,
         gt=0,
         description="For each key, or address without one, at each API process. Twice this many "
         "may come at once.",
     )
+    max_bundle_bytes: int = Field(
+        100_000_000, ge=1, le=_MAX_BUNDLE_BYTES, description="Size of a bundle's zip."
+    )
+    max_bundle_unpacked_bytes: int = Field(
+        500_000_000, ge=1, le=_MAX_BUNDLE_UNPACKED_BYTES, description="Size of a bundle's files."
+    )
+    max_bundle_files: int = Field(
+        10_000, ge=1, le=_MAX_BUNDLE_FILES, description="Files in a bundle."
+    )
+    max_unused_bundle_days: float = Field(
+        7, ge=1, description="How long a bundle that no job names is kept."
+    )
+    max_act_bytes: int = Field(16_000_000, ge=1024, description="Size of a request to `/act`.")
+    max_act_cache_bytes: int = Field(
+        500_000_000, ge=1, description="Policies that each API process keeps loaded for `/act`."
+    )
+    max_videos: int = Field(20, ge=1, description="Videos kept for a job.")
 
 
 DEFAULT_LIMITS = Limits()
 
 # For a client, which does not know what its service allows.
 LOOSEST_LIMITS = Limits(
-    max_body_bytes=_MAX_BODY_BYTES, max_nesting=_MAX_NESTING, max_spec_values=_MAX_SPEC_VALUES
+    max_body_bytes=_MAX_BODY_BYTES,
+    max_nesting=_MAX_NESTING,
+    max_spec_values=_MAX_SPEC_VALUES,
+    max_bundle_bytes=_MAX_BUNDLE_BYTES,
+    max_bundle_unpacked_bytes=_MAX_BUNDLE_UNPACKED_BYTES,
+    max_bundle_files=_MAX_BUNDLE_FILES,
 )

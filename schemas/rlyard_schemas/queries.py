@@ -22,6 +22,8 @@ class SubmitQuery(Parameters):
 class JobQuery(Parameters):
     state: list[JobState] = Field([], description="Repeat it to accept several.")
     project: Text | None = None
+    name: Text | None = Field(None, description="Part of a job's name or id, in any case.")
+    study: Text | None = Field(None, description="A study's id.")
     label: list[Text] = Field(
         [],
         max_length=MAX_LABELS,
@@ -52,8 +54,11 @@ class MetricQuery(MetricRange):
 class LogQuery(Parameters):
     after: Position = Field(0, description="The id of the last line already seen.")
     page_size: int = Field(MAX_PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE)
+    tail: bool = Field(False, description="Give the last `page_size` lines instead of the first.")
 
 
 class PolicyQuery(Parameters):
     checkpoint: Text = Field("best", description="`best`, `latest` or a checkpoint's id.")
-    format: Literal["safetensors"] = "safetensors"
+    format: Literal["safetensors", "onnx"] = Field(
+        "safetensors", description="For `rlyard.load_policy`, or for onnxruntime alone."
+    )

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from rlyard_store.database import Now, Row
 from rlyard_store.objects import StoredFile
+from rlyard_store.tables.artifacts import exports, videos
 from rlyard_store.tables.jobs import checkpoints, jobs
 
 ALL_JOBS = "jobs"
@@ -81,11 +82,11 @@ def add(connection: sa.Connection, job: Row, new: Saved, keep: int) -> list[str]
 
 def forget(connection: sa.Connection, surplus: Sequence[Saved], kept: Sequence[Saved]) -> list[str]:
     """Delete rows. Returns the keys, of files that no kept one shares, to delete afterwards."""
-    if surplus:
-        connection.execute(
-            checkpoints.delete().where(checkpoints.c.id.in_([c.id for c in surplus]))
-        )
-    return sorted(_keys(surplus) - _keys(kept))
+    if not surplus:
+        return []
+    exported = _export_keys(connection, surplus)
+    connection.execute(checkpoints.delete().where(checkpoints.c.id.in_([c.id for c in surplus])))
+    return sorted((_keys(surplus) - _keys(kept)) | exported)
 
 
 def keys_in_use(connection: sa.Connection, job_id: str) -> set[str]:
@@ -93,7 +94,15 @@ def keys_in_use(connection: sa.Connection, job_id: str) -> set[str]:
     if job is None:
         return set()
     origin = unpack_files(job.origin["files"]) if job.origin else {}
-    return _keys(newest_first(connection, job)) | {file.key for file in origin.values()}
+    saved = newest_first(connection, job)
+    filmed = connection.scalars(sa.select(videos.c.file).where(videos.c.job == job.serial))
+    others = {file.key for file in origin.values()} | {file["key"] for file in filmed}
+    return _keys(saved) | _export_keys(connection, saved) | others
+
+
+def _export_keys(connection: sa.Connection, saved: Sequence[Saved]) -> set[str]:
+    query = sa.select(exports.c.file).where(exports.c.checkpoint.in_([each.id for each in saved]))
+    return {file["key"] for file in connection.scalars(query) if file}
 
 
 def _keys(saved: Sequence[Saved]) -> set[str]:

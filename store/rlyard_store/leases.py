@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
 from rlyard_schemas.jobs import JobState
-from rlyard_store import checkpoints, metrics
+from rlyard_store import checkpoints, metrics, videos
 from rlyard_store.database import Now, Row
 from rlyard_store.jobs import IS_QUEUED
 from rlyard_store.roster import Profile
@@ -66,6 +66,7 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
     # What an earlier attempt did after its last checkpoint is about to be done again.
     step = _saved_step(connection, job)
     metrics.rewind(connection, job, step)
+    videos.rewind(connection, job, step)
     return change_state(
         connection,
         job,

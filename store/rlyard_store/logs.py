@@ -21,9 +21,11 @@ def append(connection: sa.Connection, job: Row, lines: Sequence[Line]) -> None:
         connection.execute(log_lines.insert(), [owner | line._asdict() for line in lines])
 
 
-def read(connection: sa.Connection, job: Row, after: int, limit: int) -> list[LogLine]:
+def read(
+    connection: sa.Connection, job: Row, after: int, limit: int, *, tail: bool = False
+) -> list[LogLine]:
     query = log_lines.select().where(log_lines.c.job == job.serial, log_lines.c.id > after)
-    return [
-        LogLine(**fields_of(row))
-        for row in connection.execute(query.order_by(log_lines.c.id).limit(limit))
-    ]
+    order = log_lines.c.id.desc() if tail else log_lines.c.id
+    rows = connection.execute(query.order_by(order).limit(limit))
+    lines = [LogLine(**fields_of(row)) for row in rows]
+    return lines[::-1] if tail else lines

@@ -69,6 +69,11 @@ class Objects:
     def read(self, stored: StoredFile) -> bytes:
         return b"".join(self._chunks(stored))
 
+    def is_intact(self, stored: StoredFile) -> bool:
+        with suppress(DamagedFileError):
+            return sum(map(len, self._chunks(stored))) == stored.size
+        return False
+
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             with _translated(), suppress(FileNotFoundError):

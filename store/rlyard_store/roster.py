@@ -56,7 +56,7 @@ def running_jobs(connection: sa.Connection) -> Sequence[Row]:
 
 
 def waiting_reason(job: Row, living: Sequence[Row]) -> str:
-    if any(worker.only_job == job.id for worker in living):
+    if any(worker.only_job == job.id and worker.slots for worker in living):
         return "Its worker is about to take it."
     if not (able := [worker for worker in living if worker.only_job is None]):
         return "No worker is running. Start `rlyard serve` or `rlyard worker`."

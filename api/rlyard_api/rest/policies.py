@@ -1,5 +1,51 @@
-"""Routes for policies."""
+"""Routes that hand out a job's policy, and run it."""
 
-from fastapi import APIRouter
+from functools import partial
+from typing import Annotated
 
-router = APIRouter(prefix="/v1", tags=["policies"])
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from rlyard_api.rest.dependencies import Id, TheService, Use
+from rlyard_api.rest.openapi import document_body
+from rlyard_api.rest.results import attachment
+from rlyard_api.service.acting.requests import check_act_size, read_act_request
+from rlyard_api.service.policies import when_ready
+from rlyard_schemas.queries import PolicyQuery
+from rlyard_schemas.serving import Actions, ActRequest
+
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["policies"])
+
+_ACT_BODY = document_body(ActRequest, {"observations": [[0.0, 0.1, 0.0, -0.1]]}, required=True)
+del _ACT_BODY["requestBody"]["content"]["application/yaml"]
+
+
+class FileResponse(Response):
+    media_type = "application/octet-stream"
+
+
+@router.get("/policy", response_class=FileResponse)
+async def download_policy(
+    use: Use, service: TheService, job_id: Id, query: Annotated[PolicyQuery, Query()]
+) -> Response:
+    """One file. Before any evaluation, `best` is the latest.
+
+    The first request for a checkpoint's ONNX file waits while a worker makes it.
+    """
+    download = partial(run_in_threadpool, use.policies.download, job_id, query)
+    policy = await when_ready(download, lambda: service.closing)
+    headers = {"ETag": f'"{policy.sha256}"', "Rlyard-Checkpoint": policy.checkpoint_id}
+    return FileResponse(policy.content, headers=headers | attachment(f"{job_id}.{query.format}"))
+
+
+@router.post("/act", openapi_extra=_ACT_BODY)
+async def act(use: Use, service: TheService, job_id: Id, request: Request) -> Actions:
+    """Ask a checkpoint's policy for actions. The first request waits for its ONNX file."""
+    check_act_size(int(request.headers.get("content-length", 0)), service.limits)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        check_act_size(len(body), service.limits)
+    asked = await run_in_threadpool(read_act_request, bytes(body), service.limits)
+    answer = partial(run_in_threadpool, use.policies.act, job_id, asked)
+    return await when_ready(answer, lambda: service.closing)

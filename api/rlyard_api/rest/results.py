@@ -12,7 +12,8 @@ from fastapi.responses import StreamingResponse
 from rlyard_api.rest.dependencies import Id, Use
 from rlyard_schemas.jobs import CheckpointList, EventList, LogPage
 from rlyard_schemas.metrics import Metrics, Sample, spell
-from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange, PolicyQuery
+from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange
+from rlyard_schemas.serving import VideoList
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
 
@@ -21,8 +22,8 @@ class CsvResponse(StreamingResponse):
     media_type = "text/csv"
 
 
-class FileResponse(Response):
-    media_type = "application/octet-stream"
+class VideoResponse(Response):
+    media_type = "video/mp4"
 
 
 @router.get("/metrics")
@@ -36,7 +37,7 @@ def export_metrics(use: Use, job_id: Id, query: Annotated[MetricRange, Query()])
     """Every raw point, as `step,time,name,value`."""
     pages = use.results.sample_pages(job_id, query)
     first = next(pages)  # So that an unknown job is a 404, and not a broken download.
-    return CsvResponse(_csv(chain([first], pages)), headers=_attachment(f"{job_id}.csv"))
+    return CsvResponse(_csv(chain([first], pages)), headers=attachment(f"{job_id}.csv"))
 
 
 @router.get("/logs")
@@ -57,15 +58,19 @@ def list_checkpoints(use: Use, job_id: Id) -> CheckpointList:
     return use.results.checkpoints(job_id)
 
 
-@router.get("/policy", response_class=FileResponse)
-def download_policy(use: Use, job_id: Id, query: Annotated[PolicyQuery, Query()]) -> Response:
-    """One file for `rlyard.load_policy`. Before any evaluation, `best` is the latest."""
-    policy = use.results.policy(job_id, query.checkpoint)
-    headers = {"ETag": f'"{policy.sha256}"', "Rlyard-Checkpoint": policy.checkpoint_id}
-    return FileResponse(policy.content, headers=headers | _attachment(f"{job_id}.safetensors"))
+@router.get("/videos")
+def list_videos(use: Use, job_id: Id) -> VideoList:
+    """Oldest first. A job records them if `evaluation.video` is set."""
+    return use.results.videos(job_id)
 
 
-def _attachment(name: str) -> dict[str, str]:
+@router.get("/videos/{video_id}", response_class=VideoResponse)
+def download_video(use: Use, job_id: Id, video_id: Id) -> Response:
+    content = use.results.video(job_id, video_id)
+    return VideoResponse(content, headers=attachment(f"{video_id}.mp4"))
+
+
+def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 

@@ -1,9 +1,52 @@
 """Taking in users' code."""
 
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import sqlalchemy as sa
+
+from rlyard_api.service import zips
 from rlyard_api.service.access import Caller
+from rlyard_schemas.bundles import Bundle, check_upload_size
+from rlyard_schemas.keys import Scope
+from rlyard_store import bundles, jobs
+from rlyard_store.objects import StoredFile
 from rlyard_store.store import Store
 
 
 class Bundles:
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store, self._caller = store, caller
+
+    def admit(self, size: int) -> None:
+        """Call this as a zip arrives, to refuse it without waiting for the rest."""
+        self._caller.require(Scope.CODE)
+        check_upload_size(size, self._store.settings)
+
+    def upload(self, source: IO[bytes]) -> Bundle:
+        """The answer is the same whether or not anyone has uploaded these files before."""
+        self.admit(source.seek(0, 2))
+        with tempfile.TemporaryDirectory(prefix="rlyard-upload-") as folder:
+            path = Path(folder, "bundle.zip")
+            bundle = zips.repack(source, path, self._store.settings)
+            file = self._intact_file(bundle.id) or self._store.objects.upload(
+                path, f"{bundles.ALL_BUNDLES}/{bundle.id}/{jobs.new_id('upload')}.zip"
+            )
+        try:
+            self._record(bundle.id, file)
+        except sa.exc.IntegrityError:  # It came twice at once.
+            self._record(bundle.id, file)
+        return bundle
+
+    def _intact_file(self, bundle_id: str) -> StoredFile | None:
+        """Uploading a bundle again mends a stored copy that is damaged."""
+        with self._store.database.write() as connection:
+            bundles.touch(connection, bundle_id)
+            file = bundles.file_of(connection, bundle_id)
+        return file if file and self._store.objects.is_intact(file) else None
+
+    def _record(self, bundle_id: str, file: StoredFile) -> None:
+        with self._store.database.write() as connection:
+            bundles.put(connection, bundle_id, file)
+            bundles.show_to(connection, bundle_id, self._caller.project)

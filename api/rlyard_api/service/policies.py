@@ -1,9 +1,127 @@
-"""Exporting and serving policies."""
+"""Handing out a job's policy, and running it.
+
+Whatever needs ONNX may first have to wait for a worker to make the file. No method waits: each
+refuses with `not_ready`, and a protocol calls it again through `when_ready`.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import sqlalchemy as sa
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.acting.cache import ModelCache
+from rlyard_api.service.results import choose_checkpoint
+from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.keys import Scope
+from rlyard_schemas.queries import PolicyQuery
+from rlyard_schemas.serving import Actions, ActRequest
+from rlyard_store import exports, roster
+from rlyard_store.checkpoints import Saved
+from rlyard_store.database import Row
+from rlyard_store.objects import DamagedFileError, StoredFile
 from rlyard_store.store import Store
+
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS = 50.0  # Proxies commonly give up after 60.
+_POLL_SECONDS = 0.25
+
+
+class PolicyFile(NamedTuple):
+    checkpoint_id: str
+    sha256: str
+    content: bytes
+
+
+async def when_ready(call: Callable[[], Awaitable[Result]], closing: Callable[[], bool]) -> Result:
+    """Waiting holds no thread, so a crowd of first requests cannot starve the others."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return await call()
+        except RefusalError as error:
+            if error.code != RefusalCode.NOT_READY or time.monotonic() > deadline or closing():
+                raise
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 class Policies:
-    def __init__(self, store: Store, caller: Caller) -> None:
-        self._store, self._caller = store, caller
+    def __init__(self, store: Store, caller: Caller, models: ModelCache) -> None:
+        self._store, self._caller, self._models = store, caller, models
+
+    def download(self, job_id: str, query: PolicyQuery) -> PolicyFile:
+        read = self._store.objects.read
+        if query.format == "onnx":
+            checkpoint_id, file, content = self._with_onnx(job_id, query.checkpoint, True, read)
+            return PolicyFile(checkpoint_id, file.sha256, content)
+        failed_id = None
+        while True:
+            with self._store.database.read() as connection:
+                chosen = self._choose(connection, job_id, query.checkpoint)
+            file = chosen.files[POLICY_FILE]
+            try:
+                return PolicyFile(chosen.id, file.sha256, read(file))
+            except DamagedFileError as error:
+                if chosen.id == failed_id:
+                    detail = f"Checkpoint {chosen.id} is damaged: {error}. Ask for another."
+                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
+                failed_id = chosen.id  # A running job may have pruned it since we chose it.
+
+    def act(self, job_id: str, request: ActRequest) -> Actions:
+        load = partial(self._models.get, read=self._store.objects.read)
+        checkpoint_id, _, model = self._with_onnx(
+            job_id, request.checkpoint, request.deterministic, load
+        )
+        actions, state = model.act(request)
+        return Actions(actions=actions, state=state, checkpoint_id=checkpoint_id)
+
+    def _choose(self, connection: sa.Connection, job_id: str, checkpoint: str) -> Saved:
+        job = self._caller.job(connection, job_id, Scope.READ)
+        return choose_checkpoint(connection, job, checkpoint)
+
+    def _with_onnx(
+        self, job_id: str, checkpoint: str, deterministic: bool, use: Callable[[StoredFile], Result]
+    ) -> tuple[str, StoredFile, Result]:
+        with self._store.database.read() as connection:
+            chosen = self._choose(connection, job_id, checkpoint)
+            export = exports.find(connection, chosen.id, deterministic)
+        if export and export.error:
+            raise _failure(chosen, export)
+        if export and export.file:
+            try:
+                return chosen.id, (file := StoredFile(**export.file)), use(file)
+            except DamagedFileError:  # Or pruned just now. Either way, it can be made again.
+                with self._store.database.write() as connection:
+                    exports.forget(connection, export.id)
+                export = None
+        self._ask_a_worker(job_id, chosen, deterministic, export)
+        detail = f"A worker is making the ONNX file of {chosen.id}. Ask again."
+        raise RefusalError(RefusalCode.NOT_READY, detail, retry_after=1)
+
+    def _ask_a_worker(
+        self, job_id: str, chosen: Saved, deterministic: bool, export: Row | None
+    ) -> None:
+        with self._store.database.read() as connection:
+            able = {w.id for w in roster.alive(connection) if w.only_job in (None, job_id)}
+        if not able:
+            raise RefusalError(
+                RefusalCode.NO_WORKER,
+                f"No worker is running, and one must first make the ONNX file of {chosen.id}. "
+                "Start `rlyard serve` or `rlyard worker`.",
+            )
+        if export is None:
+            with suppress(sa.exc.IntegrityError), self._store.database.write() as connection:
+                exports.request(connection, chosen.id, deterministic)
+        if export is None or export.worker not in able:
+            self._store.broker.wake(unless_pending=export is not None)
+
+
+def _failure(chosen: Saved, export: Row) -> RefusalError:
+    detail = f"Checkpoint {chosen.id} could not be exported to ONNX: {export.error['message']}"
+    return RefusalError(RefusalCode.EXPORT_FAILED, detail)

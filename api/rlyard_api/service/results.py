@@ -1,31 +1,24 @@
-"""What a job has produced: metrics, logs, history, checkpoints and policies."""
+"""What a job has produced: metrics, logs, history, checkpoints and videos."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from rlyard_api.service.access import Caller
-from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import Checkpoint, CheckpointList, EventList, LogPage
 from rlyard_schemas.keys import Scope
 from rlyard_schemas.metrics import Metrics, Sample
 from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange
-from rlyard_store import checkpoints, logs, metrics, transitions
+from rlyard_schemas.serving import Video, VideoList
+from rlyard_store import checkpoints, logs, metrics, transitions, videos
 from rlyard_store.checkpoints import Saved
-from rlyard_store.database import Row, as_datetime
-from rlyard_store.objects import DamagedFileError
+from rlyard_store.database import Row, as_datetime, fields_of
+from rlyard_store.objects import DamagedFileError, StoredFile
 from rlyard_store.store import Store
 
 _SAMPLES_PER_PAGE = 1000
-
-
-class PolicyFile(NamedTuple):
-    checkpoint_id: str
-    sha256: str
-    content: bytes
 
 
 def choose_checkpoint(connection: sa.Connection, job: Row, wanted: str) -> Saved:
@@ -61,6 +54,9 @@ class Results:
 
     def logs(self, job_id: str, query: LogQuery) -> LogPage:
         with self._reading(job_id) as (connection, job):
+            if query.tail:
+                last = logs.read(connection, job, query.after, query.page_size, tail=True)
+                return LogPage(lines=last, next_after=None)
             lines = logs.read(connection, job, query.after, query.page_size + 1)
         shown = lines[: query.page_size]
         return LogPage(lines=shown, next_after=shown[-1].id if len(lines) > len(shown) else None)
@@ -89,19 +85,21 @@ class Results:
             ]
         )
 
-    def policy(self, job_id: str, checkpoint: str) -> PolicyFile:
-        failed_id = None
-        while True:
-            with self._reading(job_id) as (connection, job):
-                chosen = choose_checkpoint(connection, job, checkpoint)
-            stored = chosen.files[POLICY_FILE]
-            try:
-                return PolicyFile(chosen.id, stored.sha256, self._store.objects.read(stored))
-            except DamagedFileError as error:
-                if chosen.id == failed_id:
-                    detail = f"Checkpoint {chosen.id} is damaged: {error}. Ask for another."
-                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
-                failed_id = chosen.id  # A running job may have pruned it since we chose it.
+    def videos(self, job_id: str) -> VideoList:
+        with self._reading(job_id) as (connection, job):
+            rows = videos.oldest_first(connection, job)
+        return VideoList(videos=[Video(size_bytes=r.file["size"], **fields_of(r)) for r in rows])
+
+    def video(self, job_id: str, video_id: str) -> bytes:
+        """An MP4."""
+        with self._reading(job_id) as (connection, job):
+            files = {row.id: row.file for row in videos.oldest_first(connection, job)}
+        if video_id not in files:
+            raise RefusalError(RefusalCode.NOT_FOUND, f"Job {job.id} has no video {video_id}.")
+        try:
+            return self._store.objects.read(StoredFile(**files[video_id]))
+        except DamagedFileError as error:
+            raise RefusalError(RefusalCode.DAMAGED, f"{video_id} is damaged: {error}.") from error
 
     @contextmanager
     def _reading(self, job_id: str) -> Iterator[tuple[sa.Connection, Row]]:

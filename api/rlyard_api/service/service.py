@@ -1,6 +1,7 @@
 """All use cases, as a protocol is handed them."""
 
 from rlyard_api.service.access import Caller, Gate
+from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.bundles import Bundles
 from rlyard_api.service.feed import Feed
 from rlyard_api.service.jobs import Jobs
@@ -19,13 +20,13 @@ from rlyard_store.store import Store
 class UseCases:
     """What one caller can do. Each checks its own scope, so no protocol can forget to."""
 
-    def __init__(self, store: Store, caller: Caller) -> None:
+    def __init__(self, store: Store, caller: Caller, models: ModelCache) -> None:
         self.submission = Submission(store, caller)
         self.jobs = Jobs(store, caller)
         self.results = Results(store, caller)
         self.feed = Feed(store, caller)
         self.bundles = Bundles(store, caller)
-        self.policies = Policies(store, caller)
+        self.policies = Policies(store, caller, models)
         self.webhooks = Webhooks(store, caller)
         self.studies = Studies(store, caller)
         self.operations = Operations(store, caller)
@@ -36,10 +37,11 @@ class Service:
         self._store = store
         self.gate = Gate(store)
         self.limits: Limits = store.settings
+        self._models = ModelCache(store.settings.max_act_cache_bytes)
         self.closing = False  # Tells streams to end, so that they do not hold up a shutdown.
 
     def enter(self, secret: str | None, address: str) -> UseCases:
-        return UseCases(self._store, self.gate.admit(secret, address))
+        return UseCases(self._store, self.gate.admit(secret, address), self._models)
 
     def check_ready(self) -> None:
         try:

@@ -15,7 +15,7 @@ from rlyard_schemas.keys import Scope
 from rlyard_schemas.spec.admission import check_limits
 from rlyard_schemas.spec.job import JobSpec, StartSpec
 from rlyard_schemas.spec.validation import read_spec
-from rlyard_store import checkpoints, jobs
+from rlyard_store import bundles, checkpoints, jobs
 from rlyard_store.checkpoints import Saved
 from rlyard_store.objects import DamagedFileError
 from rlyard_store.store import Store
@@ -28,7 +28,7 @@ class Submission:
     def validate(self, source: bytes | str) -> JobSpec:
         spec = self._admit(source)
         if spec.start_from:
-            self._find_origin(spec.start_from)
+            self.find_origin(spec.start_from)
         return spec
 
     def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Job:
@@ -37,7 +37,7 @@ class Submission:
         if earlier := self._replay(spec, idempotency_key):
             return earlier
         job_id = jobs.new_id("job")
-        origin = self._copy_origin(spec.start_from, job_id) if spec.start_from else None
+        origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
                 require_room(connection, spec.project, self._store.settings)
@@ -59,7 +59,19 @@ class Submission:
         caller.require_project(spec.project)
         require_code_if_needed(caller, spec.as_submitted())
         check_limits(spec, limits)
+        if spec.bundle:
+            self._hold_bundle(spec.bundle)
         return spec
+
+    def _hold_bundle(self, bundle_id: str) -> None:
+        """Touching it keeps the sweeper off until the job's row names it."""
+        with self._store.database.write() as connection:
+            if bundles.is_visible(connection, bundle_id, self._caller.project) and bundles.touch(
+                connection, bundle_id
+            ):
+                return
+        detail = f"there is no bundle {bundle_id}; upload the folder with --code, or /v1/bundles"
+        raise SpecError(FieldProblem.at(["bundle"], detail))
 
     def _replay(self, spec: JobSpec, idempotency_key: str | None) -> Job | None:
         if not idempotency_key:
@@ -74,7 +86,7 @@ class Submission:
             f"This idempotency key made job {earlier.id} from another spec. Use a new key.",
         )
 
-    def _find_origin(self, start: StartSpec) -> Saved:
+    def find_origin(self, start: StartSpec) -> Saved:
         try:
             with self._store.database.read() as connection:
                 job = self._caller.job(connection, start.job, Scope.READ)
@@ -84,17 +96,17 @@ class Submission:
                 raise
             raise SpecError(FieldProblem.at(["start_from"], error.detail)) from None
 
-    def _copy_origin(self, start: StartSpec, job_id: str) -> dict[str, Any]:
+    def copy_origin(self, start: StartSpec, job_id: str) -> dict[str, Any]:
         """The new job gets files of its own, since the other may prune these or be deleted."""
-        saved, prefix = self._find_origin(start), checkpoints.job_prefix(job_id)
+        saved, prefix = self.find_origin(start), checkpoints.job_prefix(job_id)
         try:
             files = {
                 name: self._store.objects.copy(saved.files[name], f"{prefix}/origin/{name}")
                 for name in (POLICY_FILE, STATE_FILE)
             }
         except DamagedFileError as error:
-            if self._find_origin(start).id != saved.id:  # Pruned just now, by a running job.
-                return self._copy_origin(start, job_id)
+            if self.find_origin(start).id != saved.id:  # Pruned just now, by a running job.
+                return self.copy_origin(start, job_id)
             raise RefusalError(RefusalCode.DAMAGED, f"{saved.id} is damaged: {error}.") from error
         return {"checkpoint": saved.id, "files": checkpoints.pack_files(files)}
 

@@ -1,0 +1,95 @@
+"""One exported policy, answering requests."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from rlyard_api.service.acting import trees
+from rlyard_api.service.acting.trees import Location, Tensors, refuse
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.limits import MAX_OBSERVATIONS
+from rlyard_schemas.serving import ActRequest
+
+_VERSION = 1
+
+Rows = list[tuple[Location, Any]]
+
+
+class Model:
+    """Any number of threads may call `act` at once."""
+
+    def __init__(self, content: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+        self._about = json.loads(self._session.get_modelmeta().custom_metadata_map["rlyard"])
+        if self._about["version"] > _VERSION:
+            detail = (
+                "A newer worker made this policy's ONNX file. Upgrade rlyard where the API runs."
+            )
+            raise RefusalError(RefusalCode.UNAVAILABLE, detail)
+
+    def act(self, request: ActRequest) -> tuple[Any, Any]:
+        """The actions and the next state."""
+        is_one = trees.is_one(self._about["observation"], request.observations)
+        count = None if is_one else len(request.observations)
+        if count is not None and not 1 <= count <= MAX_OBSERVATIONS:
+            raise refuse(("observations",), f"must hold 1 to {MAX_OBSERVATIONS:,}, not {count:,}")
+        feed = trees.to_tensors(self._about["observation"], _rows(request, "observations", count))
+        feed |= self._memory(request, count) | self._masks(request, count) | self._noise(count)
+
+        results = self._session.run(None, {name: feed[name] for name in self._inputs})
+        if not all(np.isfinite(each).all() for each in results):
+            raise refuse(("observations",), "are so large that the policy's arithmetic overflows")
+        outputs = dict(zip(self._outputs, results, strict=True))
+        actions = [trees.to_json(self._about["action"], outputs, row) for row in range(count or 1)]
+        state = outputs["next_state"].tolist() if self._about["state_size"] else None
+        return (actions[0], state and state[0]) if is_one else (actions, state)
+
+    def _memory(self, request: ActRequest, count: int | None) -> Tensors:
+        """A policy without memory ignores these, as `predict` does."""
+        if not (size := self._about["state_size"]):
+            return {}
+        state = _column(request, "state", count, [size], "float32", default=0)
+        return state | _column(request, "episode_start", count, [], "bool", default=False)
+
+    def _masks(self, request: ActRequest, count: int | None) -> Tensors:
+        if not (size := self._about["mask_size"]):
+            if request.action_masks is not None:
+                raise refuse(("action_masks",), "cannot apply: this policy was trained without")
+            return {}
+        masks = _column(request, "action_masks", count, [size], "bool", default=True)
+        for row in np.flatnonzero(~masks["action_masks"].any(axis=1)):
+            at = ("action_masks",) if count is None else ("action_masks", int(row))
+            raise refuse(at, "must allow at least one action")
+        return masks
+
+    def _noise(self, count: int | None) -> Tensors:
+        if not (size := self._about["noise_size"]):
+            return {}
+        return {"noise": np.random.default_rng().standard_normal((count or 1, size), np.float32)}
+
+
+def _rows(request: ActRequest, field: str, count: int | None) -> Rows:
+    """`count` is None for one observation alone."""
+    value = getattr(request, field)
+    if count is None:
+        return [((field,), value)]
+    if not isinstance(value, list) or len(value) != count:
+        raise refuse((field,), f"must be a list with one item for each of {count:,} observations")
+    return [((field, index), item) for index, item in enumerate(value)]
+
+
+def _column(
+    request: ActRequest, field: str, count: int | None, shape: list[int], dtype: str, default: float
+) -> Tensors:
+    value = getattr(request, field)
+    if value is None or (isinstance(value, bool) and not shape):  # One flag stands for all.
+        return {field: np.full((count or 1, *shape), default if value is None else value, dtype)}
+    leaf = {"type": "Box", "name": field, "shape": shape, "dtype": dtype}
+    return trees.to_tensors(leaf, _rows(request, field, count))

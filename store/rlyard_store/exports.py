@@ -1,0 +1,76 @@
+"""Requests for a checkpoint's policy as ONNX, and what the workers have made of them.
+
+A claim lasts for as long as its worker is alive, so it needs no lease of its own.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from rlyard_schemas.errors import Fault
+from rlyard_store.database import Now, Row
+from rlyard_store.jobs import new_id
+from rlyard_store.objects import StoredFile
+from rlyard_store.roster import Profile
+from rlyard_store.tables.artifacts import exports
+from rlyard_store.tables.jobs import checkpoints, jobs
+from rlyard_store.tables.operations import workers
+
+# The cause of a failure may pass, as an outage of a package index does.
+FAILURE_SECONDS = 30.0
+
+
+def find(connection: sa.Connection, checkpoint_id: str, deterministic: bool) -> Row | None:
+    query = exports.select().where(_of(checkpoint_id, deterministic), sa.not_(_is_old_failure()))
+    return connection.execute(query).one_or_none()
+
+
+def request(connection: sa.Connection, checkpoint_id: str, deterministic: bool) -> None:
+    """Raises IntegrityError if it has just been requested, or the checkpoint has just gone."""
+    connection.execute(exports.delete().where(_of(checkpoint_id, deterministic), _is_old_failure()))
+    values = {"id": new_id("export"), "checkpoint": checkpoint_id, "deterministic": deterministic}
+    connection.execute(exports.insert().values(**values, created_at=Now()))
+
+
+def claim(connection: sa.Connection, worker: Profile, in_hand: Collection[str]) -> Row | None:
+    """The oldest request that nobody works on, with its checkpoint's files and its job."""
+    others = sa.select(workers.c.id).where(workers.c.expires_at >= Now(), workers.c.id != worker.id)
+    of_job = (jobs.c.id.label("job_id"), jobs.c.resolved)
+    query = (
+        sa.select(exports, checkpoints.c.files, *of_job)
+        .select_from(exports.join(checkpoints).join(jobs))
+        .where(exports.c.finished_at.is_(None), exports.c.id.not_in(in_hand))
+        .where(sa.or_(exports.c.worker.is_(None), exports.c.worker.not_in(others)))
+        .where(jobs.c.id == worker.only_job if worker.only_job else sa.true())
+        .order_by(exports.c.created_at)
+    )
+    locking = query.limit(1).with_for_update(of=exports, skip_locked=True)
+    if export := connection.execute(locking).one_or_none():
+        connection.execute(
+            exports.update().where(exports.c.id == export.id).values(worker=worker.id)
+        )
+    return export
+
+
+def finish(connection: sa.Connection, export_id: str, outcome: StoredFile | Fault) -> bool:
+    """False if another worker was first, or the checkpoint has gone."""
+    values: dict[str, Any] = (
+        {"error": outcome.model_dump()}
+        if isinstance(outcome, Fault)
+        else {"file": outcome._asdict()}
+    )
+    statement = exports.update().where(exports.c.id == export_id, exports.c.finished_at.is_(None))
+    return bool(connection.execute(statement.values(**values, finished_at=Now())).rowcount)
+
+
+def forget(connection: sa.Connection, export_id: str) -> None:
+    connection.execute(exports.delete().where(exports.c.id == export_id))
+
+
+def _of(checkpoint_id: str, deterministic: bool) -> sa.ColumnElement[bool]:
+    return sa.and_(exports.c.checkpoint == checkpoint_id, exports.c.deterministic == deterministic)
+
+
+def _is_old_failure() -> sa.ColumnElement[bool]:
+    return sa.and_(exports.c.error.is_not(None), exports.c.finished_at < Now() - FAILURE_SECONDS)

@@ -15,6 +15,9 @@ class UnreachableError(RlyardError):
 class ApiError(RlyardError):
     """The service refused a request. `code` is stable, and `errors` point at single values."""
 
+    request_id: str | None = None  # Finds the request in the service's log.
+    retry_after: int | None = None  # In seconds, if the service said.
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
@@ -40,6 +43,14 @@ class ConflictError(ApiError):
     """The job's state does not allow this."""
 
 
+class LimitError(ApiError):
+    """The key makes too many requests, or the project's queue is full."""
+
+
+class UnavailableError(ApiError):
+    """The service, or something that it needs for this, is down for now."""
+
+
 class JobFailedError(RlyardError):
     """A job that was waited for has failed. `job.error` says why."""
 
@@ -59,5 +70,9 @@ def error_for(problem: Problem) -> ApiError:
         409: ConflictError,
         413: InvalidRequestError,
         422: InvalidRequestError,
+        429: LimitError,
+        502: UnavailableError,
+        503: UnavailableError,
+        504: UnavailableError,
     }
     return kinds.get(problem.status, ApiError)(problem)

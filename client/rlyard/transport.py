@@ -2,22 +2,46 @@
 
 import json
 import os
+import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from rlyard.errors import RlyardError, UnreachableError, error_for
+from rlyard.errors import ApiError, RlyardError, UnreachableError, error_for
+from rlyard.retries import RETRIES, pause_after
 from rlyard_schemas.errors import Problem
 from rlyard_schemas.home import default_home, is_loopback, local_url
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_IDEMPOTENCY_KEY = "Idempotency-Key"
+
 
 def find_service() -> str | None:
     return os.environ.get("RLYARD_URL", "").strip() or local_url(default_home())
+
+
+def idempotency(key: str | None) -> dict[str, bytes]:
+    """The header that makes a submission safe to send again."""
+    return {_IDEMPOTENCY_KEY: (key or secrets.token_urlsafe(16)).encode()}
+
+
+def segment(name: str) -> str:
+    """An id as one part of a path, whatever it holds."""
+    return quote(name.strip() or " ", safe="").replace(".", "%2E")
+
+
+def lines_of(response: httpx.Response) -> Iterator[bytes]:
+    """httpx would also split at U+2028 and the like, which JSON leaves as they are."""
+    rest = b""
+    for chunk in response.iter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
 
 
 def encode(body: Any) -> bytes:
@@ -32,13 +56,16 @@ def encode(body: Any) -> bytes:
 
 
 class Transport:
-    def __init__(self, url: str | None, api_key: str | None, timeout: float) -> None:
+    def __init__(
+        self, url: str | None, api_key: str | None, timeout: float, retries: int = RETRIES
+    ) -> None:
         if not (url := url or find_service()):
             raise UnreachableError(
                 f"No service is running in {default_home()}. Start one with `rlyard serve`, "
                 "or set RLYARD_URL."
             )
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self._retries = retries
         key = (api_key or os.environ.get("RLYARD_API_KEY", "")).strip()
         if not (key.isascii() and key.isprintable()):
             raise RlyardError("The API key holds characters that no key has. Copy it again.")
@@ -46,33 +73,78 @@ class Transport:
         try:
             is_local = is_loopback(httpx.URL(self.url).host)  # No proxy could reach it.
             self._http = httpx.Client(
-                base_url=self.url, headers=headers, timeout=timeout, trust_env=not is_local
+                base_url=self.url,
+                headers=headers,
+                timeout=timeout,
+                trust_env=not is_local,
+                verify=httpx.create_ssl_context(),  # Which reads SSL_CERT_FILE, local or not.
             )
         except httpx.InvalidURL as error:
             raise UnreachableError(f"{url} is not a valid URL: {error}") from None
 
     def call(self, model: type[Model], method: str, path: str, **options: Any) -> Model:
-        with self.open(method, path, **options) as response:
-            try:
-                return model.model_validate_json(response.read())
-            except ValidationError as error:
-                raise UnreachableError(f"{self.url} does not answer as rlyard does.") from error
+        try:
+            return model.model_validate_json(self.fetch(method, path, **options).content)
+        except ValidationError as error:
+            raise UnreachableError(f"{self.url} does not answer as rlyard does.") from error
+
+    def fetch(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """The whole answer. `repeatable=True` says that sending this twice does no harm."""
+        return self._send(method, path, stream=False, **options)
 
     @contextmanager
     def open(
         self, method: str, path: str, params: dict[str, Any] | None = None, **options: Any
     ) -> Iterator[httpx.Response]:
-        given = {name: value for name, value in (params or {}).items() if value is not None}
-        try:
-            with self._http.stream(method, path, params=given, **options) as response:
-                if not response.is_success:
-                    raise error_for(self._problem(response))
-                yield response
-        except httpx.TransportError as error:
-            raise UnreachableError(f"Cannot reach rlyard at {self.url}: {error}") from error
+        """An answer to read bit by bit. Once it has begun, nothing is tried again."""
+        response = self._send(method, path, stream=True, params=params, **options)
+        with closing(response), self._reaching():
+            yield response
 
     def close(self) -> None:
         self._http.close()
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        *,
+        stream: bool,
+        params: dict[str, Any] | None = None,
+        repeatable: bool = False,
+        **options: Any,
+    ) -> httpx.Response:
+        given = {name: value for name, value in (params or {}).items() if value is not None}
+        request = self._http.build_request(method, path, params=given, **options)
+        repeatable = repeatable or method == "GET" or _IDEMPOTENCY_KEY in request.headers
+        can_resend = isinstance(request.stream, httpx.ByteStream)  # A file is read only once.
+        for failures in range(self._retries if can_resend else 0):
+            try:
+                return self._send_once(request, stream)
+            except (UnreachableError, ApiError) as error:
+                if (pause := pause_after(error, failures, repeatable)) is None:
+                    raise
+            time.sleep(pause)
+        return self._send_once(request, stream)
+
+    def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        with self._reaching():
+            response = self._http.send(request, stream=stream)
+            if response.is_success:
+                return response
+            with closing(response):
+                error = error_for(self._problem(response))
+        error.request_id = response.headers.get("x-request-id")
+        wait = response.headers.get("retry-after", "")
+        error.retry_after = int(wait) if wait.isdecimal() else None
+        raise error
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            raise UnreachableError(f"Cannot reach rlyard at {self.url}: {error}") from error
 
     def _problem(self, response: httpx.Response) -> Problem:
         try:

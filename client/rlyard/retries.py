@@ -1,0 +1,31 @@
+"""Whether a request that failed may be sent again, and when."""
+
+import random
+
+import httpx
+
+from rlyard.errors import ApiError, RlyardError, UnavailableError, UnreachableError
+from rlyard_schemas.errors import RefusalCode
+
+RETRIES = 4
+
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 10.0
+_random = random.SystemRandom()  # The caller may have seeded the shared generator.
+
+
+def pause_after(error: RlyardError, failures: int, repeatable: bool) -> float | None:
+    """Seconds to wait after `failures` earlier failures, or None to give up."""
+    may_pass = isinstance(error, UnreachableError | UnavailableError)
+    if not (_had_no_effect(error) or (repeatable and may_pass)):
+        return None
+    if isinstance(error, ApiError) and error.retry_after:
+        return error.retry_after if error.retry_after <= _LONGEST_PAUSE_SECONDS else None
+    longest = min(_FIRST_PAUSE_SECONDS * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
+    return _random.uniform(longest / 2, longest)
+
+
+def _had_no_effect(error: RlyardError) -> bool:
+    if isinstance(error, ApiError):
+        return error.code == RefusalCode.RATE_LIMITED
+    return isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)

@@ -3,11 +3,11 @@
 from typing import Literal
 
 from fastapi import APIRouter, Depends
-from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
 from rlyard_api.rest.dependencies import TheService, Use, enter
 from rlyard_schemas import catalog
+from rlyard_schemas.queue import Queue
 from rlyard_schemas.workers import WorkerList
 
 router = APIRouter(tags=["service"])
@@ -29,6 +29,12 @@ def list_workers(use: Use) -> WorkerList:
     return use.operations.workers()
 
 
+@router.get("/v1/queue")
+def get_queue(use: Use) -> Queue:
+    """How many jobs wait, and which are next."""
+    return use.operations.queue()
+
+
 @router.get("/healthz")
 async def check_health() -> Health:
     """The process is alive."""
@@ -40,8 +46,3 @@ def check_ready(service: TheService) -> Health:
     """The database answers, and has the schema that this version expects."""
     service.check_ready()
     return Health()
-
-
-@router.get("/", include_in_schema=False)
-async def front_page() -> RedirectResponse:
-    return RedirectResponse("docs")

@@ -1,9 +1,11 @@
-"""Looking after the service: its keys and its workers."""
+"""Looking after the service: its keys, its queue and its workers."""
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.jobs import present_all
 from rlyard_schemas.keys import Key, KeyList, KeyRequest, NewKey, Scope
+from rlyard_schemas.queue import SHOWN_OF_QUEUE, Queue
 from rlyard_schemas.workers import Worker, WorkerList
-from rlyard_store import keys, roster
+from rlyard_store import keys, queue, roster
 from rlyard_store.database import fields_of
 from rlyard_store.store import Store
 
@@ -31,6 +33,13 @@ class Operations:
         self._caller.require(Scope.ADMIN)
         with self._database.write() as connection:
             return keys.revoke(connection, key_id, self._caller.project)
+
+    def queue(self) -> Queue:
+        self._caller.require(Scope.READ)
+        project = self._caller.project
+        with self._database.read() as connection:
+            first = present_all(connection, queue.head(connection, project, SHOWN_OF_QUEUE))
+            return Queue(length=queue.length(connection, project), jobs=first)
 
     def workers(self) -> WorkerList:
         self._caller.require(Scope.READ)

@@ -12,6 +12,8 @@ from rlyard_schemas.queries import Parameters, Text
 from rlyard_schemas.spec.fields import KEYWORD, ONE_OR_MORE, TEXT, Block
 from rlyard_schemas.spec.job import Name
 
+MAX_WEBHOOKS = 100
+
 
 class EventType(StrEnum):
     """What has entered which state."""
@@ -35,7 +37,7 @@ def _target(url: str) -> str:
     except ValueError:
         is_whole = False
     if not is_whole or " " in url:
-        raise ValueError("must be an http or https URL, such as https://example.com/hook")
+        raise ValueError("must be an http or https URL, such as https://ci.example/hook")
     if "@" in parts.netloc:
         raise ValueError("must hold no user name or password; check the signature instead")
     return url

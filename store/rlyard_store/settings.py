@@ -1,21 +1,47 @@
 """The server's settings, read from `RLYARD_*` variables."""
 
 import re
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rlyard_schemas.home import default_home
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.spec.validation import describe
 
 _GOOD_KEY = re.compile(r"[!-~]{16,}")
+_HOST_NAME = re.compile(r"([\w-]+\.)*[\w-]*[a-zA-Z][\w-]*\.?", re.ASCII)
 
 
 class SetupError(Exception):
     """The service cannot start as it is configured."""
+
+
+def _split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _place(entry: str) -> str:
+    try:
+        ip_network(entry, strict=False)
+    except ValueError:
+        if not _HOST_NAME.fullmatch(entry):
+            raise ValueError("must list addresses, networks such as 10.0.0.0/8, or hosts") from None
+    return entry
+
+
+_Places = Annotated[list[Annotated[str, AfterValidator(_place)]], NoDecode, BeforeValidator(_split)]
+_Pauses = Annotated[list[Annotated[float, Field(ge=0, le=1e7)]], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings, Limits):
@@ -31,6 +57,16 @@ class Settings(BaseSettings, Limits):
         30.0, ge=1, le=3600, description="How long a silent worker keeps its jobs."
     )
     bootstrap_key: SecretStr | None = Field(None, description="A first admin key.")
+    webhook_allow: _Places = Field([], description="Private targets that webhooks may reach.")
+    webhook_retry_seconds: _Pauses = Field(
+        [1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 24 * 3600],
+        description="The pause before each retry of a message.",
+    )
+    mlflow_tracking_uri: SecretStr | None = Field(None, description="Turns the mirror on.")
+    mlflow_experiment: str = Field("rlyard/{project}", description="Where a job's run goes.")
+    max_grpc_streams: int = Field(
+        256, ge=1, le=10_000, description="Open at once at each API process. Each takes a thread."
+    )
 
     @model_validator(mode="after")
     def _default_to_home(self) -> Self:

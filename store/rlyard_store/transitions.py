@@ -8,7 +8,7 @@ from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.jobs import TRANSITIONS, Event, JobState, Summary
 from rlyard_schemas.webhooks import EventType
 from rlyard_store.database import Now, Row, fields_of
-from rlyard_store.integrations import outbox
+from rlyard_store.integrations import counters, mirrors, outbox
 from rlyard_store.tables.jobs import job_events, jobs
 
 
@@ -25,9 +25,17 @@ def change_state(
         "lease_expires_at": None,
         "finished_at": Now() if state.finished else None,
     }
+    if state == JobState.RUNNING:
+        _count_wait(connection, job)
     changed = update(connection, job, **values | changes)
     record_event(connection, changed, reason, changes.get("resumed_from_step"))
     return changed
+
+
+def _count_wait(connection: sa.Connection, job: Row) -> None:
+    waited = sa.select(Now() - job_events.c.time).where(job_events.c.job == job.serial)
+    seconds = connection.scalar(waited.order_by(job_events.c.id.desc()).limit(1))
+    counters.add_wait(connection, seconds or 0.0)
 
 
 def update(connection: sa.Connection, job: Row, **changes: Any) -> Row:
@@ -49,6 +57,7 @@ def record_event(
     event_id = connection.execute(statement.returning(job_events.c.id)).scalar_one()
     news = _in_brief(job) | {"reason": reason, "event_id": event_id}
     outbox.publish(connection, EventType(f"job.{job.state}"), job.project, news)
+    mirrors.note_change(connection, job)
 
 
 def _in_brief(job: Row) -> dict[str, Any]:

@@ -1,9 +1,75 @@
 """Registering webhooks, and reading their deliveries."""
 
+import re
+from urllib.parse import urlsplit
+
 from rlyard_api.service.access import Caller
+from rlyard_api.service.targets import ADVICE, Targets
+from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
+from rlyard_schemas.keys import Scope
+from rlyard_schemas.webhooks import (
+    MAX_WEBHOOKS,
+    Delivery,
+    DeliveryPage,
+    DeliveryQuery,
+    NewWebhook,
+    WebhookList,
+    WebhookRequest,
+)
+from rlyard_store.integrations import deliveries, webhooks
 from rlyard_store.store import Store
 
 
 class Webhooks:
+    """An admin key that is tied to a project manages only that project's webhooks."""
+
     def __init__(self, store: Store, caller: Caller) -> None:
-        self._store, self._caller = store, caller
+        self._store, self._database, self._caller = store, store.database, caller
+
+    def create(self, request: WebhookRequest) -> NewWebhook:
+        self._caller.require(Scope.ADMIN)
+        if request.project:
+            self._caller.require_project(request.project)
+        request = request.model_copy(update={"project": request.project or self._caller.project})
+        host = urlsplit(request.url).hostname or ""
+        if not Targets(self._store.settings.webhook_allow).may_permit(host):
+            raise invalid_parameter("url", f"{host} is not a public address. {ADVICE}")
+        with self._database.write_alone() as connection:
+            if len(webhooks.oldest_first(connection, None)) >= MAX_WEBHOOKS:
+                detail = f"There are {MAX_WEBHOOKS} webhooks, which is the limit. Delete one."
+                raise RefusalError(RefusalCode.WRONG_STATE, detail)
+            return webhooks.create(connection, request)
+
+    def all(self) -> WebhookList:
+        self._caller.require(Scope.ADMIN)
+        with self._database.read() as connection:
+            return WebhookList(webhooks=webhooks.oldest_first(connection, self._caller.project))
+
+    def delete(self, webhook_id: str) -> None:
+        self._caller.require(Scope.ADMIN)
+        with self._database.write() as connection:
+            webhooks.delete(connection, webhooks.get(connection, webhook_id, self._caller.project))
+
+    def deliveries(self, webhook_id: str, query: DeliveryQuery) -> DeliveryPage:
+        self._caller.require(Scope.ADMIN)
+        before = _read_token(query.page_token) if query.page_token else None
+        with self._database.read() as connection:
+            webhook = webhooks.get(connection, webhook_id, self._caller.project)
+            found = deliveries.newest_first(
+                connection, webhook, limit=query.page_size + 1, before=before, state=query.state
+            )
+        shown = found[: query.page_size]
+        token = f"d{shown[-1].serial}" if len(found) > len(shown) else None
+        return DeliveryPage(deliveries=list(map(deliveries.present, shown)), next_page_token=token)
+
+    def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
+        self._caller.require(Scope.ADMIN)
+        with self._database.write() as connection:
+            webhook = webhooks.get(connection, webhook_id, self._caller.project)
+            return deliveries.present(deliveries.resend(connection, webhook, delivery_id))
+
+
+def _read_token(token: str) -> int:
+    if not re.fullmatch(r"d[0-9]{1,18}", token):
+        raise invalid_parameter("page_token", "must be a next_page_token from an earlier page")
+    return int(token[1:])

@@ -48,7 +48,8 @@ def upgrade() -> None:
         sa.Column("due_at", sa.Double()),
         sa.Column("holder", sa.Text()),
         sa.Column("held_until", sa.Double()),
-        sa.Column("progress", sa.JSON()),
+        sa.Column("run", sa.Text()),
+        sa.Column("step", sa.BigInteger()),
         sa.ForeignKeyConstraint(
             ["job"], ["jobs.serial"], op.f("fk_mirrors_job"), ondelete="CASCADE"
         ),
@@ -57,7 +58,9 @@ def upgrade() -> None:
     op.execute("INSERT INTO mirrors (job, changes, due_at) SELECT serial, 1, created_at FROM jobs")
     op.create_table(
         "counters",
-        sa.Column("name", sa.Text(), primary_key=True),
-        sa.Column("label", sa.Text(), primary_key=True),
-        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("id", SERIAL, primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("times", sa.BigInteger(), nullable=False),
+        sa.Column("total", sa.Double(), nullable=False),
     )

@@ -44,14 +44,18 @@ mirrors = sa.Table(
     sa.Column("due_at", sa.Double),  # Null while the mirror is up to date.
     sa.Column("holder", sa.Text),
     sa.Column("held_until", sa.Double),
-    sa.Column("progress", Json),
+    sa.Column("run", sa.Text),
+    sa.Column("step", sa.BigInteger),  # The run has every point up to here.
     sa.Index(None, "due_at"),
 )
 
+# A counter is the sum of the rows with its name and label.
 counters = sa.Table(
     "counters",
     metadata,
-    required("name", sa.Text, primary_key=True),
-    required("label", sa.Text, primary_key=True),
-    required("value", sa.Double),
+    sa.Column("id", Serial, primary_key=True),
+    required("name", sa.Text),
+    required("label", sa.Text),
+    required("times", sa.BigInteger),
+    required("total", sa.Double),
 )

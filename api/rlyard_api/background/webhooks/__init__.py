@@ -1,0 +1,1 @@
+"""Sending the messages in the outbox."""

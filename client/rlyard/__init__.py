@@ -13,13 +13,18 @@ from rlyard.errors import (
     ConflictError,
     InvalidRequestError,
     JobFailedError,
+    LimitError,
     NotFoundError,
     RlyardError,
+    UnavailableError,
     UnreachableError,
 )
 from rlyard.job import Job
 from rlyard.policies import load_policy
+from rlyard.study import Study, StudyFailedError
+from rlyard.updates import Update
 from rlyard_schemas.jobs import JobState
+from rlyard_schemas.studies.records import StudyState
 
 __version__ = version("rlyard")
 
@@ -32,8 +37,14 @@ __all__ = [
     "Job",
     "JobFailedError",
     "JobState",
+    "LimitError",
     "NotFoundError",
     "RlyardError",
+    "Study",
+    "StudyFailedError",
+    "StudyState",
+    "UnavailableError",
     "UnreachableError",
+    "Update",
     "load_policy",
 ]

@@ -3,20 +3,24 @@
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import quote
+from typing import Any, Self, TypeVar
 
 from rlyard.errors import InvalidRequestError
 from rlyard.job import Job, attach, job_path
-from rlyard.transport import Transport, encode
+from rlyard.retries import RETRIES
+from rlyard.study import Study, attach_study, study_path
+from rlyard.transport import Model, Transport, encode, idempotency, segment
+from rlyard.webhooks import Webhooks
 from rlyard_schemas import jobs as records
 from rlyard_schemas.catalog import Algorithm, AlgorithmList
 from rlyard_schemas.errors import Problem, RefusalError
 from rlyard_schemas.keys import Key, KeyList, NewKey
 from rlyard_schemas.spec.documents import read_file
+from rlyard_schemas.studies import records as study_records
 from rlyard_schemas.workers import Worker, WorkerList
 
 Spec = Mapping[str, Any] | str | PathLike[str]
+Page = TypeVar("Page", records.JobPage, study_records.StudyPage)
 
 
 class Client:
@@ -26,10 +30,16 @@ class Client:
     """
 
     def __init__(
-        self, url: str | None = None, *, api_key: str | None = None, timeout: float = 30.0
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout: float = 30.0,
+        retries: int = RETRIES,
     ) -> None:
-        self._transport = Transport(url, api_key, timeout)
+        self._transport = Transport(url, api_key, timeout, retries)
         self.url = self._transport.url
+        self.webhooks = Webhooks(self._transport)
 
     def __enter__(self) -> Self:
         return self
@@ -44,19 +54,12 @@ class Client:
 
         A keyword replaces the top-level setting of its name.
         """
-        headers = {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
-        record = self._transport.call(
-            records.Job, "POST", "/v1/jobs", content=_body(spec, settings), headers=headers
-        )
-        return attach(record, self._transport)
+        body = _gather(spec, settings)
+        return attach(self._create(records.Job, "/v1/jobs", body, idempotency_key), self._transport)
 
     def validate(self, spec: Spec | None = None, /, **settings: Any) -> dict[str, Any]:
         """Check what `submit` would send, and return it as a job would keep it."""
-        options: dict[str, Any] = {
-            "params": {"validate_only": True},
-            "content": _body(spec, settings),
-        }
-        return self._transport.call(records.Validation, "POST", "/v1/jobs", **options).spec
+        return self._check(records.Validation, "/v1/jobs", _gather(spec, settings)).spec
 
     def job(self, job_id: str) -> Job:
         return attach(self._transport.call(records.Job, "GET", job_path(job_id)), self._transport)
@@ -67,21 +70,53 @@ class Client:
         state: str | Sequence[str] = (),
         project: str | None = None,
         labels: Mapping[str, str | None] | None = None,
+        name: str | None = None,
+        study: str | None = None,
         page_size: int = 100,
     ) -> Iterator[Job]:
-        """Every matching job, newest first. A label whose value is None matches any value."""
-        params: dict[str, Any] = {
-            "state": [str(state)] if isinstance(state, str) else [str(each) for each in state],
+        """Every matching job, newest first.
+
+        A label whose value is None matches any value. `name` is any part of a job's name, id or
+        environment, and `study` is a study's id.
+        """
+        params = {
+            "state": _names(state),
             "project": project,
             "label": [k if v is None else f"{k}={v}" for k, v in (labels or {}).items()],
+            "name": name,
+            "study": study,
             "page_size": page_size,
         }
-        while True:
-            page = self._transport.call(records.JobPage, "GET", "/v1/jobs", params=params)
+        for page in self._pages(records.JobPage, "/v1/jobs", params):
             yield from (attach(record, self._transport) for record in page.jobs)
-            if not page.next_page_token:
-                return
-            params["page_token"] = page.next_page_token
+
+    def submit_study(
+        self, spec: Spec | None = None, /, *, idempotency_key: str | None = None, **settings: Any
+    ) -> Study:
+        """Start a study, from a mapping or the path of a study file, from keywords, or from both.
+
+        `job` may be the path of a job file, as in `submit_study(job="cartpole.yaml", seeds=5)`.
+        """
+        body = self._study_body(spec, settings)
+        record = self._create(study_records.Study, "/v1/studies", body, idempotency_key)
+        return attach_study(record, self._transport)
+
+    def validate_study(self, spec: Spec | None = None, /, **settings: Any) -> dict[str, Any]:
+        """Check what `submit_study` would send, and return it as a study would keep it."""
+        body = self._study_body(spec, settings)
+        return self._check(study_records.StudyValidation, "/v1/studies", body).spec
+
+    def study(self, study_id: str) -> Study:
+        record = self._transport.call(study_records.Study, "GET", study_path(study_id))
+        return attach_study(record, self._transport)
+
+    def studies(
+        self, *, state: str | Sequence[str] = (), project: str | None = None, page_size: int = 50
+    ) -> Iterator[Study]:
+        """Every matching study, newest first."""
+        params = {"state": _names(state), "project": project, "page_size": page_size}
+        for page in self._pages(study_records.StudyPage, "/v1/studies", params):
+            yield from (attach_study(record, self._transport) for record in page.studies)
 
     def algorithms(self) -> list[Algorithm]:
         return self._transport.call(AlgorithmList, "GET", "/v1/algorithms").algorithms
@@ -100,16 +135,43 @@ class Client:
         return self._transport.call(KeyList, "GET", "/v1/keys").keys
 
     def revoke_key(self, key_id: str) -> Key:
-        return self._transport.call(Key, "DELETE", f"/v1/keys/{quote(key_id, safe='')}")
+        return self._transport.call(Key, "DELETE", f"/v1/keys/{segment(key_id)}")
 
     def close(self) -> None:
         self._transport.close()
 
+    def _study_body(self, spec: Spec | None, settings: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(job := settings.get("job"), str | PathLike):
+            settings["job"] = _gather(job, {})
+        for name in ("seeds", "confirmation_seeds"):
+            if isinstance(settings.get(name), range):
+                settings[name] = list(settings[name])
+        return _gather(spec, settings)
 
-def _body(spec: Spec | None, settings: dict[str, Any]) -> bytes:
+    def _create(self, model: type[Model], path: str, body: Any, key: str | None) -> Model:
+        options = {"content": encode(body), "headers": idempotency(key)}
+        return self._transport.call(model, "POST", path, **options)
+
+    def _check(self, model: type[Model], path: str, body: Any) -> Model:
+        options = {"content": encode(body), "params": {"validate_only": True}, "repeatable": True}
+        return self._transport.call(model, "POST", path, **options)
+
+    def _pages(self, model: type[Page], path: str, params: dict[str, Any]) -> Iterator[Page]:
+        while True:
+            yield (page := self._transport.call(model, "GET", path, params=params))
+            if not page.next_page_token:
+                return
+            params = params | {"page_token": page.next_page_token}
+
+
+def _names(states: str | Sequence[str]) -> list[str]:
+    return [str(states)] if isinstance(states, str) else [str(each) for each in states]
+
+
+def _gather(spec: Spec | None, settings: dict[str, Any]) -> dict[str, Any]:
     if isinstance(spec, str | PathLike):
         try:
             spec = read_file(Path(spec))
         except RefusalError as error:
             raise InvalidRequestError(Problem.of(error)) from None
-    return encode({**(spec or {}), **settings})
+    return {**(spec or {}), **settings}

@@ -52,6 +52,7 @@ class Job(BaseModel):
     name: str | None
     project: str
     labels: dict[str, str]
+    study_id: str | None = Field(description="The study that made it.")
     state: JobState
     waiting_reason: str | None = Field(description="Why a queued job has not started.")
     spec: dict[str, Any] = Field(description="The submitted settings, spelled in full.")

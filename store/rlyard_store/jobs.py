@@ -1,6 +1,7 @@
 """Creating, finding and listing jobs."""
 
 import secrets
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ def create(
     job_id: str,
     idempotency_key: str | None = None,
     origin: dict[str, Any] | None = None,
+    study_id: str | None = None,
 ) -> Row:
     submitted = spec.as_submitted()
     statement = jobs.insert().values(
@@ -36,8 +38,10 @@ def create(
         project=spec.project,
         state=JobState.QUEUED.value,
         priority=spec.priority,
+        search_text=_fold(f"{job_id}\n{spec.name or ''}\n{spec.env.name}"),
         spec=submitted,
         origin=origin,
+        study_id=study_id,
         cpus=spec.resources.cpus,
         needs_gpu=spec.resources.device == "cuda",
         gpu_share=spec.resources.gpu_share,
@@ -53,6 +57,11 @@ def create(
         connection.execute(job_labels.insert(), labels)
     record_event(connection, job, "Submitted.")
     return job
+
+
+def _fold(text: str) -> str:
+    """Done here because SQLite knows the case of ASCII letters only."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def get(
@@ -82,26 +91,38 @@ def newest_first(
     states: Sequence[JobState] = (),
     project: str | None = None,
     labels: Sequence[tuple[str, str | None]] = (),
+    name: str | None = None,
+    study_id: str | None = None,
 ) -> Sequence[Row]:
-    query = jobs.select().order_by(jobs.c.serial.desc()).limit(limit)
+    newest = jobs.c.serial.desc()
+    query = sa.select(jobs.c.serial).order_by(newest).limit(limit)
     if before is not None:
         query = query.where(jobs.c.serial < before)
     if states:
         query = query.where(jobs.c.state.in_([state.value for state in states]))
     if project is not None:
         query = query.where(jobs.c.project == project)
+    if study_id is not None:
+        query = query.where(jobs.c.study_id == study_id)
+    if part := _fold(name or "").strip():
+        query = query.where(jobs.c.search_text.contains(part, autoescape=True))
     for key, value in labels:
         labelled = sa.select(job_labels.c.job).where(job_labels.c.key == key)
         if value is not None:
             labelled = labelled.where(job_labels.c.value == value)
         query = query.where(jobs.c.serial.in_(labelled))
-    return connection.execute(query).all()
+    # In two steps, so that an index alone can answer the first.
+    page = jobs.select().where(jobs.c.serial.in_(query.correlate(None)))
+    return connection.execute(page.order_by(newest)).all()
 
 
-def any_queued(connection: sa.Connection, needs_gpu: bool) -> bool:
-    return bool(
-        connection.scalar(sa.select(sa.exists().where(IS_QUEUED, jobs.c.needs_gpu == needs_gpu)))
-    )
+def kinds_queued(connection: sa.Connection) -> list[bool]:
+    """Each value of `needs_gpu` that a queued job has."""
+    return [
+        needs_gpu
+        for needs_gpu in (False, True)
+        if connection.scalar(sa.select(sa.exists().where(IS_QUEUED, jobs.c.needs_gpu == needs_gpu)))
+    ]
 
 
 def count_queued(connection: sa.Connection, project: str) -> int:

@@ -1,6 +1,5 @@
 """Finding jobs and steering them."""
 
-import base64
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -8,19 +7,22 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.paging import Pager
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.jobs import Job, JobPage, JobState
 from rlyard_schemas.keys import Scope
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.queries import JobQuery
 from rlyard_schemas.spec.admission import why_code_is_needed
-from rlyard_store import checkpoints, jobs, roster
+from rlyard_store import checkpoints, jobs, roster, studies
 from rlyard_store.database import Row
 from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
 from rlyard_store.transitions import change_state, update
 
 log = logging.getLogger(__name__)
+
+_PAGER = Pager(b"j")
 
 
 def present_all(connection: sa.Connection, rows: Sequence[Row]) -> list[Job]:
@@ -39,12 +41,27 @@ def require_code_if_needed(caller: Caller, spec: dict[str, Any]) -> None:
         caller.require(Scope.CODE, because=reason)
 
 
+def why_no_room(connection: sa.Connection, project: str, limits: Limits) -> str | None:
+    if jobs.count_queued(connection, project) < limits.max_queued_jobs:
+        return None
+    return (
+        f"The project {project} has {limits.max_queued_jobs:,} queued jobs, which is the limit "
+        "(RLYARD_MAX_QUEUED_JOBS). Wait, or cancel some."
+    )
+
+
 def require_room(connection: sa.Connection, project: str, limits: Limits) -> None:
-    if jobs.count_queued(connection, project) >= limits.max_queued_jobs:
+    if reason := why_no_room(connection, project, limits):
+        raise RefusalError(RefusalCode.QUEUE_FULL, reason)
+
+
+def _require_no_running_study(connection: sa.Connection, job: Row, action: str) -> None:
+    """A study compares its jobs, so each must end once, as the study specified it."""
+    if job.study_id and studies.is_running(connection, job.study_id):
         raise RefusalError(
-            RefusalCode.QUEUE_FULL,
-            f"The project {project} has {limits.max_queued_jobs:,} queued jobs, which is the limit "
-            "(RLYARD_MAX_QUEUED_JOBS). Wait, or cancel some.",
+            RefusalCode.WRONG_STATE,
+            f"Job {job.id} cannot be {action} until its study, {job.study_id}, has finished or "
+            "is cancelled.",
         )
 
 
@@ -65,13 +82,14 @@ class Jobs:
             found = jobs.newest_first(
                 connection,
                 limit=query.page_size + 1,
-                before=_read_token(query.page_token) if query.page_token else None,
+                before=_PAGER.start(query.page_token),
                 states=query.state,
                 project=self._caller.project or query.project,
                 labels=[(key, value if equals else None) for key, equals, value in pairs],
+                name=query.name,
+                study_id=query.study,
             )
-            shown = found[: query.page_size]
-            token = _make_token(shown[-1].serial) if len(found) > len(shown) else None
+            shown, token = _PAGER.cut(found, query.page_size)
             return JobPage(jobs=present_all(connection, shown), next_page_token=token)
 
     def cancel(self, job_id: str) -> Job:
@@ -103,6 +121,8 @@ class Jobs:
                 raise RefusalError(
                     RefusalCode.WRONG_STATE, f"Job {job.id} is {job.state}; {advice}."
                 )
+            if total_steps or job.state != JobState.PAUSED:
+                _require_no_running_study(connection, job, "extended or run again")
             require_room(connection, job.project, self._store.settings)
             reason = f"Resumed, to {total_steps:,} steps." if total_steps else "Resumed."
             changes = {"retries": 0, "error": None, **_extension(job, total_steps)}
@@ -118,6 +138,7 @@ class Jobs:
                 raise RefusalError(
                     RefusalCode.WRONG_STATE, f"Job {job.id} is running; cancel it first."
                 )
+            _require_no_running_study(connection, job, "deleted")
             jobs.delete(connection, job)
         objects = self._store.objects
         try:
@@ -139,17 +160,3 @@ def _extension(job: Row, total_steps: int | None) -> dict[str, Any]:
     if resolved and has_succeeded:  # A stop rule that it has met would end it again at once.
         resolved["stop"] = dict.fromkeys(resolved["stop"])
     return {"total_steps": total_steps, "resolved": resolved}
-
-
-def _make_token(serial: int) -> str:
-    return base64.urlsafe_b64encode(b"j" + serial.to_bytes(8)).decode()
-
-
-def _read_token(token: str) -> int:
-    try:
-        raw = base64.urlsafe_b64decode(token)
-    except ValueError:
-        raw = b""
-    if len(raw) != 9 or not raw.startswith(b"j\0"):
-        raise invalid_parameter("page_token", "must be a next_page_token from an earlier page")
-    return int.from_bytes(raw[1:])

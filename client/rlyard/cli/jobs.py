@@ -27,6 +27,10 @@ def list_jobs(
     label: Annotated[
         list[str] | None, typer.Option(help="KEY=VALUE, or KEY for any value.")
     ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Part of a job's name, id or environment.")
+    ] = None,
+    study: Annotated[str | None, typer.Option(help="Only the jobs of this study.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most jobs to show.")] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -34,9 +38,10 @@ def list_jobs(
     pairs = (each.partition("=") for each in label or [])
     labels = {key: value if equals else None for key, equals, value in pairs}
     with connect() as client:
-        found = list(
-            islice(client.jobs(state=state or (), project=project, labels=labels), limit + 1)
+        matching = client.jobs(
+            state=state or (), project=project, labels=labels, name=name, study=study
         )
+        found = list(islice(matching, limit + 1))
     jobs = found[:limit]
     if as_json:
         display.print_json({"jobs": jobs})
@@ -89,6 +94,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Job": job.id,
         "Name": job.name,
         "Project": job.project,
+        "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
         "Training": display.title_of(job),
         "Seed": job.resolved and str(job.resolved["seed"]),

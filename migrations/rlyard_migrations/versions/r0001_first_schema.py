@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("project", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("search_text", sa.Text(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=False),
         sa.Column("resolved", sa.JSON(), nullable=True),
         sa.Column("origin", sa.JSON(), nullable=True),
@@ -88,6 +89,7 @@ def upgrade() -> None:
         ["state", sa.literal_column("priority DESC"), "serial"],
         unique=False,
     )
+    op.create_index(op.f("ix_jobs_serial_search_text"), "jobs", ["serial", "search_text"])
     op.create_index(op.f("ix_jobs_state_needs_gpu"), "jobs", ["state", "needs_gpu"], unique=False)
     op.create_index(op.f("ix_jobs_state_serial"), "jobs", ["state", "serial"], unique=False)
     op.create_table(

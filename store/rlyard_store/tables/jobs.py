@@ -13,6 +13,7 @@ jobs = sa.Table(
     required("project", sa.Text),
     required("state", sa.Text),
     required("priority", sa.Integer),
+    required("search_text", sa.Text, default=""),  # What the `name` filter looks in.
     required("spec", Json),
     sa.Column("resolved", Json),
     sa.Column("origin", Json),  # The id and the copied files of the checkpoint in `start_from`.
@@ -40,6 +41,7 @@ jobs = sa.Table(
     required("created_at", sa.Double),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("study_id", sa.Text),
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
@@ -47,6 +49,8 @@ jobs = sa.Table(
     sa.Index(None, "project", "serial"),
     sa.Index(None, "project", "state", "serial"),
     sa.Index(None, "state", "needs_gpu"),
+    sa.Index(None, "study_id", "serial"),
+    sa.Index(None, "serial", "search_text"),  # Far narrower to read through than the table.
     sqlite_autoincrement=True,
 )
 sa.Index("ix_jobs_queue", jobs.c.state, jobs.c.priority.desc(), jobs.c.serial)

@@ -1,0 +1,60 @@
+"""Ending runs, trials and studies, in a transaction that has revised the study."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from rlyard_api.service.studies import views
+from rlyard_api.service.studies.pruning import marks_of
+from rlyard_api.service.studies.snapshot import Snapshot
+from rlyard_schemas.jobs import JobState
+from rlyard_schemas.studies.records import RunState, StudyState, TrialState
+from rlyard_store import studies
+from rlyard_store.database import Row
+from rlyard_store.transitions import change_state
+
+
+def end_runs(connection: sa.Connection, runs: Sequence[Row], reason: str = "") -> None:
+    """Record what has become of the runs that are open. An unfinished job is cancelled."""
+    runs = [run for run in runs if not run.outcome]
+    jobs = studies.jobs_of(connection, runs, lock=True)
+    for run in runs:
+        job = jobs.get(run.job_id)
+        if job and not JobState(job.state).finished:
+            job = change_state(connection, job, JobState.CANCELLED, reason)
+        result = _result(connection, job) if job else {"outcome": RunState.CANCELLED.value}
+        studies.update_run(connection, run, **{"step": job.step if job else 0} | result)
+
+
+def _result(connection: sa.Connection, job: Row) -> dict[str, Any]:
+    if job.state != JobState.SUCCEEDED:
+        fault = job.error and {key: job.error[key] for key in ("code", "message")}
+        return {"outcome": job.state, "error": fault}
+    if (score := job.summary.get("last_eval_return")) is None:
+        fault = {"code": "no_score", "message": "Its last evaluation gave no finite return."}
+        return {"outcome": RunState.FAILED.value, "error": fault}
+    return {"outcome": job.state, "score": score, "marks": marks_of(connection, job)}
+
+
+def end_trial(
+    connection: sa.Connection,
+    snapshot: Snapshot,
+    trial: Row,
+    state: TrialState,
+    score: float | None = None,
+    reason: str | None = None,
+) -> None:
+    why = f"Trial {trial.number} of its study has ended as {state}. {reason}"
+    end_runs(connection, snapshot.runs_by_trial[trial.number], why)
+    studies.finish_trial(connection, trial, state, score, reason)
+
+
+def end_study(
+    connection: sa.Connection, snapshot: Snapshot, state: StudyState, error: str | None = None
+) -> None:
+    how = "was cancelled" if state == StudyState.CANCELLED else "has failed"
+    end_runs(connection, snapshot.open_runs, f"Its study {how}.")
+    for trial in snapshot.trials_in(TrialState.RUNNING):
+        studies.finish_trial(connection, trial, TrialState.CANCELLED, None, f"Its study {how}.")
+    views.announce(connection, studies.finish(connection, snapshot.study, state, error))

@@ -1,0 +1,72 @@
+"""Median stopping, seed by seed.
+
+Optuna's pruners follow one series for each trial. A trial here has one for each seed, and with few
+slots its first seed may end before its second begins. So a trial is compared with the finished
+ones on just those seeds, and at just those points, that it has reached.
+"""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, median
+
+import numpy as np
+import sqlalchemy as sa
+
+from rlyard_api.service.studies.curves import series_of
+from rlyard_api.service.studies.snapshot import Snapshot
+from rlyard_schemas.jobs import JobState
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.studies.records import TrialState
+from rlyard_store import studies
+from rlyard_store.database import Row
+
+_MARKS = 10
+
+Marks = Mapping[int, Sequence[float]]  # By seed.
+
+
+def marks_of(connection: sa.Connection, job: Row) -> list[float]:
+    """The evaluation return at each tenth of `total_steps` that the job has passed."""
+    series = series_of(connection, job, Metric.EVAL_RETURN_MEAN)
+    steps = np.arange(1, _MARKS + 1) * (job.total_steps or 0) / _MARKS
+    if job.state == JobState.SUCCEEDED:
+        score = job.summary["last_eval_return"]
+        early = np.interp(steps[:-1], series.steps or [0], series.values or [score])
+        return [*early.tolist(), score]
+    if not series.steps:
+        return []
+    passed = steps[steps <= series.steps[-1]]
+    return list(np.interp(passed, series.steps, series.values).tolist())
+
+
+def find_poor_trial(connection: sa.Connection, snapshot: Snapshot) -> tuple[Row, str] | None:
+    pruner, scored = snapshot.spec.pruner, snapshot.trials_in(TrialState.SUCCEEDED)
+    if pruner.name == "none" or len(scored) < pruner.startup_trials:
+        return None
+    peers = [{run.seed: run.marks for run in snapshot.runs_by_trial[t.number]} for t in scored]
+    for trial in snapshot.trials_in(TrialState.RUNNING):
+        marks = _marks_so_far(connection, snapshot.runs_by_trial[trial.number])
+        if reason := judge(marks, peers, pruner.warmup):
+            return trial, reason
+    return None
+
+
+def _marks_so_far(connection: sa.Connection, runs: Sequence[Row]) -> Marks:
+    jobs = studies.jobs_of(connection, [run for run in runs if run.job_step])
+    return {
+        run.seed: marks_of(connection, jobs[run.job_id]) if run.job_id in jobs else run.marks or ()
+        for run in runs
+    }
+
+
+def judge(marks: Marks, peers: Sequence[Marks], warmup: float) -> str | None:
+    """Why to stop a trial, if so. An unfinished seed counts at its best, since returns swing."""
+    reached = {seed: own for seed, own in marks.items() if own and len(own) / _MARKS >= warmup}
+    if not reached:
+        return None
+    ours = fmean(own[-1] if len(own) == _MARKS else max(own) for own in reached.values())
+    theirs = median(
+        fmean(peer[seed][len(own) - 1] for seed, own in reached.items()) for peer in peers
+    )
+    if ours >= theirs:
+        return None
+    return f"It had reached {ours:.4g} where the median finished trial had {theirs:.4g}."

@@ -1,0 +1,178 @@
+"""Starting, finding, ending and comparing studies."""
+
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from rlyard_api.service.access import Caller
+from rlyard_api.service.jobs import Jobs, require_room
+from rlyard_api.service.paging import Pager
+from rlyard_api.service.studies import curves, estimates, views
+from rlyard_api.service.studies.admission import admit_study
+from rlyard_api.service.studies.advancing import advance
+from rlyard_api.service.studies.endings import end_study
+from rlyard_api.service.studies.snapshot import Snapshot, scores_of
+from rlyard_api.service.submission import Submission
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.jobs import JobState
+from rlyard_schemas.keys import Scope
+from rlyard_schemas.spec.equality import canonical
+from rlyard_schemas.studies.queries import CurveQuery, StudyQuery
+from rlyard_schemas.studies.records import (
+    Comparison,
+    Curve,
+    Study,
+    StudyPage,
+    StudyState,
+    StudyValidation,
+    TrialList,
+)
+from rlyard_schemas.studies.spec import StudySpec
+from rlyard_store import studies
+from rlyard_store.database import DatabaseUnavailableError, Row
+from rlyard_store.objects import StorageError
+from rlyard_store.store import Store
+
+_PAGER = Pager(b"s")
+
+
+class Studies:
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._database, self._caller = store, store.database, caller
+
+    def validate(self, source: bytes | str) -> StudyValidation:
+        spec = self._admit(source)
+        return StudyValidation(spec=spec.spelled_out(), jobs_total=spec.job_count)
+
+    def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Study:
+        """Start a study. A key that the project has seen before gives the study that it made."""
+        spec = self._admit(source)
+        study = self._replay(spec, idempotency_key) or self._create(spec, idempotency_key)
+        with suppress(DatabaseUnavailableError, StorageError):  # The reconciler will do it.
+            advance(self._store, study.id)
+        with self._database.read() as connection:
+            return self._present(connection, studies.get(connection, study.id))
+
+    def get(self, study_id: str) -> Study:
+        with self._database.read() as connection:
+            return self._present(connection, self._study(connection, study_id, Scope.READ))
+
+    def page(self, query: StudyQuery) -> StudyPage:
+        self._caller.require(Scope.READ)
+        if query.project is not None and not self._caller.sees(query.project):
+            return StudyPage(studies=[], next_page_token=None)
+        with self._database.read() as connection:
+            found = studies.newest_first(
+                connection,
+                limit=query.page_size + 1,
+                before=_PAGER.start(query.page_token),
+                states=query.state,
+                project=self._caller.project or query.project,
+            )
+            shown, token = _PAGER.cut(found, query.page_size)
+            presented = [self._present(connection, study) for study in shown]
+        return StudyPage(studies=presented, next_page_token=token)
+
+    def trials(self, study_id: str) -> TrialList:
+        with self._database.read() as connection:
+            return TrialList(trials=views.present_trials(self._snapshot(connection, study_id)))
+
+    def curve(self, study_id: str, query: CurveQuery) -> Curve:
+        with self._database.read() as connection:
+            snapshot = self._snapshot(connection, study_id)
+            runs = snapshot.reported
+            if query.trial is not None and not (runs := snapshot.runs_by_trial[query.trial]):
+                detail = f"Study {study_id} has no trial {query.trial}."
+                raise RefusalError(RefusalCode.NOT_FOUND, detail)
+            lines = curves.lines_of(connection, runs, query.metric)
+        return curves.aggregate(query.metric, lines, query.max_points)
+
+    def compare(self, study_id: str, baseline_id: str) -> Comparison:
+        with self._database.read() as connection:
+            ours, theirs = (self._snapshot(connection, each) for each in (study_id, baseline_id))
+        for each in (ours, theirs):
+            if not scores_of(each.reported):
+                detail = (
+                    f"Study {each.study.id} is {each.study.state}, and has no score to compare."
+                )
+                raise RefusalError(RefusalCode.WRONG_STATE, detail)
+        probability, interval = estimates.improvement(
+            scores_of(ours.reported), scores_of(theirs.reported)
+        )
+        return Comparison(
+            study_id=study_id,
+            baseline_id=baseline_id,
+            probability_of_improvement=probability,
+            interval=interval,
+            summary=views.summarise(ours.reported),
+            baseline_summary=views.summarise(theirs.reported),
+        )
+
+    def cancel(self, study_id: str) -> Study:
+        """Cancel it and its unfinished jobs in one transaction. The scores so far stay."""
+        estimates.load()
+        with self._database.write() as connection:
+            study = self._study(connection, study_id, Scope.WRITE)
+            if study.state == StudyState.RUNNING:
+                studies.revise(connection, study)
+                end_study(connection, Snapshot(connection, study), StudyState.CANCELLED)
+            elif study.state != StudyState.CANCELLED:
+                detail = f"Study {study.id} has already {study.state}."
+                raise RefusalError(RefusalCode.WRONG_STATE, detail)
+            return self._present(connection, studies.get(connection, study.id))
+
+    def delete(self, study_id: str, delete_jobs: bool = False) -> None:
+        """The study goes last, so that a request which is cut short can be sent again."""
+        with self._database.write() as connection:
+            study = self._study(connection, study_id, Scope.WRITE)
+            if study.state == StudyState.RUNNING:
+                detail = f"Study {study.id} is running; cancel it first."
+                raise RefusalError(RefusalCode.WRONG_STATE, detail)
+            runs = studies.runs_of(connection, study) if delete_jobs else ()
+            doomed = studies.jobs_of(connection, runs).values()
+        # One that has been resumed and is running comes first, and is refused before any is lost.
+        for job in sorted(doomed, key=lambda job: job.state != JobState.RUNNING):
+            Jobs(self._store, self._caller).delete(job.id)
+        with self._database.write() as connection:
+            studies.delete(connection, study)
+
+    def _study(self, connection: sa.Connection, study_id: str, scope: Scope) -> Row:
+        """Locked, if it is to be written. Another project's study looks as if it did not exist."""
+        self._caller.require(scope)
+        project = self._caller.project
+        return studies.get(connection, study_id, project=project, lock=scope == Scope.WRITE)
+
+    def _snapshot(self, connection: sa.Connection, study_id: str) -> Snapshot:
+        return Snapshot(connection, self._study(connection, study_id, Scope.READ))
+
+    def _present(self, connection: sa.Connection, row: Row) -> Study:
+        return views.present(connection, row, self._store.settings)
+
+    def _admit(self, source: bytes | str) -> StudySpec:
+        self._caller.require(Scope.WRITE)
+        return admit_study(Submission(self._store, self._caller), source, self._store.settings)
+
+    def _create(self, spec: StudySpec, idempotency_key: str | None) -> Row:
+        caller = {"scopes": sorted(self._caller.scopes), "project": self._caller.project}
+        try:
+            with self._database.write() as connection:
+                require_room(connection, spec.job.project, self._store.settings)
+                study = studies.create(connection, spec, caller, idempotency_key)
+                views.announce(connection, study)
+                return study
+        except sa.exc.IntegrityError:
+            if earlier := self._replay(spec, idempotency_key):  # It came twice at once.
+                return earlier
+            raise
+
+    def _replay(self, spec: StudySpec, idempotency_key: str | None) -> Row | None:
+        if not idempotency_key:
+            return None
+        with self._database.read() as connection:
+            earlier = studies.submitted_with(connection, spec.job.project, idempotency_key)
+        if earlier and canonical(earlier.spec) != canonical(spec.spelled_out()):
+            raise RefusalError(
+                RefusalCode.IDEMPOTENCY_KEY_REUSED,
+                f"This idempotency key made study {earlier.id} from another spec. Use a new key.",
+            )
+        return earlier

@@ -1,0 +1,46 @@
+"""Fetching a job or a study again and again."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
+
+from rlyard.errors import LimitError, UnavailableError, UnreachableError
+
+_POLL_SECONDS = 0.25
+_OUTAGE_SECONDS = 60.0
+
+
+class _State(Protocol):
+    @property
+    def active(self) -> bool: ...
+
+
+class _Work(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def state(self) -> _State: ...
+
+
+Work = TypeVar("Work", bound=_Work)
+
+
+def poll(work: Work, refresh: Callable[[], object], timeout: float | None) -> Iterator[Work]:
+    """Yield it a few times a second while it is active, and ride out a restart of the service."""
+    started = answered = time.monotonic()
+    while True:
+        try:
+            refresh()
+        except (UnreachableError, UnavailableError, LimitError):
+            if time.monotonic() - answered > _OUTAGE_SECONDS:
+                raise
+        else:
+            answered = time.monotonic()
+            yield work
+            if not work.state.active:
+                return
+        if timeout is not None and time.monotonic() - started > timeout:
+            kind = type(work).__name__
+            raise TimeoutError(f"{kind} {work.id} is still {work.state} after {timeout:g} s.")
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,97 @@
+"""A study as the client hands it out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import PrivateAttr
+
+from rlyard.errors import RlyardError
+from rlyard.polling import poll
+from rlyard.transport import Model, Transport, segment
+from rlyard_schemas.studies import records
+from rlyard_schemas.studies.records import Comparison, Curve, StudyState, Trial, TrialList
+
+
+def study_path(study_id: str) -> str:
+    return f"/v1/studies/{segment(study_id)}"
+
+
+class StudyFailedError(RlyardError):
+    """A study that was waited for has ended without a result. `study.error` says why."""
+
+    def __init__(self, study: records.Study) -> None:
+        super().__init__(study)
+        self.study = study
+
+    def __str__(self) -> str:
+        return f"Study {self.study.id} failed: {self.study.error}"
+
+
+class Study(records.Study):
+    """A study as it was when last fetched. Methods that fetch it again update it and return it."""
+
+    _transport: Transport = PrivateAttr()
+
+    def __repr__(self) -> str:
+        return f"Study(id={self.id!r}, name={self.name!r}, state={self.state.value!r})"
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def refresh(self) -> "Study":
+        return self._become("GET", "")
+
+    def watch(self, timeout: float | None = None) -> Iterator["Study"]:
+        """Yield the study a few times a second, until it has finished.
+
+        This rides out a restart of the service. Raises TimeoutError after `timeout` seconds.
+        """
+        return poll(self, self.refresh, timeout)
+
+    def wait(self, timeout: float | None = None, *, check: bool = True) -> "Study":
+        """Wait until it has finished. With `check`, a failure raises StudyFailedError.
+
+        A study succeeds if any of its seeds does; `summary.failed` counts those that did not.
+        """
+        for _ in self.watch(timeout):
+            pass
+        if check and self.state == StudyState.FAILED:
+            raise StudyFailedError(self)
+        return self
+
+    def cancel(self) -> "Study":
+        """Stop it and its jobs."""
+        return self._become("POST", "/cancel", repeatable=True)
+
+    def delete(self, *, delete_jobs: bool = False) -> None:
+        self._transport.fetch("DELETE", study_path(self.id), params={"delete_jobs": delete_jobs})
+
+    def trials(self) -> list[Trial]:
+        """Best first."""
+        return self._call(TrialList, "GET", "/trials").trials
+
+    def curve(
+        self, metric: str | None = None, *, trial: int | None = None, max_points: int | None = None
+    ) -> Curve:
+        """A metric, by default `eval/return_mean`, over the seeds of `summary` or of one trial."""
+        params = {"metric": metric and str(metric), "trial": trial, "max_points": max_points}
+        return self._call(Curve, "GET", "/curve", params=params)
+
+    def compare(self, baseline: "Study | str") -> Comparison:
+        """The probability that this study improves on another, given as itself or by its id."""
+        other = baseline.strip() if isinstance(baseline, str) else baseline.id
+        return self._call(Comparison, "GET", "/comparison", params={"baseline": other})
+
+    def _call(self, model: type[Model], method: str, route: str, **options: Any) -> Model:
+        return self._transport.call(model, method, study_path(self.id) + route, **options)
+
+    def _become(self, method: str, route: str, **options: Any) -> "Study":
+        for name, value in self._call(records.Study, method, route, **options):
+            setattr(self, name, value)
+        return self
+
+
+def attach_study(record: records.Study, transport: Transport) -> Study:
+    study = Study(**dict(record))
+    study._transport = transport
+    return study

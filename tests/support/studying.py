@@ -1,0 +1,44 @@
+"""Playing a study's jobs through with rows, as workers would, but without training."""
+
+from rlyard_api.service.studies import advance
+from rlyard_schemas.errors import Fault
+from rlyard_schemas.jobs import JobState
+from rlyard_schemas.metrics import Sample
+from rlyard_store import jobs, leases, metrics, studies
+from rlyard_store.transitions import change_state, update
+from rows import claim, transact
+
+JOB = {"algorithm": "a2c", "env": "CartPole-v1", "total_steps": 1000}
+
+
+def report(store, job_id, returns):
+    """Record evaluations of a running job, from step to return."""
+    samples = [Sample(step=s, time=0, values={"eval/return_mean": v}) for s, v in returns.items()]
+    with store.database.write() as connection:
+        job = jobs.get(connection, job_id, lock=True)
+        metrics.append(connection, job, samples)
+        step = max(returns)
+        update(connection, job, step=step, summary={"last_eval_return": returns[step]})
+
+
+def finish(store, job_id, result):
+    """End a running job. A number is its last return, reached in a straight line from 0."""
+    if not isinstance(result, Fault):
+        line = {step: result * step / 1000 for step in range(100, 1001, 100)}
+        report(store, job_id, result if isinstance(result, dict) else line)
+    with store.database.write() as connection:
+        job = jobs.get(connection, job_id, lock=True)
+        if isinstance(result, Fault):
+            leases.end_with_fault(connection, job, result)
+        else:
+            change_state(connection, job, JobState.SUCCEEDED, "Trained.")
+
+
+def play(store, study_id, result_of):
+    """Run the queued jobs one by one until the study ends. `result_of` is given each job's spec."""
+    while True:
+        advance(store, study_id)
+        if job := claim(store):
+            finish(store, job.id, result_of(job.spec))
+        elif not transact(store, studies.is_running, study_id):
+            return

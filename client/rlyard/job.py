@@ -2,17 +2,18 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Any, TypeVar
 
 from pydantic import PrivateAttr
 
-from rlyard.errors import ApiError, JobFailedError, UnreachableError
-from rlyard.transport import Model, Transport, encode
+from rlyard.errors import ApiError, JobFailedError, NotFoundError, UnreachableError
+from rlyard.transport import Model, Transport, encode, lines_of, segment
+from rlyard.updates import Update, follow
 from rlyard_schemas import jobs
+from rlyard_schemas.errors import Problem, RefusalCode, RefusalError
 from rlyard_schemas.jobs import (
     Checkpoint,
     CheckpointList,
@@ -22,14 +23,18 @@ from rlyard_schemas.jobs import (
     LogLine,
     LogPage,
 )
-from rlyard_schemas.metrics import Metrics
+from rlyard_schemas.metrics import Metrics, Sample
+from rlyard_schemas.serving import Actions, Video, VideoList
 
+Result = TypeVar("Result")
+
+_EXPORT_SECONDS = 90.0  # The service holds a request for up to 50 while a worker exports.
 _POLL_SECONDS = 0.25
 _OUTAGE_SECONDS = 60.0
 
 
 def job_path(job_id: str) -> str:
-    return f"/v1/jobs/{quote(job_id.strip() or ' ', safe='').replace('.', '%2E')}"
+    return f"/v1/jobs/{segment(job_id)}"
 
 
 class Job(jobs.Job):
@@ -84,11 +89,11 @@ class Job(jobs.Job):
         return self
 
     def cancel(self) -> "Job":
-        return self._become("POST", "/cancel")
+        return self._become("POST", "/cancel", repeatable=True)
 
     def pause(self) -> "Job":
         """Ask it to save and stop. `wait` returns once it has."""
-        return self._become("POST", "/pause")
+        return self._become("POST", "/pause", repeatable=True)
 
     def resume(self, total_steps: int | None = None) -> "Job":
         """Carry on from the latest checkpoint. A job that has succeeded needs more steps."""
@@ -115,6 +120,16 @@ class Job(jobs.Job):
         with self._transport.open("GET", path, _selection(names)) as response:
             yield from response.iter_lines()
 
+    def samples(self, names: str | Sequence[str] = ()) -> Iterator[Sample]:
+        """Every raw point, step by step."""
+        path = f"{job_path(self.id)}/metrics.jsonl"
+        with self._transport.open("GET", path, _selection(names)) as response:
+            yield from map(Sample.model_validate_json, lines_of(response))
+
+    def stream(self, cursor: str | None = None) -> Iterator[Update]:
+        """Every event, log line and metric until the job stops, from the start or from a cursor."""
+        return follow(self._transport, job_path(self.id), cursor)
+
     def logs(self, *, follow: bool = False) -> Iterator[LogLine]:
         """Every line so far. With `follow`, also those to come, until the job stops."""
         after = 0
@@ -132,19 +147,61 @@ class Job(jobs.Job):
     def checkpoints(self) -> list[Checkpoint]:
         return self._call(CheckpointList, "GET", "/checkpoints").checkpoints
 
-    def download_policy(self, path: str | PathLike[str] = ".", *, checkpoint: str = "best") -> Path:
+    def download_policy(
+        self,
+        path: str | PathLike[str] = ".",
+        *,
+        checkpoint: str = "best",
+        format: str | None = None,
+    ) -> Path:
         """Save the policy of the `best` or `latest` checkpoint, or of one with a given id.
 
-        If `path` is a folder, the file in it is named after the job.
+        `format` is `safetensors` or `onnx`. By default it is `onnx` if `path` ends in `.onnx`. If
+        `path` is a folder, the file in it is named after the job.
         """
-        target = Path(path).expanduser()
-        if target.is_dir() or str(path).endswith("/"):
-            target /= f"{self.id}.safetensors"
-        route = f"{job_path(self.id)}/policy"
-        with self._transport.open("GET", route, {"checkpoint": checkpoint}) as response:
-            content = response.read()
-        _write_whole(target, content)
-        return target
+        format = format.strip().lower() if format else format_of(path)
+        params = {"checkpoint": checkpoint, "format": format}
+        content = _when_ready(lambda: self._read("/policy", params))
+        return _save(content, path, f"{self.id}.{format}")
+
+    def act(
+        self,
+        observations: Any,
+        *,
+        state: Any = None,
+        episode_start: Any = None,
+        action_masks: Any = None,
+        deterministic: bool = True,
+        checkpoint: str = "best",
+    ) -> Actions:
+        """Have the service run the policy on a list of observations, or on one alone."""
+        memory = {"state": state, "episode_start": episode_start}
+        choice = {"deterministic": deterministic, "checkpoint": checkpoint}
+        body = encode(
+            {"observations": observations, "action_masks": action_masks} | memory | choice
+        )
+        options: dict[str, Any] = {"content": body, "timeout": _EXPORT_SECONDS, "repeatable": True}
+        return _when_ready(lambda: self._call(Actions, "POST", "/act", **options))
+
+    def videos(self) -> list[Video]:
+        """Oldest first."""
+        return self._call(VideoList, "GET", "/videos").videos
+
+    def download_video(
+        self, path: str | PathLike[str] = ".", *, video: Video | None = None
+    ) -> Path:
+        """Save one of `videos()` as an MP4, or else the latest.
+
+        If `path` is a folder, the file in it is named after the job and the step.
+        """
+        if not (video := video or next(reversed(self.videos()), None)):
+            detail = f"Job {self.id} has no video. Its evaluation.video must be true to record any."
+            raise NotFoundError(Problem.of(RefusalError(RefusalCode.NOT_FOUND, detail)))
+        return _save(self._read(f"/videos/{video.id}"), path, f"{self.id}-{video.step}.mp4")
+
+    def _read(self, route: str, params: dict[str, Any] | None = None) -> bytes:
+        path = job_path(self.id) + route
+        return self._transport.fetch("GET", path, params=params, timeout=_EXPORT_SECONDS).content
 
     def _call(self, model: type[Model], method: str, route: str, **options: Any) -> Model:
         return self._transport.call(model, method, job_path(self.id) + route, **options)
@@ -159,6 +216,29 @@ def attach(record: jobs.Job, transport: Transport) -> Job:
     job = Job(**dict(record))
     job._transport = transport
     return job
+
+
+def format_of(path: str | PathLike[str]) -> str:
+    return "onnx" if Path(path).suffix.lower() == ".onnx" else "safetensors"
+
+
+def _when_ready(call: Callable[[], Result]) -> Result:
+    """An export that must first install requirements may outlast one request."""
+    while True:
+        try:
+            return call()
+        except ApiError as error:
+            if error.code != RefusalCode.NOT_READY:
+                raise
+        time.sleep(1)
+
+
+def _save(content: bytes, path: str | PathLike[str], default_name: str) -> Path:
+    target = Path(path).expanduser()
+    if target.is_dir() or str(path).endswith("/"):
+        target /= default_name
+    _write_whole(target, content)
+    return target
 
 
 def _write_whole(target: Path, content: bytes) -> None:

@@ -9,6 +9,8 @@ from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
 from rlyard_schemas.jobs import JobState
 from rlyard_store import checkpoints, metrics, videos
 from rlyard_store.database import Now, Row
+from rlyard_store.integrations import counters
+from rlyard_store.integrations.counters import Counter
 from rlyard_store.jobs import IS_QUEUED
 from rlyard_store.roster import Profile
 from rlyard_store.tables.jobs import jobs
@@ -152,4 +154,6 @@ def expire(connection: sa.Connection) -> list[Row]:
     )
     fault = Fault(code=FaultCode.LEASE_EXPIRED, message="The worker stopped renewing its lease.")
     overdue = connection.execute(query.with_for_update(skip_locked=True)).all()
+    for _ in overdue:
+        counters.add(connection, Counter.LEASE_EXPIRIES)
     return [end_with_fault(connection, job, fault) for job in overdue]

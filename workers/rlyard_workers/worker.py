@@ -35,7 +35,7 @@ class Worker:
             id=new_id("worker"),
             name=f"{socket.gethostname()}:{os.getpid()}",
             version=version("rlyard"),
-            slots=slots or cpus,
+            slots=cpus if slots is None else slots,
             cpus=cpus,
             gpus=len(gpus),
             extras=hardware.installed_extras(),

@@ -1,25 +1,16 @@
 """Routes that read what a job has produced."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 
 from rlyard_api.rest.dependencies import Id, Use
 from rlyard_schemas.jobs import CheckpointList, EventList, LogPage
-from rlyard_schemas.metrics import Metrics, Sample, spell
-from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange
+from rlyard_schemas.metrics import Metrics
+from rlyard_schemas.queries import LogQuery, MetricQuery
 from rlyard_schemas.serving import VideoList
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
-
-
-class CsvResponse(StreamingResponse):
-    media_type = "text/csv"
 
 
 class VideoResponse(Response):
@@ -30,14 +21,6 @@ class VideoResponse(Response):
 def get_metrics(use: Use, job_id: Id, query: Annotated[MetricQuery, Query()]) -> Metrics:
     """A name with no points yet is left out. `"NaN"` and `"Infinity"` travel as text."""
     return use.results.metrics(job_id, query)
-
-
-@router.get("/metrics.csv", response_class=CsvResponse)
-def export_metrics(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
-    """Every raw point, as `step,time,name,value`."""
-    pages = use.results.sample_pages(job_id, query)
-    first = next(pages)  # So that an unknown job is a 404, and not a broken download.
-    return CsvResponse(_csv(chain([first], pages)), headers=attachment(f"{job_id}.csv"))
 
 
 @router.get("/logs")
@@ -72,15 +55,3 @@ def download_video(use: Use, job_id: Id, video_id: Id) -> Response:
 
 def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
-
-
-def _csv(pages: Iterable[list[Sample]]) -> Iterator[str]:
-    yield "step,time,name,value\n"
-    for page in pages:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(
-            (sample.step, sample.time, name, spell(value))
-            for sample in page
-            for name, value in sample.values.items()
-        )
-        yield text.getvalue()

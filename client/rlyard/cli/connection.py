@@ -1,11 +1,17 @@
 """Finding a service for a command, or standing one up for as long as the command needs it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Protocol
 
 from rlyard.client import Client
 from rlyard.job import Job
 from rlyard.transport import find_service
+
+
+class ProvideWorker(Protocol):
+    def __call__(self, work: Job, *, trains: bool = True) -> None:
+        """Make sure that there is a worker for it. One that does not train only exports."""
 
 
 @contextmanager
@@ -16,7 +22,7 @@ def connect() -> Iterator[Client]:
 
 
 @contextmanager
-def connect_to_train() -> Iterator[tuple[Client, Callable[[Job], None]]]:
+def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
     """Also gives a function that makes sure that a job has a worker.
 
     A temporary service is not announced, and its worker takes no other job. So commands can run
@@ -24,7 +30,7 @@ def connect_to_train() -> Iterator[tuple[Client, Callable[[Job], None]]]:
     """
     with ExitStack() as stack:
         if url := find_service():
-            yield stack.enter_context(Client(url)), lambda job: None
+            yield stack.enter_context(Client(url)), lambda work, trains=True: None
             return
 
         from rlyard import embedded
@@ -32,7 +38,7 @@ def connect_to_train() -> Iterator[tuple[Client, Callable[[Job], None]]]:
         store = stack.enter_context(embedded.open_store())
         api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
 
-        def provide_worker(job: Job) -> None:
-            stack.enter_context(embedded.Worker(store, slots=1, only_job=job.id))
+        def provide_worker(work: Job, *, trains: bool = True) -> None:
+            stack.enter_context(embedded.Worker(store, slots=int(trains), only_job=work.id))
 
         yield stack.enter_context(Client(api.url)), provide_worker

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -17,9 +17,13 @@ from rlyard_schemas.jobs import JobState
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_STYLES = {JobState.RUNNING: "cyan", JobState.SUCCEEDED: "green", JobState.FAILED: "red"}
+_STYLES: dict[str, str] = {
+    JobState.RUNNING: "cyan",
+    JobState.SUCCEEDED: "green",
+    JobState.FAILED: "red",
+}
 
-_errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def plain(text: str) -> str:
@@ -28,12 +32,12 @@ def plain(text: str) -> str:
 
 
 def say(text: str) -> None:
-    _errors.print(plain(text), soft_wrap=True)
+    errors.print(plain(text), soft_wrap=True)
 
 
 def complain(*messages: str) -> None:
     for message in messages:
-        _errors.print(Text.assemble(("Error: ", "bold red"), plain(message)), soft_wrap=True)
+        errors.print(Text.assemble(("Error: ", "bold red"), plain(message)), soft_wrap=True)
 
 
 def print_json(value: Any) -> None:
@@ -52,12 +56,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) ->
     console.print(table)
 
 
-def state_of(job: Job) -> Text:
-    return Text(job.state, style=_STYLES.get(job.state, ""))
+class _Stateful(Protocol):
+    @property
+    def state(self) -> str: ...
+
+
+def state_of(work: _Stateful) -> Text:
+    return Text(work.state, style=_STYLES.get(work.state, ""))
 
 
 def title_of(job: Job) -> str:
-    return f"{job.spec['algorithm']['name']} on {job.spec['env']['id']}"
+    env = job.spec["env"]
+    return f"{job.spec['algorithm']['name']} on {env.get('id') or env.get('entry_point')}"
 
 
 def steps_of(job: Job) -> str:
@@ -82,7 +92,7 @@ def follow(job: Job) -> None:
         TextColumn("{task.fields[status]}", markup=False),
         TimeRemainingColumn(compact=True, elapsed_when_finished=True),
     )
-    with Progress(*columns, console=_errors, auto_refresh=False) as progress:
+    with Progress(*columns, console=errors, auto_refresh=False) as progress:
         bar = progress.add_task(plain(title_of(job)), total=None, status="")
         for _ in job.watch():
             progress.update(

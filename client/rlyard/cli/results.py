@@ -1,26 +1,20 @@
 """Commands that fetch what a job has produced."""
 
-from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rlyard.cli import display
-from rlyard.cli.connection import connect
-from rlyard.cli.options import AsJson, JobId, Output
-from rlyard.errors import RlyardError
+from rlyard.cli.connection import connect, connect_to_train
+from rlyard.cli.options import AsJson, Format, JobId, Output
+from rlyard.errors import ApiError
 from rlyard_schemas.catalog import AlgorithmList
-from rlyard_schemas.limits import MAX_METRIC_POINTS
-from rlyard_schemas.metrics import Series
+from rlyard_schemas.errors import RefusalCode
 
 commands = typer.Typer()
 _PANEL = "Results"
-
-
-class MetricFormat(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -36,50 +30,52 @@ def logs(
 
 
 @commands.command(rich_help_panel=_PANEL)
-def metrics(
-    job_id: JobId,
-    names: Annotated[str, typer.Option(help="Comma-separated. By default, all.")] = "",
-    style: Annotated[
-        MetricFormat, typer.Option("--format", case_sensitive=False, help="csv has every point.")
-    ] = MetricFormat.TABLE,
-    as_json: AsJson = False,
-) -> None:
-    """Summarise a job's metrics, or export them."""
-    with connect() as client:
-        job = client.job(job_id)
-        if as_json or style == MetricFormat.JSON:
-            display.print_json(job.metrics(names, max_points=MAX_METRIC_POINTS))
-        elif style == MetricFormat.CSV:
-            for line in job.metrics_csv(names):
-                print(line)
-        else:
-            found = job.metrics(names, max_points=MAX_METRIC_POINTS).series
-            rows = [_summary(name, series) for name, series in found.items() if series.steps]
-            if names and not rows:
-                known = ", ".join(job.metrics(max_points=1).series) or "none yet"
-                raise RlyardError(f"Job {job.id} has no metric {names}. It has: {known}.")
-            display.print_table(("METRIC", "STEP", "LAST", "MIN", "MAX"), rows)
-
-
-def _summary(name: str, series: Series) -> tuple[str, ...]:
-    figures = (series.values[-1], min(series.min), max(series.max))
-    return name, f"{series.steps[-1]:,}", *(f"{figure:.5g}" for figure in figures)
-
-
-@commands.command(rich_help_panel=_PANEL)
 def download(
     job_id: JobId,
     output: Output = ".",
     checkpoint: Annotated[str, typer.Option(help="best, latest or a checkpoint's id.")] = "best",
+    policy_format: Format = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save a job's policy, for `rlyard.load_policy`."""
-    with connect() as client:
-        path = client.job(job_id).download_policy(output, checkpoint=checkpoint).absolute()
+    """Save a job's policy, for `rlyard.load_policy` or as ONNX."""
+    with connect_to_train() as (client, provide_worker):
+        job = client.job(job_id)
+        save = partial(job.download_policy, output, checkpoint=checkpoint, format=policy_format)
+        try:
+            path = save().absolute()
+        except ApiError as error:
+            if error.code != RefusalCode.NO_WORKER:
+                raise
+            provide_worker(job, trains=False)
+            path = save().absolute()
     if as_json:
         display.print_json({"policy": path})
     else:
         print(path)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def videos(
+    job_id: JobId,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save them all there.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the videos of a job's evaluations, or save them."""
+    with connect() as client:
+        job = client.job(job_id)
+        found = job.videos()
+        saved = [job.download_video(f"{output}/", video=v).absolute() for v in found if output]
+    if as_json:
+        display.print_json({"videos": found} | ({"files": saved} if output else {}))
+    elif not found:
+        display.say(f"Job {job.id} has no videos. It records them if evaluation.video is true.")
+    elif output:
+        print(*saved, sep="\n")
+    else:
+        rows = [(v.id, f"{v.step:,}", f"{v.size_bytes:,}") for v in found]
+        display.print_table(("VIDEO", "STEP", "BYTES"), rows)
 
 
 @commands.command(rich_help_panel="Train")

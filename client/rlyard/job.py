@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import PrivateAttr
 
-from rlyard.errors import ApiError, JobFailedError, NotFoundError, UnreachableError
+from rlyard.errors import ApiError, JobFailedError, NotFoundError
+from rlyard.polling import poll
 from rlyard.transport import Model, Transport, encode, lines_of, segment
 from rlyard.updates import Update, follow
 from rlyard_schemas import jobs
@@ -29,8 +30,6 @@ from rlyard_schemas.serving import Actions, Video, VideoList
 Result = TypeVar("Result")
 
 _EXPORT_SECONDS = 90.0  # The service holds a request for up to 50 while a worker exports.
-_POLL_SECONDS = 0.25
-_OUTAGE_SECONDS = 60.0
 
 
 def job_path(job_id: str) -> str:
@@ -58,27 +57,7 @@ class Job(jobs.Job):
 
         This rides out a restart of the service. Raises TimeoutError after `timeout` seconds.
         """
-        started = answered = time.monotonic()
-        while True:
-            try:
-                self.refresh()
-            except (UnreachableError, ApiError) as error:
-                is_outage = isinstance(error, UnreachableError) or error.status in (
-                    429,
-                    502,
-                    503,
-                    504,
-                )
-                if not is_outage or time.monotonic() - answered > _OUTAGE_SECONDS:
-                    raise
-            else:
-                answered = time.monotonic()
-                yield self
-                if not self.state.active:
-                    return
-            if timeout is not None and time.monotonic() - started > timeout:
-                raise TimeoutError(f"Job {self.id} is still {self.state} after {timeout:g} s.")
-            time.sleep(_POLL_SECONDS)
+        return poll(self, self.refresh, timeout)
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> "Job":
         """Wait until it is paused or finished. With `check`, a failure raises JobFailedError."""

@@ -174,7 +174,7 @@ class Fault(BaseModel):
     def of_dead_process(cls, who: str, status: int) -> "Fault":
         """Explain an exit status, which is negative when a signal ended the process."""
         if status >= 0:
-            message = f"{who} exited with status {status} before training was over."
+            message = f"{who} exited with status {status} before its work was done."
             return cls(code=FaultCode.CRASHED, message=message)
         name = {known.value: known.name for known in signal.Signals}.get(
             -status, f"signal {-status}"

@@ -22,7 +22,9 @@ class SubmitQuery(Parameters):
 class JobQuery(Parameters):
     state: list[JobState] = Field([], description="Repeat it to accept several.")
     project: Text | None = None
-    name: Text | None = Field(None, description="Part of a job's name or id, in any case.")
+    name: Text | None = Field(
+        None, description="Part of a job's name, id or environment, in any case."
+    )
     study: Text | None = Field(None, description="A study's id.")
     label: list[Text] = Field(
         [],

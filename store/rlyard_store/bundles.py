@@ -8,6 +8,7 @@ from rlyard_store.database import Now
 from rlyard_store.objects import StoredFile
 from rlyard_store.tables.artifacts import bundle_projects, bundles
 from rlyard_store.tables.jobs import jobs
+from rlyard_store.tables.studies import studies
 
 ALL_BUNDLES = "bundles"
 
@@ -47,8 +48,10 @@ def is_visible(connection: sa.Connection, bundle_id: str, project: str | None) -
     return any(connection.scalar(sa.select(e)) for e in (_was_uploaded(bundle_id, project), is_run))
 
 
-def named_by_jobs(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(_OF_JOB).distinct())) - {None}
+def named_by_work(connection: sa.Connection) -> set[str]:
+    """By any job, or by a study that may yet make one."""
+    of_studies = sa.select(studies.c.bundle).where(studies.c.finished_at.is_(None))
+    return set(filter(None, connection.scalars(sa.union(sa.select(_OF_JOB), of_studies))))
 
 
 def forget_unused(connection: sa.Connection, named: Collection[str], seconds: float) -> set[str]:

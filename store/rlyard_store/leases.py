@@ -41,6 +41,9 @@ def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | N
     """
     if worker.only_job:
         return _first(connection, jobs.c.id == worker.only_job)
+    if worker.only_study:
+        job = _first(connection, jobs.c.study_id == worker.only_study)
+        return job if job and _fits_as_well_as_it_can(job, worker, room) else None
     on_cpu = sa.not_(jobs.c.needs_gpu)
     able = sa.and_(
         jobs.c.cpus <= worker.cpus,
@@ -51,6 +54,12 @@ def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | N
     if job and job.needs_gpu and job.gpu_share > room.gpu_share:
         job = _first(connection, able & on_cpu)
     return job if job and job.cpus <= room.cpus else None
+
+
+def _fits_as_well_as_it_can(job: Row, worker: Profile, room: Room) -> bool:
+    """A study's own worker takes what it is too small for, since no other may ever come."""
+    awaits_gpu = job.needs_gpu and worker.gpus and job.gpu_share > room.gpu_share
+    return min(job.cpus, worker.cpus) <= room.cpus and not awaits_gpu
 
 
 def _first(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Row | None:

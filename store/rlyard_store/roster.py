@@ -24,6 +24,7 @@ class Profile:
     gpus: int
     extras: list[str]
     only_job: str | None = None  # It takes this job whatever it needs, and no other.
+    only_study: str | None = None  # Likewise, the jobs of this study.
 
 
 def check_in(connection: sa.Connection, profile: Profile, seconds: float) -> None:
@@ -50,6 +51,15 @@ def alive(connection: sa.Connection) -> Sequence[Row]:
     return connection.execute(query).all()
 
 
+def able_to_export(connection: sa.Connection, job: Row) -> set[str]:
+    """The ids of the workers that would."""
+    return {
+        worker.id
+        for worker in alive(connection)
+        if worker.only_job in (None, job.id) and worker.only_study in (None, job.study_id)
+    }
+
+
 def running_jobs(connection: sa.Connection) -> Sequence[Row]:
     query = sa.select(jobs.c.id, jobs.c.project, jobs.c.worker).order_by(jobs.c.serial)
     return connection.execute(query.where(jobs.c.state == JobState.RUNNING.value)).all()
@@ -58,7 +68,9 @@ def running_jobs(connection: sa.Connection) -> Sequence[Row]:
 def waiting_reason(job: Row, living: Sequence[Row]) -> str:
     if any(worker.only_job == job.id and worker.slots for worker in living):
         return "Its worker is about to take it."
-    if not (able := [worker for worker in living if worker.only_job is None]):
+    if job.study_id and any(worker.only_study == job.study_id for worker in living):
+        return "Waiting for a free slot."
+    if not (able := [worker for worker in living if not (worker.only_job or worker.only_study)]):
         return "No worker is running. Start `rlyard serve` or `rlyard worker`."
     if job.needs_gpu and not (able := [worker for worker in able if worker.gpus]):
         return "No worker has a GPU."

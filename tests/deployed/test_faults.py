@@ -9,7 +9,7 @@ import pytest
 
 import rlyard
 from cluster import Cluster, assert_equals_an_unbroken_run
-from processes import endless_job, toy_job, wait_for, wait_until_training
+from processes import endless_job, findings_of, probe_job, toy_job, wait_for, wait_until_training
 
 CARTPOLE = {
     "algorithm": "a2c",
@@ -214,12 +214,11 @@ def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
 def test_a_gpu_is_reserved_by_auto_handed_back_and_shown_only_to_its_job(cluster):
     client = cluster.api().client()
     spec = toy_job(resources={"device": "cuda", "gpu_share": 0.5})
-    on_auto, on_gpu = client.submit(endless_job()), client.submit(spec)
-    worker = cluster.worker("--slots", 2, CUDA_VISIBLE_DEVICES="made-up")
+    on_auto, on_gpu = client.submit(probe_job(10**9)), client.submit(spec)
+    cluster.worker("--slots", 2, CUDA_VISIBLE_DEVICES="made-up")
 
     assert on_gpu.wait(check=False).error.code == "no_device"
     assert (on_auto.refresh().state, on_auto.device) == ("running", "cpu")
-    wait_until_training(client.submit(endless_job(resources={"device": "cpu"})))
-    shown = {process.environ()["CUDA_VISIBLE_DEVICES"] for process in worker.job_processes()}
-    assert shown == {"made-up", ""}
+    on_cpu = client.submit(probe_job(resources={"device": "cpu"}))
+    assert [findings_of(job)["gpu"] for job in (on_auto, on_cpu)] == ["made-up", ""]
     assert client.workers()[0].gpus == 1

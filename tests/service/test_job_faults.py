@@ -40,7 +40,7 @@ def test_a_fault_of_the_machine_resumes_from_the_checkpoint(
     metrics = job.metrics("loss/value")
     assert metrics.resumed_from_step == 200
     assert metrics.series["loss/value"].steps == list(range(40, 401, 40))
-    wait_for(lambda: [process.pid for process in service.family()] == [service.process.pid])
+    wait_for(lambda: not service.busy_processes())
 
 
 def test_a_job_that_is_always_killed_runs_out_of_retries(client):
@@ -53,4 +53,4 @@ def test_cancel_ends_a_job_that_is_stuck_in_native_code(client, service):
     job = client.submit(toy_job(env={"trouble": "hang"}))
     wait_for(lambda: any(line.text == "hanging" for line in job.logs()))
     job.cancel()
-    assert wait_for(lambda: len(service.family()) == 1, seconds=2)
+    assert wait_for(lambda: not service.busy_processes(), seconds=2)

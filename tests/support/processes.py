@@ -1,5 +1,6 @@
 """Real rlyard processes on loopback, and waiting for what they do."""
 
+import json
 import os
 import re
 import shutil
@@ -120,10 +121,18 @@ class Command:
         return found
 
     def job_processes(self):
+        return self._named(lambda name: name == "rlyard-job")
+
+    def busy_processes(self):
+        """All but the command itself and its template, which wait for jobs."""
+        found = self._named(lambda name: name != "rlyard-template")
+        return [process for process in found if process.pid != self.process.pid]
+
+    def _named(self, is_wanted):
         found = []
         for process in self.family():
             with suppress(psutil.Error):
-                if "rlyard_workers.job_process" in process.cmdline():
+                if is_wanted(process.name()):
                     found.append(process)
         return found
 
@@ -156,3 +165,14 @@ def wait_until_training(job, past=0):
 
     wait_for(training)
     return job
+
+
+def probe_job(total_steps=40, crash_at=None, **settings):
+    env = {"id": "probe_envs:Probe-v0", "num_envs": 1, "kwargs": {"crash_at": crash_at}}
+    return toy_job(total_steps=total_steps, **settings) | {"env": env}
+
+
+def findings_of(job):
+    """What a `probe_job` has seen of its process."""
+    lines = wait_for(lambda: [line.text for line in job.logs() if line.text.startswith("probe ")])
+    return json.loads(lines[-1].removeprefix("probe "))

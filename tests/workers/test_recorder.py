@@ -17,7 +17,7 @@ from rlyard_store.objects import Objects, StorageError
 from rlyard_store.settings import SetupError
 from rlyard_workers.archive import Archive
 from rlyard_workers.messages import Checkpointed, Ended, Progress
-from rlyard_workers.output import Output
+from rlyard_workers.processes.output import Output
 from rlyard_workers.recorder import Recorder
 from rows import claim, submit, transact
 

@@ -1,4 +1,4 @@
-"""Moving an attempt's checkpoints between its scratch folder and the object store."""
+"""Moving an attempt's checkpoints and videos between its scratch folder and the object store."""
 
 import shutil
 from contextlib import suppress
@@ -8,13 +8,13 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from rlyard_schemas.checkpoints import REPLAY_PREFIX
-from rlyard_store import checkpoints, jobs, metrics
+from rlyard_store import checkpoints, jobs, metrics, videos
 from rlyard_store.checkpoints import Saved
 from rlyard_store.database import Row
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
 from rlyard_store.store import Store
 from rlyard_store.transitions import record_event
-from rlyard_workers.messages import Checkpointed
+from rlyard_workers.messages import Checkpointed, Filmed
 from rlyard_workers.recorder import Recorder
 
 
@@ -71,6 +71,22 @@ class Archive:
             self._store_one(*self._waiting[0], keep)
             shutil.rmtree(self._waiting.pop(0)[1])
 
+    def store_video(self, message: Filmed) -> None:
+        """One try, since training does not wait for a video."""
+        video_id = jobs.new_id("video")
+        key = f"{checkpoints.job_prefix(self._lease.job_id)}/videos/{video_id}.mp4"
+        try:
+            file = self._store.objects.upload(message.file, key)
+        except StorageError as error:
+            note = f"Could not store the video of step {message.step:,}: {error}"
+            self._recorder.output.note(note)
+            return
+        finally:
+            message.file.unlink(missing_ok=True)
+        keep = self._store.settings.max_videos
+        add = partial(videos.add, video_id=video_id, step=message.step, file=file, keep=keep)
+        self._delete(self._recorder.write(add))
+
     def _store_one(self, message: Checkpointed, folder: Path, keep: int) -> None:
         """Upload, then commit the row, then prune: a checkpoint is whole or absent."""
         checkpoint_id = jobs.new_id("ckpt")
@@ -102,6 +118,7 @@ class Archive:
 
         def go_back(connection: sa.Connection, job: Row) -> list[str]:
             metrics.rewind(connection, job, step)
+            videos.rewind(connection, job, step)
             record_event(connection, job, reason, resumed_from_step=step)
             return checkpoints.forget(connection, [damaged], kept=older)
 

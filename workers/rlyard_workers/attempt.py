@@ -2,13 +2,12 @@
 
 import logging
 import math
-import os
-import selectors
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +19,27 @@ from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
 from rlyard_workers.archive import Archive
+from rlyard_workers.code import workspace
+from rlyard_workers.code.workspace import INSTALL_SECONDS, BadBundleError
 from rlyard_workers.messages import (
     Assignment,
     Checkpointed,
     Collected,
     Ended,
+    Filmed,
+    Installed,
     Measured,
     Message,
     Progress,
     Started,
 )
-from rlyard_workers.process_tree import ProcessTree
+from rlyard_workers.processes.environment import hardware_variables
+from rlyard_workers.processes.launcher import Launcher
+from rlyard_workers.processes.tree import ProcessTree
 from rlyard_workers.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.25
 _FLUSH_SECONDS = 1.0
 _STOP_GRACE_SECONDS = 20.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
@@ -55,12 +59,23 @@ def spec_of(job: Row) -> JobSpec:
     return JobSpec.model_validate(_settings_of(job))
 
 
+class _NotStartedError(Exception):
+    def __init__(self, ended: Ended) -> None:
+        self.ended = ended
+
+
 class Attempt:
     """`run` blocks a thread of its own. `ask_to_stop` and `abandon` are for other threads."""
 
     def __init__(
-        self, store: Store, job: Row, gpu: str | None, hand_back_gpu: Callable[[], None]
+        self,
+        store: Store,
+        launcher: Launcher,
+        job: Row,
+        gpu: str | None,
+        hand_back_gpu: Callable[[], None],
     ) -> None:
+        self._store, self._launcher = store, launcher
         self.lease = Lease(job.id, job.attempt)
         self._job, self._spec = job, spec_of(job)
         self._gpu, self._hand_back_gpu = gpu, hand_back_gpu
@@ -69,7 +84,9 @@ class Attempt:
         self._tree: ProcessTree | None = None
         self._stop_asked = False
         self._stop_deadline: float | None = None
-        self._stall_deadline = 0.0
+        self._stall_deadline = self._flush_at = 0.0
+        self._is_installing = False
+        self._reported_step: int = job.step
         self._ended: Ended | None = None
         self._has_started = False
         self.blames_worker = False
@@ -93,6 +110,10 @@ class Attempt:
                     ended = self._supervise(Path(scratch))
             except LeaseLostError:
                 raise
+            except _NotStartedError as error:
+                ended = error.ended
+            except BadBundleError as error:
+                ended = _fault(FaultCode.BAD_BUNDLE, str(error))
             except (DatabaseUnavailableError, StorageError) as error:
                 part = "storage" if isinstance(error, StorageError) else "database"
                 ended = _fault(FaultCode.WORKER_ERROR, f"The {part} stayed unavailable: {error}.")
@@ -115,43 +136,48 @@ class Attempt:
         ):
             message = f"The checkpoint in start_from is damaged: {damage.popitem()[1]}."
             return _fault(FaultCode.UNFIT_CHECKPOINT, message)
+        code = self._recorder.persist(
+            partial(workspace.prepare, self._store, self._spec.bundle, scratch)
+        )
         assignment = Assignment(
             spec=_settings_of(self._job),
+            code=code.folder,
             resume_from=self._inbox if resumes else None,
             start_from=self._inbox if origin else None,
             save_to=self._outbox,
             stored=list(self._archive.shared),
         )
-        with closing(ProcessTree(scratch, self._spec.resources.cpus, self._gpu)) as self._tree:
-            self._send(assignment)
-            allowed = max(self._spec.stall_seconds, _LEAST_START_SECONDS)
-            self._stall_deadline = time.monotonic() + allowed
-            status = self._listen(self._tree)
+        status = self._run_process(assignment, scratch, code.prelude)
         ended = self._judge(status, has_trained=resumes)
         if not ended.fault:  # No later checkpoint will make up for one that still waits.
             self._recorder.flush()
             self._recorder.persist(lambda: self._archive.store_waiting(self._spec.checkpoints.keep))
         return ended
 
-    def _listen(self, tree: ProcessTree) -> int:
-        """Until the process has exited, and all that it sent has been handled."""
-        flush_at = 0.0
-        with selectors.DefaultSelector() as sources:
-            sources.register(tree.output, selectors.EVENT_READ, self._read_output)
-            sources.register(tree.channel.socket, selectors.EVENT_READ, self._read_messages)
-            while (status := tree.exit_status()) is None:
-                self._read(sources, tree, _TICK_SECONDS if len(sources.get_map()) == 2 else 0.01)
-                self._enforce(tree)
-                if time.monotonic() >= flush_at:
-                    with self._off_the_clock():
-                        self._recorder.flush()
-                    flush_at = time.monotonic() + _FLUSH_SECONDS
-            tree.kill()
-            for _ in range(100):  # Bounded, since a child that left the group may print for ever.
-                if not self._read(sources, tree, 0):
-                    break
-        self._recorder.output.feed(b"\n")
-        return status
+    def _run_process(self, assignment: Assignment, scratch: Path, prelude: tuple[str, ...]) -> int:
+        self._is_installing = bool(prelude)
+        self._allow(INSTALL_SECONDS if prelude else self._start_seconds)
+        hardware = hardware_variables(self._spec.resources.cpus, self._gpu)
+        tree = ProcessTree(self._launcher, scratch, hardware, prelude, self._while_starting)
+        with closing(tree) as self._tree:
+            tree.send(assignment)
+            return tree.listen(self, self._recorder.output)
+
+    @property
+    def _start_seconds(self) -> float:
+        return max(self._spec.stall_seconds, _LEAST_START_SECONDS)
+
+    def _allow(self, seconds: float) -> None:
+        self._stall_deadline = time.monotonic() + seconds
+
+    def _while_starting(self) -> None:
+        if self._recorder.abandoned:
+            raise LeaseLostError
+        if self._stop_asked:
+            raise _NotStartedError(Ended())
+        if time.monotonic() > self._stall_deadline:
+            self._launcher.stop()  # The next job gets a new template.
+            raise _NotStartedError(self._stalled())
 
     @contextmanager
     def _off_the_clock(self) -> Iterator[None]:
@@ -163,27 +189,10 @@ class Attempt:
         if self._stop_deadline is not None:
             self._stop_deadline += taken
 
-    def _read(self, sources: selectors.BaseSelector, tree: ProcessTree, timeout: float) -> bool:
-        ready = sources.select(timeout)
-        for source, _ in ready:
-            try:
-                source.data(tree)
-            except EOFError:
-                sources.unregister(source.fileobj)
-        return bool(ready)
-
-    def _read_output(self, tree: ProcessTree) -> None:
-        if not (data := os.read(tree.output.fileno(), 1 << 16)):
-            raise EOFError
-        self._recorder.output.feed(data)
-
-    def _read_messages(self, tree: ProcessTree) -> None:
-        for message in tree.channel.read():
-            self._handle(message)
-        self._stall_deadline = time.monotonic() + self._spec.stall_seconds
-
-    def _handle(self, message: Message) -> None:
+    def on_message(self, message: Message) -> None:
         match message:
+            case Installed():
+                self._is_installing = False
             case Started():
                 self._has_started = True
                 self._recorder.started(message)
@@ -191,14 +200,28 @@ class Attempt:
                 if self._gpu and message.device == "cpu":
                     self._hand_back_gpu()
             case Progress():
+                self._reported_step = message.step
                 self._recorder.progressed(message)
             case Measured():
+                self._reported_step = message.sample.step
                 self._recorder.samples.append(message.sample)
             case Checkpointed():
                 with self._off_the_clock():
                     self._collect(message)
+            case Filmed():
+                with self._off_the_clock():
+                    self._archive.store_video(message)
             case Ended():
                 self._ended = self._ended or message
+        self._allow(self._spec.stall_seconds if self._has_started else self._start_seconds)
+
+    def on_tick(self) -> None:
+        assert self._tree is not None
+        self._enforce(self._tree)
+        if time.monotonic() >= self._flush_at:
+            with self._off_the_clock():
+                self._recorder.flush()
+            self._flush_at = time.monotonic() + _FLUSH_SECONDS
 
     def _collect(self, message: Checkpointed) -> None:
         """If the storage is down or full, training goes on."""
@@ -209,12 +232,8 @@ class Attempt:
             self._recorder.output.note(
                 f"Could not store the checkpoint of step {message.step:,}: {error}"
             )
-        self._send(Collected(stored=list(self._archive.shared)))
-
-    def _send(self, message: Message) -> None:
         assert self._tree is not None
-        with suppress(ConnectionError):  # Its exit status will say why it has gone.
-            self._tree.channel.send(message)
+        self._tree.send(Collected(stored=list(self._archive.shared)))
 
     def _enforce(self, tree: ProcessTree) -> None:
         now = time.monotonic()
@@ -231,11 +250,15 @@ class Attempt:
             self._stop_deadline = math.inf
             tree.kill()
         elif now > self._stall_deadline:
-            message = (
-                f"The job made no progress for {self._spec.stall_seconds:g} s (stall_seconds)."
-            )
-            self._ended = self._ended or _fault(FaultCode.STALLED, message)
+            self._ended = self._ended or self._stalled()
             tree.kill()
+
+    def _stalled(self) -> Ended:
+        if self._is_installing:
+            message = f"Installing requirements.txt took more than {INSTALL_SECONDS:,g} s."
+            return _fault(FaultCode.INSTALL_FAILED, message)
+        message = f"The job made no progress for {self._spec.stall_seconds:g} s (stall_seconds)."
+        return _fault(FaultCode.STALLED, message)
 
     def _judge(self, status: int, has_trained: bool) -> Ended:
         if self._recorder.abandoned:
@@ -246,6 +269,11 @@ class Attempt:
         if ended.fault and ended.fault.code in _SHORTAGES and has_trained and not self._has_started:
             ended.fault.code = FaultCode.WORKER_ERROR  # Another worker had what it takes.
         if ended.fault and ended.fault.code == FaultCode.CRASHED:
+            ended.fault.message += (
+                f" The last step reported was {self._reported_step:,}."
+                if self._has_started
+                else " It had not begun to train."
+            )
             ended.fault.traceback = self._recorder.output.crash_report()
         return ended
 

@@ -17,10 +17,21 @@ class Assignment(BaseModel):
 
     kind: Literal["assignment"] = "assignment"
     spec: dict[str, Any]
+    code: Path | None
     resume_from: Path | None
     start_from: Path | None
     save_to: Path
     stored: list[str]  # The replay files that need not be saved again.
+
+
+class ExportOrder(BaseModel):
+    """To the job process, instead of an assignment."""
+
+    kind: Literal["export"] = "export"
+    policy: Path
+    code: Path | None
+    deterministic: bool
+    save_to: Path
 
 
 class Collected(BaseModel):
@@ -28,6 +39,12 @@ class Collected(BaseModel):
 
     kind: Literal["collected"] = "collected"
     stored: list[str]
+
+
+class Installed(BaseModel):
+    """The bundle's requirements are in place."""
+
+    kind: Literal["installed"] = "installed"
 
 
 class Started(BaseModel):
@@ -59,6 +76,14 @@ class Checkpointed(BaseModel):
     files: list[str]
 
 
+class Filmed(BaseModel):
+    """A video lies in this file, for the supervisor to store and delete."""
+
+    kind: Literal["filmed"] = "filmed"
+    step: int
+    file: Path
+
+
 class Ended(BaseModel):
     """The last message. With neither field set, the job stopped because it was asked to."""
 
@@ -67,7 +92,9 @@ class Ended(BaseModel):
     fault: Fault | None = None
 
 
-Message = Assignment | Collected | Started | Progress | Measured | Checkpointed | Ended
+_Order = Assignment | ExportOrder | Collected
+_Report = Installed | Started | Progress | Measured | Checkpointed | Filmed | Ended
+Message = _Order | _Report
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("kind")])
 
 

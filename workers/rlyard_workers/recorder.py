@@ -15,7 +15,7 @@ from rlyard_store.objects import StorageError
 from rlyard_store.store import Store
 from rlyard_store.transitions import change_state, update
 from rlyard_workers.messages import Ended, Progress, Started
-from rlyard_workers.output import Output
+from rlyard_workers.processes.output import Output
 
 Result = TypeVar("Result")
 

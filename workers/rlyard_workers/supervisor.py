@@ -12,6 +12,8 @@ from rlyard_store.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers.attempt import Attempt, spec_of
 from rlyard_workers.capacity import Capacity, Reservation
+from rlyard_workers.exporter import Exporter
+from rlyard_workers.processes.launcher import Launcher
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ class Supervisor:
         self._store, self._profile = store, profile
         self._lease_seconds = store.settings.lease_seconds
         self._capacity = Capacity(profile.slots, profile.cpus, gpus)
+        self._launcher = Launcher()
+        self._exporter = Exporter(store, profile, self._launcher)
         self._attempts: dict[Attempt, threading.Thread] = {}  # Replaced, so readers take no lock.
         self._lock = threading.Lock()
         self._draining = False
@@ -34,8 +38,14 @@ class Supervisor:
 
     def start(self) -> None:
         self._heartbeat()
+        if self._profile.slots:  # With none it only exports, which it may never be asked to.
+            self._launcher.start()
         self._watcher.start()
+        self.look_for_work()
+
+    def look_for_work(self) -> None:
         self.fill_slots()
+        self._exporter.take_requests()
 
     def fill_slots(self) -> None:
         """Claim queued jobs while there is room. Any thread may call this, at any time."""
@@ -65,8 +75,10 @@ class Supervisor:
             running = self._attempts
         for attempt in running:
             attempt.ask_to_stop(hurry=True)
+        self._exporter.stop()
         for thread in running.values():
             thread.join()
+        self._launcher.stop()
         self._stopped.set()
         self._watcher.join()
         try:
@@ -83,7 +95,7 @@ class Supervisor:
             reservation.gpu = None
             self.fill_slots()
 
-        attempt = Attempt(self._store, job, reservation.gpu, hand_back_gpu)
+        attempt = Attempt(self._store, self._launcher, job, reservation.gpu, hand_back_gpu)
         thread = threading.Thread(target=self._run, args=(attempt, reservation), daemon=True)
         self._attempts = {**self._attempts, attempt: thread}
         thread.start()
@@ -120,7 +132,7 @@ class Supervisor:
                 if abs(time.time() - beat_at) >= self._lease_seconds / 4:
                     self._heartbeat()
                     beat_at = time.time()
-                    self.fill_slots()  # The broker may be down, or have woken a busier worker.
+                    self.look_for_work()  # The broker may be down, or have woken a busier worker.
                 self._pass_on_requests()
                 was_working = True
             except Exception as error:

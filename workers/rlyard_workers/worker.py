@@ -27,6 +27,7 @@ class Worker:
         slots: int | None = None,
         cpus: int | None = None,
         only_job: str | None = None,
+        only_study: str | None = None,
     ) -> None:
         store.check_storage()
         gpus = hardware.visible_gpus()
@@ -40,9 +41,10 @@ class Worker:
             gpus=len(gpus),
             extras=hardware.installed_extras(),
             only_job=only_job,
+            only_study=only_study,
         )
         self._supervisor = Supervisor(store, self.profile, gpus)
-        store.broker.on_wake_up(self._supervisor.fill_slots)
+        store.broker.on_wake_up(self._supervisor.look_for_work)
         self._celery = store.broker.app.WorkController(
             hostname=f"rlyard@{self.profile.name}",
             queues=[CPU_QUEUE, GPU_QUEUE] if gpus else [CPU_QUEUE],

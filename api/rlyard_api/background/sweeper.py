@@ -26,7 +26,7 @@ def sweep(store: Store, grace_seconds: float = _GRACE_SECONDS) -> None:
 def _sweep_bundles(store: Store, cutoff: float) -> None:
     old = {key for key, modified in store.objects.ages(bundles.ALL_BUNDLES) if modified < cutoff}
     with store.database.read() as connection:
-        named = bundles.named_by_jobs(connection)
+        named = bundles.named_by_work(connection)
     with store.database.write() as connection:
         seconds = store.settings.max_unused_bundle_days * _DAY_SECONDS
         unused = bundles.forget_unused(connection, named, seconds)

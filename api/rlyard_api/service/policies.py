@@ -21,7 +21,7 @@ from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.keys import Scope
 from rlyard_schemas.queries import PolicyQuery
 from rlyard_schemas.serving import Actions, ActRequest
-from rlyard_store import exports, roster
+from rlyard_store import exports, jobs, roster
 from rlyard_store.checkpoints import Saved
 from rlyard_store.database import Row
 from rlyard_store.objects import DamagedFileError, StoredFile
@@ -108,7 +108,7 @@ class Policies:
         self, job_id: str, chosen: Saved, deterministic: bool, export: Row | None
     ) -> None:
         with self._store.database.read() as connection:
-            able = {w.id for w in roster.alive(connection) if w.only_job in (None, job_id)}
+            able = roster.able_to_export(connection, jobs.get(connection, job_id))
         if not able:
             raise RefusalError(
                 RefusalCode.NO_WORKER,

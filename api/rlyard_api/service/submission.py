@@ -1,6 +1,7 @@
 """Turning a spec into a queued job."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecE
 from rlyard_schemas.jobs import Job
 from rlyard_schemas.keys import Scope
 from rlyard_schemas.spec.admission import check_limits
+from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec, StartSpec
 from rlyard_schemas.spec.validation import read_spec
 from rlyard_store import bundles, checkpoints, jobs
@@ -26,7 +28,7 @@ class Submission:
         self._store, self._caller = store, caller
 
     def validate(self, source: bytes | str) -> JobSpec:
-        spec = self._admit(source)
+        spec = self._with_code(self._admit(source))
         if spec.start_from:
             self.find_origin(spec.start_from)
         return spec
@@ -36,12 +38,12 @@ class Submission:
         spec = self._admit(source)
         if earlier := self._replay(spec, idempotency_key):
             return earlier
-        job_id = jobs.new_id("job")
+        job_id, complete = jobs.new_id("job"), self._with_code(spec)
         origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
                 require_room(connection, spec.project, self._store.settings)
-                row = jobs.create(connection, spec, job_id, idempotency_key, origin)
+                row = jobs.create(connection, complete, job_id, idempotency_key, origin)
                 job = present(connection, row)
         except sa.exc.IntegrityError:
             if earlier := self._replay(spec, idempotency_key):  # It came twice at once.
@@ -59,6 +61,18 @@ class Submission:
         caller.require_project(spec.project)
         require_code_if_needed(caller, spec.as_submitted())
         check_limits(spec, limits)
+        return spec
+
+    def _with_code(self, spec: JobSpec) -> JobSpec:
+        """A job that starts from another runs that one's bundle, unless it says otherwise."""
+        if spec.start_from:
+            with _blaming_start_from(), self._store.database.read() as connection:
+                origin = self._caller.job(connection, spec.start_from.job, Scope.READ)
+            if origin.spec.get("bundle") and "bundle" not in spec.model_fields_set:
+                self._caller.require(Scope.CODE, because=f"it takes on the bundle of {origin.id}")
+                spec = spec.model_copy(update={"bundle": origin.spec["bundle"]})
+            if origin.resolved and origin.resolved["network"].get("entry_point"):
+                self._caller.require(Scope.CODE, because=f"{origin.id} has a network of its own")
         if spec.bundle:
             self._hold_bundle(spec.bundle)
         return spec
@@ -79,7 +93,10 @@ class Submission:
         with self._store.database.read() as connection:
             if not (earlier := jobs.submitted_with(connection, spec.project, idempotency_key)):
                 return None
-            if _canonical(earlier.spec) == _canonical(spec.as_submitted()):
+            given = spec.as_submitted()
+            if spec.start_from and "bundle" in earlier.spec:
+                given.setdefault("bundle", earlier.spec["bundle"])
+            if canonical(earlier.spec) == canonical(given):
                 return present(connection, earlier)
         raise RefusalError(
             RefusalCode.IDEMPOTENCY_KEY_REUSED,
@@ -87,14 +104,9 @@ class Submission:
         )
 
     def find_origin(self, start: StartSpec) -> Saved:
-        try:
-            with self._store.database.read() as connection:
-                job = self._caller.job(connection, start.job, Scope.READ)
-                return choose_checkpoint(connection, job, start.checkpoint)
-        except RefusalError as error:
-            if error.code != RefusalCode.NOT_FOUND:
-                raise
-            raise SpecError(FieldProblem.at(["start_from"], error.detail)) from None
+        with _blaming_start_from(), self._store.database.read() as connection:
+            job = self._caller.job(connection, start.job, Scope.READ)
+            return choose_checkpoint(connection, job, start.checkpoint)
 
     def copy_origin(self, start: StartSpec, job_id: str) -> dict[str, Any]:
         """The new job gets files of its own, since the other may prune these or be deleted."""
@@ -111,5 +123,11 @@ class Submission:
         return {"checkpoint": saved.id, "files": checkpoints.pack_files(files)}
 
 
-def _canonical(spec: dict[str, Any]) -> str:
-    return json.dumps(spec, sort_keys=True)  # Unlike ==, this tells 1 from 1.0 and true.
+@contextmanager
+def _blaming_start_from() -> Iterator[None]:
+    try:
+        yield
+    except RefusalError as error:
+        if error.code != RefusalCode.NOT_FOUND:
+            raise
+        raise SpecError(FieldProblem.at(["start_from"], error.detail)) from None

@@ -6,11 +6,12 @@ from typing import Protocol
 
 from rlyard.client import Client
 from rlyard.job import Job
+from rlyard.study import Study
 from rlyard.transport import find_service
 
 
 class ProvideWorker(Protocol):
-    def __call__(self, work: Job, *, trains: bool = True) -> None:
+    def __call__(self, work: Job | Study, *, trains: bool = True) -> None:
         """Make sure that there is a worker for it. One that does not train only exports."""
 
 
@@ -38,7 +39,10 @@ def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
         store = stack.enter_context(embedded.open_store())
         api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
 
-        def provide_worker(work: Job, *, trains: bool = True) -> None:
-            stack.enter_context(embedded.Worker(store, slots=int(trains), only_job=work.id))
+        def provide_worker(work: Job | Study, *, trains: bool = True) -> None:
+            if isinstance(work, Study):
+                stack.enter_context(embedded.Worker(store, only_study=work.id))
+            else:
+                stack.enter_context(embedded.Worker(store, slots=int(trains), only_job=work.id))
 
         yield stack.enter_context(Client(api.url)), provide_worker

@@ -1,6 +1,5 @@
 """Commands that fetch what a job has produced."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +8,8 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
 from rlyard.cli.options import AsJson, Format, JobId, Output
-from rlyard.errors import ApiError
+from rlyard.job import format_of
 from rlyard_schemas.catalog import AlgorithmList
-from rlyard_schemas.errors import RefusalCode
 
 commands = typer.Typer()
 _PANEL = "Results"
@@ -40,14 +38,9 @@ def download(
     """Save a job's policy, for `rlyard.load_policy` or as ONNX."""
     with connect_to_train() as (client, provide_worker):
         job = client.job(job_id)
-        save = partial(job.download_policy, output, checkpoint=checkpoint, format=policy_format)
-        try:
-            path = save().absolute()
-        except ApiError as error:
-            if error.code != RefusalCode.NO_WORKER:
-                raise
+        if (chosen := policy_format or format_of(output)) == "onnx":
             provide_worker(job, trains=False)
-            path = save().absolute()
+        path = job.download_policy(output, checkpoint=checkpoint, format=chosen).absolute()
     if as_json:
         display.print_json({"policy": path})
     else:

@@ -36,6 +36,7 @@ workers = sa.Table(
     required("gpus", sa.Integer),
     required("extras", Json),
     sa.Column("only_job", sa.Text),
+    sa.Column("only_study", sa.Text),
     required("started_at", sa.Double),
     required("seen_at", sa.Double),
     required("expires_at", sa.Double),

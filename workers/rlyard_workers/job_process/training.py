@@ -1,18 +1,11 @@
-"""One attempt at one job. This is the only place where an environment's code runs.
+"""One attempt at training, reported to the supervisor as it goes."""
 
-It holds no credentials and writes to no store: it tells its supervisor, which does.
-"""
-
-import os
 import signal
-import socket
-import sys
 import time
 
 from safetensors import SafetensorError
 
 from rlyard_core import Observer, Trainer, TrainingError, machine
-from rlyard_core.errors import fault_of
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
 from rlyard_workers.messages import (
@@ -21,6 +14,7 @@ from rlyard_workers.messages import (
     Checkpointed,
     Collected,
     Ended,
+    Filmed,
     Measured,
     Progress,
     Started,
@@ -63,6 +57,15 @@ class _Reporter(Observer):
         self._channel.send(Checkpointed(step=step, eval_return=eval_return, files=files))
         self._awaiting_collection = True
 
+    def on_video(self, step: int, content: bytes) -> None:
+        file = self._assignment.save_to.with_name(f"video-{step}.mp4")
+        try:
+            file.write_bytes(content)
+        except OSError as error:
+            print(f"Could not store the video of step {step:,}: {error}")
+        else:
+            self._channel.send(Filmed(step=step, file=file))
+
     def should_stop(self) -> bool:
         return self._stopping
 
@@ -74,9 +77,12 @@ class _Reporter(Observer):
         self._stopping = True
 
 
-def _train(channel: Channel, assignment: Assignment) -> bool:
+def train(channel: Channel, assignment: Assignment) -> Ended:
     with Trainer(
-        assignment.spec, assignment.resume_from, start_from=assignment.start_from
+        assignment.spec,
+        assignment.resume_from,
+        start_from=assignment.start_from,
+        **({"code": assignment.code} if assignment.code else {}),
     ) as trainer:
         resolved = trainer.resolved
         reporter = _Reporter(channel, assignment, trainer)
@@ -89,29 +95,12 @@ def _train(channel: Channel, assignment: Assignment) -> bool:
                 inexact_reason=trainer.inexact_reason,
             )
         )
+        env = resolved["env"]["id"] or resolved["env"]["entry_point"]
         print(
-            f"Training {resolved['algorithm']['name']} on {resolved['env']['id']} from step "
+            f"Training {resolved['algorithm']['name']} on {env} from step "
             f"{trainer.step:,} to {resolved['total_steps']:,}, with seed {resolved['seed']} and "
             f"the {trainer.backend} back end."
         )
         finished = trainer.train(reporter)
         reporter.report_progress()
-        return finished
-
-
-def main() -> None:
-    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
-    channel.socket.set_inheritable(False)
-    assignment = channel.receive()
-    assert isinstance(assignment, Assignment)
-    try:
-        ended = Ended(finished=_train(channel, assignment))
-    except Exception as error:
-        ended = Ended(fault=fault_of(error))
-    sys.stdout.flush()
-    channel.send(ended)
-    os._exit(0)  # Threads that an environment has left running must not hold the slot.
-
-
-if __name__ == "__main__":
-    main()
+        return Ended(finished=finished)

@@ -1,0 +1,45 @@
+"""An environment that reports on the process it runs in. Name it as `probe_envs:Probe-v0`."""
+
+import ctypes
+import json
+import os
+import sys
+
+import gymnasium as gym
+import threadpoolctl
+import torch
+
+from toy_envs import Constant
+
+STEPS = []  # Of every Probe in this process.
+
+
+class Probe(Constant):
+    def __init__(self, crash_at=None):
+        super().__init__(terminate_at=10)
+        self.crash_at = crash_at
+
+    def step(self, action):
+        if not STEPS:
+            print("probe", json.dumps(_findings()))
+        STEPS.append(action)
+        if len(STEPS) == self.crash_at:
+            libc = ctypes.CDLL(None)
+            libc.printf(b"last words from C, with no new line")
+            libc.abort()
+        return super().step(action)
+
+
+def _findings():
+    pools = threadpoolctl.threadpool_info()
+    return {
+        "pid": os.getpid(),
+        "group": os.getpgrp(),
+        "is_forked": sys.argv[0].endswith("template.py"),
+        "threads": sorted({torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}),
+        "omp": os.environ["OMP_NUM_THREADS"],
+        "gpu": os.environ["CUDA_VISIBLE_DEVICES"],
+    }
+
+
+gym.register("Probe-v0", entry_point=Probe, disable_env_checker=True)

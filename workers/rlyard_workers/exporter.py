@@ -1,0 +1,140 @@
+"""Making ONNX files when the API asks for them, outside the training slots."""
+
+import logging
+import tempfile
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.errors import Fault, FaultCode
+from rlyard_store import checkpoints, exports, jobs
+from rlyard_store.database import DatabaseUnavailableError, Row
+from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
+from rlyard_store.roster import Profile
+from rlyard_store.store import Store
+from rlyard_workers.code import workspace
+from rlyard_workers.code.workspace import INSTALL_SECONDS, BadBundleError
+from rlyard_workers.messages import Ended, ExportOrder, Installed, Message
+from rlyard_workers.processes.environment import hardware_variables
+from rlyard_workers.processes.launcher import Launcher
+from rlyard_workers.processes.output import Output
+from rlyard_workers.processes.tree import ProcessTree
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 2  # So that one long install holds up no other job's export.
+_EXPORT_SECONDS = 600.0
+
+
+class _StoppedError(Exception):
+    """The worker is stopping. Another will find the request unclaimed."""
+
+
+class Exporter:
+    def __init__(self, store: Store, profile: Profile, launcher: Launcher) -> None:
+        self._store, self._profile, self._launcher = store, profile, launcher
+        self._in_hand: dict[str, threading.Thread] = {}
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+
+    def take_requests(self) -> None:
+        """Any thread may call this, at any time."""
+        with self._lock:
+            while len(self._in_hand) < _AT_ONCE and not self._stopping.is_set():
+                try:
+                    with self._store.database.write() as connection:
+                        request = exports.claim(connection, self._profile, list(self._in_hand))
+                except DatabaseUnavailableError:  # A claim that did land is ours to take again.
+                    return
+                if request is None:
+                    return
+                thread = threading.Thread(target=self._run, args=(request,), daemon=True)
+                self._in_hand[request.id] = thread
+                thread.start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopping.set()
+            threads = list(self._in_hand.values())
+        for thread in threads:
+            thread.join()
+
+    def _run(self, request: Row) -> None:
+        try:
+            self._record(request, _Export(self._store, request, self._stopping).run(self._launcher))
+        except _StoppedError:
+            pass
+        except (DatabaseUnavailableError, StorageError) as error:
+            log.warning("Could not export %s, and will try again: %s", request.checkpoint, error)
+            self._stopping.wait(1)
+        finally:
+            with self._lock:
+                del self._in_hand[request.id]
+        self.take_requests()
+
+    def _record(self, request: Row, outcome: StoredFile | Fault) -> None:
+        with self._store.database.write() as connection:
+            is_wanted = exports.finish(connection, request.id, outcome)
+        if isinstance(outcome, Fault):
+            log.info("%s could not be exported: %s", request.checkpoint, outcome.message)
+        elif not is_wanted:
+            self._store.objects.delete([outcome.key])
+
+
+class _Export:
+    def __init__(self, store: Store, request: Row, stopping: threading.Event) -> None:
+        self._store, self._request, self._stopping = store, request, stopping
+        self._ended: Ended | None = None
+        self._deadline = time.monotonic() + _EXPORT_SECONDS
+
+    def run(self, launcher: Launcher) -> StoredFile | Fault:
+        try:
+            with tempfile.TemporaryDirectory(prefix="rlyard-") as scratch:
+                return self._make(launcher, Path(scratch))
+        except (_StoppedError, DatabaseUnavailableError):
+            raise
+        except BadBundleError as error:
+            return Fault(code=FaultCode.BAD_BUNDLE, message=str(error))
+        except DamagedFileError as error:
+            return Fault(code=FaultCode.UNFIT_CHECKPOINT, message=f"It is damaged: {error}.")
+        except TimeoutError:
+            return Fault(code=FaultCode.STALLED, message="The export took too long.")
+        except Exception as error:
+            return Fault(code=FaultCode.WORKER_ERROR, message=f"The worker failed: {error}.")
+
+    def on_message(self, message: Message) -> None:
+        if isinstance(message, Installed):
+            self._deadline = time.monotonic() + _EXPORT_SECONDS
+        elif isinstance(message, Ended):
+            self._ended = message
+
+    def on_tick(self) -> None:
+        if self._stopping.is_set():
+            raise _StoppedError
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+
+    def _make(self, launcher: Launcher, scratch: Path) -> StoredFile | Fault:
+        request, spec = self._request, self._request.resolved
+        needs_code = spec["network"]["entry_point"]
+        code = workspace.prepare(self._store, spec["bundle"] if needs_code else None, scratch)
+        self._deadline += INSTALL_SECONDS if code.prelude else 0
+        order = ExportOrder(
+            policy=scratch / POLICY_FILE,
+            code=code.folder,
+            deterministic=request.deterministic,
+            save_to=scratch / "policy.onnx",
+        )
+        self._store.objects.download(StoredFile(**request.files[POLICY_FILE]), order.policy)
+        hardware, output = hardware_variables(threads=1, gpu=None), Output(max_lines=0)
+        with closing(ProcessTree(launcher, scratch, hardware, code.prelude, self.on_tick)) as tree:
+            tree.send(order)
+            status = tree.listen(self, output)
+        if self._ended is None:
+            return Fault.of_dead_process("The exporting process", status)
+        if self._ended.fault:
+            return self._ended.fault
+        prefix = f"{checkpoints.job_prefix(request.job_id)}/{request.checkpoint}"
+        return self._store.objects.upload(order.save_to, f"{prefix}/{jobs.new_id('export')}.onnx")

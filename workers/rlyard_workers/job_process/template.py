@@ -1,0 +1,84 @@
+"""A process that imports torch once, and forks a fresh job process for each request.
+
+It runs no job and no user's code itself, so nothing passes from one job to the next. A request
+is three descriptors: a line to the supervisor, and the job's channel and output. On the line, a
+keeper reads the job's variables, and writes its process id and then its exit status. So a running
+job does not depend on the template.
+"""
+
+import gc
+import importlib
+import json
+import os
+import signal
+import socket
+import sys
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from rlyard_workers.job_process.duty import serve
+from rlyard_workers.job_process.naming import name_process
+
+
+def _await_request(requests: socket.socket) -> list[int]:
+    """Returns only in a forked child."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the keepers.
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
+        if not message:  # The supervisor has gone.
+            os._exit(0)
+        if len(list(Path("/proc/self/task").iterdir())) > 1:
+            sys.exit("A library has started a thread, whose locks a fork would inherit.")
+        if os.fork() == 0:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            requests.close()
+            return descriptors
+        for each in descriptors:
+            os.close(each)
+
+
+def _keep(line: socket.socket, channel: int, output: int) -> None:
+    os.setsid()
+    name_process("rlyard-keeper")
+    with line.makefile() as lines:
+        variables = json.loads(lines.readline())
+    if (job := os.fork()) == 0:
+        os.setsid()
+        line.sendall(b"%d\n" % os.getpid())  # Only now does its group exist, to be killed.
+        line.close()
+        _become_job(variables, channel, output)
+    os.close(channel)
+    os.close(output)
+    line.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(job, 0)[1]))
+
+
+def _become_job(variables: dict[str, str], channel: int, output: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output, stream.fileno())
+    os.close(output)
+    os.environ.update(variables)
+    importlib.invalidate_caches()
+    try:
+        serve(channel)
+    except SystemExit as leaving:
+        if not isinstance(leaving.code, int | None):
+            print(leaving.code, file=sys.stderr)
+        os._exit(leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code)))
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def main() -> None:
+    name_process("rlyard-template")
+    gc.freeze()  # Collecting would write to every page, and each job would get its own copy.
+    line, channel, output = _await_request(socket.socket(fileno=int(sys.argv[1])))
+    try:
+        _keep(socket.socket(fileno=line), channel, output)
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""What a job process is started with."""
+
+import os
+import sys
+
+# -P keeps the working directory off the import path.
+PYTHON = (sys.executable, "-P", "-m")
+
+_SECRET_PREFIXES = (
+    *("RLYARD_", "AWS_", "PG", "POSTGRES_", "REDIS", "CELERY_", "DATABASE_URL"),
+    *("MLFLOW_", "DATABRICKS_"),
+)
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_ALWAYS = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PYTHONFAULTHANDLER": "1",
+    "PYTHONIOENCODING": "utf-8:replace",
+    # These keep the log live, and whole after a crash. The first also covers C's stdio.
+    "PYTHONUNBUFFERED": "1",
+    "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
+}
+
+
+def hardware_variables(threads: int, gpu: str | None) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"CUDA_VISIBLE_DEVICES": gpu or ""}
+
+
+def environment(hardware: dict[str, str]) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SECRET_PREFIXES)}
+    if paths := inherited.get("PYTHONPATH"):  # A job with a bundle runs in another folder.
+        inherited["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
+    return inherited | _ALWAYS | hardware

@@ -1,0 +1,117 @@
+"""A job process and its children, none of which can outlive the supervisor."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Protocol
+
+from rlyard_workers.messages import Channel, Message
+from rlyard_workers.processes.launcher import Launcher
+from rlyard_workers.processes.output import Output
+
+_TICK_SECONDS = 0.25
+
+# Its input is a pipe that only the supervisor holds, so `read` returns however the supervisor
+# dies. A thread in the job could not act while native code holds the GIL, and PDEATHSIG would
+# leave grandchildren behind.
+_WATCHDOG = 'trap "" INT TERM HUP; read -r reply || { kill -s KILL -- "-$1"; rm -rf -- "$2"; }'
+
+
+class Listener(Protocol):
+    def on_message(self, message: Message) -> None: ...
+
+    def on_tick(self) -> None:
+        """Called a few times a second, at least."""
+
+
+class ProcessTree:
+    """A job process, in a process group of its own, and whatever it starts."""
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        scratch: Path,
+        hardware: dict[str, str],
+        prelude: Sequence[str],
+        while_starting: Callable[[], None],
+    ) -> None:
+        with ExitStack() as stack:
+            ours, theirs = socket.socketpair()
+            self._channel = Channel(stack.enter_context(ours))
+            self._output, printed = os.pipe()
+            stack.callback(os.close, self._output)
+            with theirs, os.fdopen(printed, "wb"):
+                self._job = launcher.launch(
+                    hardware, theirs.fileno(), printed, prelude, while_starting
+                )
+            self._closed = False
+            stack.callback(self._job.wait)
+            stack.callback(self.kill)
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, "rlyard-watchdog", str(self._job.pid), scratch],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            self._resources = stack.pop_all()
+
+    def send(self, message: Message) -> None:
+        with suppress(ConnectionError):  # Its exit status will say why it has gone.
+            self._channel.send(message)
+
+    def listen(self, listener: Listener, output: Output) -> int:
+        """Until the process has exited, and all that it sent is handled. Returns its status."""
+
+        def read_output() -> None:
+            if not (data := os.read(self._output, 1 << 16)):
+                raise EOFError
+            output.feed(data)
+
+        def read_messages() -> None:
+            for message in self._channel.read():
+                listener.on_message(message)
+
+        with selectors.DefaultSelector() as sources:
+            sources.register(self._output, selectors.EVENT_READ, read_output)
+            sources.register(self._channel.socket, selectors.EVENT_READ, read_messages)
+            while (status := self._job.poll()) is None:
+                _read(sources, _TICK_SECONDS if len(sources.get_map()) == 2 else 0.01)
+                listener.on_tick()
+            self.kill()
+            for _ in range(100):  # Bounded, since a child that left the group may print for ever.
+                if not _read(sources, 0):
+                    break
+        output.feed(b"\n")
+        return status
+
+    def ask_to_stop(self) -> None:
+        if self._job.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._job.pid, signal.SIGTERM)
+
+    def kill(self) -> None:
+        if not self._closed:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._job.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._closed = True
+        self._resources.close()
+        self._watchdog.communicate(b"done\n")
+
+
+def _read(sources: selectors.BaseSelector, timeout: float) -> bool:
+    ready = sources.select(timeout)
+    for source, _ in ready:
+        try:
+            source.data()
+        except EOFError:
+            sources.unregister(source.fileobj)
+    return bool(ready)

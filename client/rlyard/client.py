@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from rlyard import bundles
 from rlyard.errors import InvalidRequestError
 from rlyard.job import Job, attach, job_path
 from rlyard.retries import RETRIES
@@ -12,6 +13,7 @@ from rlyard.study import Study, attach_study, study_path
 from rlyard.transport import Model, Transport, encode, idempotency, segment
 from rlyard.webhooks import Webhooks
 from rlyard_schemas import jobs as records
+from rlyard_schemas.bundles import Bundle
 from rlyard_schemas.catalog import Algorithm, AlgorithmList
 from rlyard_schemas.errors import Problem, RefusalError
 from rlyard_schemas.keys import Key, KeyList, NewKey
@@ -20,6 +22,7 @@ from rlyard_schemas.studies import records as study_records
 from rlyard_schemas.workers import Worker, WorkerList
 
 Spec = Mapping[str, Any] | str | PathLike[str]
+Folder = str | PathLike[str]
 Page = TypeVar("Page", records.JobPage, study_records.StudyPage)
 
 
@@ -48,18 +51,32 @@ class Client:
         self.close()
 
     def submit(
-        self, spec: Spec | None = None, /, *, idempotency_key: str | None = None, **settings: Any
+        self,
+        spec: Spec | None = None,
+        /,
+        *,
+        code: Folder | None = None,
+        idempotency_key: str | None = None,
+        **settings: Any,
     ) -> Job:
         """Queue a job, from a mapping or the path of a job file, from keywords, or from both.
 
-        A keyword replaces the top-level setting of its name.
+        A keyword replaces the top-level setting of its name. `code` is a folder to upload as the
+        job's bundle.
         """
-        body = _gather(spec, settings)
+        body = self._with_code(_gather(spec, settings), code)
         return attach(self._create(records.Job, "/v1/jobs", body, idempotency_key), self._transport)
 
-    def validate(self, spec: Spec | None = None, /, **settings: Any) -> dict[str, Any]:
+    def validate(
+        self, spec: Spec | None = None, /, *, code: Folder | None = None, **settings: Any
+    ) -> dict[str, Any]:
         """Check what `submit` would send, and return it as a job would keep it."""
-        return self._check(records.Validation, "/v1/jobs", _gather(spec, settings)).spec
+        body = self._with_code(_gather(spec, settings), code)
+        return self._check(records.Validation, "/v1/jobs", body).spec
+
+    def upload_bundle(self, folder: Folder) -> Bundle:
+        """Upload a folder of code and data. Jobs name the result's `id` as their `bundle`."""
+        return bundles.upload(self._transport, folder)
 
     def job(self, job_id: str) -> Job:
         return attach(self._transport.call(records.Job, "GET", job_path(job_id)), self._transport)
@@ -91,19 +108,27 @@ class Client:
             yield from (attach(record, self._transport) for record in page.jobs)
 
     def submit_study(
-        self, spec: Spec | None = None, /, *, idempotency_key: str | None = None, **settings: Any
+        self,
+        spec: Spec | None = None,
+        /,
+        *,
+        code: Folder | None = None,
+        idempotency_key: str | None = None,
+        **settings: Any,
     ) -> Study:
         """Start a study, from a mapping or the path of a study file, from keywords, or from both.
 
         `job` may be the path of a job file, as in `submit_study(job="cartpole.yaml", seeds=5)`.
         """
-        body = self._study_body(spec, settings)
+        body = self._study_body(spec, settings, code)
         record = self._create(study_records.Study, "/v1/studies", body, idempotency_key)
         return attach_study(record, self._transport)
 
-    def validate_study(self, spec: Spec | None = None, /, **settings: Any) -> dict[str, Any]:
+    def validate_study(
+        self, spec: Spec | None = None, /, *, code: Folder | None = None, **settings: Any
+    ) -> dict[str, Any]:
         """Check what `submit_study` would send, and return it as a study would keep it."""
-        body = self._study_body(spec, settings)
+        body = self._study_body(spec, settings, code)
         return self._check(study_records.StudyValidation, "/v1/studies", body).spec
 
     def study(self, study_id: str) -> Study:
@@ -140,13 +165,18 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def _study_body(self, spec: Spec | None, settings: dict[str, Any]) -> dict[str, Any]:
+    def _with_code(self, job: Mapping[str, Any], code: Folder | None) -> Mapping[str, Any]:
+        return job if code is None else {**job, "bundle": self.upload_bundle(code).id}
+
+    def _study_body(
+        self, spec: Spec | None, settings: dict[str, Any], code: Folder | None
+    ) -> dict[str, Any]:
         if isinstance(job := settings.get("job"), str | PathLike):
             settings["job"] = _gather(job, {})
-        for name in ("seeds", "confirmation_seeds"):
-            if isinstance(settings.get(name), range):
-                settings[name] = list(settings[name])
-        return _gather(spec, settings)
+        body = _gather(spec, settings)
+        if isinstance(body.get("job"), Mapping):
+            body["job"] = self._with_code(body["job"], code)
+        return body
 
     def _create(self, model: type[Model], path: str, body: Any, key: str | None) -> Model:
         options = {"content": encode(body), "headers": idempotency(key)}

@@ -1,5 +1,7 @@
 """Playing a study's jobs through with rows, as workers would, but without training."""
 
+import pytest
+
 from rlyard_api.service.studies import advance
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.jobs import JobState
@@ -9,6 +11,9 @@ from rlyard_store.transitions import change_state, update
 from rows import claim, transact
 
 JOB = {"algorithm": "a2c", "env": "CartPole-v1", "total_steps": 1000}
+DIVERGED = Fault(code="diverged", message="The loss is NaN.")
+
+on_both_databases = pytest.mark.parametrize("variables", ["sqlite", "postgresql"], indirect=True)
 
 
 def report(store, job_id, returns):
@@ -23,9 +28,10 @@ def report(store, job_id, returns):
 
 def finish(store, job_id, result):
     """End a running job. A number is its last return, reached in a straight line from 0."""
-    if not isinstance(result, Fault):
-        line = {step: result * step / 1000 for step in range(100, 1001, 100)}
-        report(store, job_id, result if isinstance(result, dict) else line)
+    if isinstance(result, int | float):
+        result = {step: result * step / 1000 for step in range(100, 1001, 100)}
+    if isinstance(result, dict):
+        report(store, job_id, result)
     with store.database.write() as connection:
         job = jobs.get(connection, job_id, lock=True)
         if isinstance(result, Fault):

@@ -1,0 +1,77 @@
+// Calls to the REST API. Paths are relative, so a proxy may serve rlyard under a prefix.
+
+import { toQuery } from "../base/router.js";
+import { storedKey } from "./key.js";
+
+const PATIENCE_MS = 30_000;
+
+/** A refusal by the service, or with status 0, no answer from it. */
+export class ApiError extends Error {
+  constructor(status, { detail, errors = [] }) {
+    super(detail);
+    this.status = status;
+    this.errors = errors;
+  }
+
+  /** Whether the same request may succeed later. */
+  get isPassing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+let askForKey;
+
+/** `ask(reason)` resolves once a key has been stored. Refused requests wait for it, and go again. */
+export function whenKeyIsNeeded(ask) {
+  let asking;
+  askForKey = (reason) => (asking ??= ask(reason).finally(() => (asking = null)));
+}
+
+export const jobPath = (id, rest = "") => `v1/jobs/${encodeURIComponent(id)}${rest}`;
+export const studyPath = (id, rest = "") => `v1/studies/${encodeURIComponent(id)}${rest}`;
+
+export const get = (path, query, signal) => request(path, { query, signal });
+export const post = (path, options) => request(path, { method: "POST", ...options });
+
+/** Options: `method`, `query`, `body`, `headers`, `signal`, `patience` and `read(response)`. */
+export async function request(path, options) {
+  for (;;) {
+    const key = storedKey();
+    try {
+      return await send(path, key, options);
+    } catch (error) {
+      if (error.status !== 401) throw error;
+      if (key === storedKey()) await askForKey(key && error.message);
+    }
+  }
+}
+
+export async function send(path, key, options = {}) {
+  const { method, query = {}, body, headers, signal, patience = PATIENCE_MS } = options;
+  const { read = (response) => response.json() } = options;
+  try {
+    const response = await fetch(path + toQuery(query), {
+      method,
+      body,
+      headers: { ...headers, ...(key && { Authorization: `Bearer ${key}` }) },
+      signal: AbortSignal.any([signal, patience && AbortSignal.timeout(patience)].filter(Boolean)),
+      cache: "no-store",
+    });
+    if (!response.ok) throw new ApiError(response.status, await problemIn(response));
+    const answer = await read(response);
+    signal?.throwIfAborted();
+    return answer;
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (error instanceof ApiError) throw error;
+    throw new ApiError(0, { detail: "The service is not answering." });
+  }
+}
+
+/** A proxy in front of the service may answer with a page of its own. */
+async function problemIn(response) {
+  const problem = await response.json().catch(() => null);
+  return problem?.detail
+    ? problem
+    : { detail: `The service answered with status ${response.status}.` };
+}

@@ -1,0 +1,39 @@
+// Which charts belong together, and in what order.
+
+import { sentenceCase } from "../base/format.js";
+
+/** The return, as evaluation and as training see it. */
+export const RETURNS = ["eval/return_mean", "train/episode_return"];
+
+/** By the part of a name before its slash. Any other prefix makes a subject of its own. */
+const SUBJECTS = new Map([
+  ["info", "Reported by the environment"],
+  ["eval", "Episodes"],
+  ["train", "Episodes"],
+  ["policy", "Policy and critic"],
+  ["value", "Policy and critic"],
+  ["loss", "Losses"],
+  ["gradient", "Gradients"],
+  ["schedule", "Schedules"],
+  ["time", "Speed"],
+]);
+const ORDER = ["Return", ...SUBJECTS.values()];
+
+function subjectOf(name) {
+  const [prefix] = name.split("/");
+  return RETURNS.includes(name) ? "Return" : (SUBJECTS.get(prefix) ?? sentenceCase(prefix));
+}
+
+/** `[[subject, names], ...]` */
+export function bySubject(names) {
+  const rank = ([subject]) => (ORDER.includes(subject) ? ORDER.indexOf(subject) : ORDER.length);
+  return [...Map.groupBy(names.toSorted(), subjectOf)].sort((a, b) => rank(a) - rank(b));
+}
+
+/** `{meaning, warning_sign}`, from the catalogue's `metrics`. */
+export function explain(name, meanings) {
+  const own = {
+    meaning: "A value that the environment reports in `info`, averaged over episodes.",
+  };
+  return meanings.find((each) => each.name === name) ?? (name.startsWith("info/") ? own : {});
+}

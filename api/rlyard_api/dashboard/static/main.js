@@ -1,0 +1,79 @@
+// The page around the views, and which view each path leads to.
+
+import { whenKeyIsNeeded } from "./api/client.js";
+import { forgetKey, storedKey } from "./api/key.js";
+import { onOutage } from "./api/poll.js";
+import { h, patch } from "./base/dom.js";
+import { setTitle, startRouter } from "./base/router.js";
+import { onThemeChange, otherTheme, switchTheme } from "./base/theme.js";
+import { compareView } from "./views/compare/view.js";
+import { jobView } from "./views/job/view.js";
+import { jobsView } from "./views/jobs/view.js";
+import { askForKey } from "./views/key.js";
+import { newJobView } from "./views/new/view.js";
+import { studiesView } from "./views/studies/list.js";
+import { studyView } from "./views/studies/view.js";
+import { workersView } from "./views/workers.js";
+import { iconButton } from "./widgets/buttons.js";
+import { icon } from "./widgets/icons.js";
+import { prose, refusal } from "./widgets/notices.js";
+
+/** A view takes the route and what the pattern captured, and returns its elements. */
+const VIEWS = [
+  [/^\/jobs$/, jobsView],
+  [/^\/jobs\/(\w+)$/, jobView],
+  [/^\/studies$/, studiesView],
+  [/^\/studies\/(\w+)$/, studyView],
+  [/^\/compare$/, compareView],
+  [/^\/workers$/, workersView],
+  [/^\/new$/, newJobView],
+  [/^/, unknownView],
+];
+
+const main = document.querySelector("main");
+
+function unknownView() {
+  setTitle("Not found");
+  return refusal({ status: 404, message: "The dashboard has no such page." });
+}
+
+function enter(route) {
+  const [pattern, view] = VIEWS.find(([pattern]) => pattern.test(route.path));
+  const isFirst = main.querySelector("noscript");
+  main.replaceChildren(...[view(route, ...route.path.match(pattern).slice(1))].flat());
+  for (const link of document.querySelectorAll(".masthead nav a")) {
+    link.ariaCurrent = link.hash && `#${route.path}`.startsWith(link.hash) ? "page" : null;
+  }
+  if (isFirst) return;
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function renderTools() {
+  const signOut = () => {
+    forgetKey();
+    location.reload();
+  };
+  patch(
+    document.getElementById("tools"),
+    iconButton(otherTheme(), `Switch to the ${otherTheme()} theme`, switchTheme),
+    storedKey() && iconButton("key", "Forget the key", signOut),
+    h("a.button.primary", { href: "#/new" }, icon("plus"), "New job"),
+  );
+}
+
+function renderOutage(error) {
+  const advice = error?.status ? "" : " If it has stopped, start it with `rlyard serve`.";
+  patch(
+    document.getElementById("connection"),
+    error &&
+      h("p", icon("failed"), h("span", h("b", "Reconnecting… "), prose(error.message + advice))),
+  );
+}
+
+document.getElementById("skip").onclick = () => main.focus();
+whenKeyIsNeeded((problem) => askForKey(problem).then(renderTools));
+onOutage(renderOutage);
+onThemeChange(renderTools);
+renderTools();
+startRouter(enter);

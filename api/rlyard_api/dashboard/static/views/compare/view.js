@@ -1,0 +1,139 @@
+// Several jobs on the same charts, with the settings that differ.
+
+import { get, jobPath } from "../../api/client.js";
+import { titleOf } from "../../api/job.js";
+import { poll } from "../../api/poll.js";
+import { h, patch } from "../../base/dom.js";
+import { compact, number } from "../../base/format.js";
+import { setTitle } from "../../base/router.js";
+import { Board } from "../../charts/board.js";
+import { MOST_LINES, swatch } from "../../charts/palette.js";
+import { iconButton } from "../../widgets/buttons.js";
+import { badge, jobHref, pageHead } from "../../widgets/facts.js";
+import { empty, loading, notice, refusal } from "../../widgets/notices.js";
+import { differences } from "./differences.js";
+import { jobPicker } from "./picker.js";
+
+export function compareView(route) {
+  setTitle("Compare");
+  const top = h("div.stack", loading("the jobs"));
+  const board = new Board(route, route.signal);
+  const charts = h("div", { hidden: true }, board.element);
+  const ids = () => [...new Set(route.query.getAll("job"))].slice(0, MOST_LINES);
+  const setIds = (job) => route.set({ job }, { undoable: true });
+  const drop = (unwanted) => setIds(ids().filter((id) => !unwanted.includes(id)));
+  const missing = new Set();
+
+  async function find(id, signal) {
+    if (missing.has(id)) return [];
+    return get(jobPath(id), {}, signal).catch((error) => {
+      if (error.status !== 404) throw error;
+      missing.add(id);
+      return [];
+    });
+  }
+
+  async function refresh(signal) {
+    const runs = toRuns((await Promise.all(ids().map((id) => find(id, signal)))).flat());
+    const lost = ids().filter((id) => missing.has(id));
+    patch(
+      top,
+      lost.length > 0 && missingNotice(lost, drop),
+      runs.length ? sideBySide(runs, drop) : nothingChosen(),
+    );
+    charts.hidden = !runs.length;
+    board.show(runs);
+  }
+
+  route.watch(
+    ["job"],
+    poll(route.signal, refresh, { onRefusal: (error) => patch(top, refusal(error)) }),
+  );
+  return [pageHead("Compare", { actions: jobPicker(route, ids, setIds) }), top, charts];
+}
+
+/** Jobs with the same title are told apart by the ends of their ids. */
+function toRuns(jobs) {
+  const namesakes = Map.groupBy(jobs, titleOf);
+  return jobs.map((job, slot) => {
+    const title = titleOf(job);
+    return {
+      job,
+      slot,
+      name: namesakes.get(title).length > 1 ? `${title} …${job.id.slice(-4)}` : title,
+    };
+  });
+}
+
+function sideBySide(runs, drop) {
+  const heading = ({ job, name, slot }) =>
+    h(
+      "div.run",
+      swatch(slot),
+      h("a", { href: jobHref(job.id), title: name }, name),
+      iconButton("close", `Remove ${name}`, () => drop([job.id])),
+    );
+  const row = (name, cells) =>
+    h(
+      "tr",
+      { "data-key": name },
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td", cell)),
+    );
+  const result = (name, cell) =>
+    row(
+      name,
+      runs.map(({ job }) => cell(job)),
+    );
+  const differing = differences(runs.map(({ job }) => job));
+  const caption = differing.length ? "Settings that differ" : "The settings are the same";
+  return h(
+    "div.table-frame.side-by-side",
+    { "data-key": "table", role: "group", "aria-label": "Side by side", tabindex: 0 },
+    h(
+      "table",
+      { "aria-label": "Side by side" },
+      h(
+        "thead",
+        h(
+          "tr",
+          h("td"),
+          runs.map((run) => h("th", { scope: "col" }, heading(run))),
+        ),
+      ),
+      h(
+        "tbody",
+        result("State", (job) => [
+          badge(job.state),
+          h("span.hint", ` at ${compact(job.step)} steps`),
+        ]),
+        result("Best return", (job) => number(job.summary.best_eval_return)),
+        result("Last return", (job) => number(job.summary.last_eval_return)),
+      ),
+      runs.length > 1 &&
+        h(
+          "tbody.differences",
+          h("tr.caption", h("th", { scope: "rowgroup", colspan: runs.length + 1 }, caption)),
+          differing.map(({ name, values }) => row(name, values)),
+        ),
+    ),
+  );
+}
+
+function missingNotice(ids, drop) {
+  const remove = h("button.button", { onclick: () => drop(ids) }, "Remove from the comparison");
+  return notice(
+    "info",
+    "Not found",
+    h("p", `${ids.join(", ")}: deleted, or in a project that this key cannot see.`),
+    remove,
+  );
+}
+
+function nothingChosen() {
+  return empty(
+    "Choose jobs to compare",
+    "Add them here, or tick them in the table of jobs.",
+    h("a.button", { href: "#/jobs" }, "Go to the jobs"),
+  );
+}

@@ -1,0 +1,93 @@
+// What can be done to a job in each state.
+
+import { jobPath, post, request } from "../../api/client.js";
+import { isActive, titleOf } from "../../api/job.js";
+import { h } from "../../base/dom.js";
+import { ungrouped, whole } from "../../base/format.js";
+import { go, link } from "../../base/router.js";
+import { actionButton } from "../../widgets/buttons.js";
+import { ask } from "../../widgets/dialog.js";
+import { icon } from "../../widgets/icons.js";
+import { toast } from "../../widgets/notices.js";
+import { downloadPolicy } from "./records.js";
+
+/** `onDone` is called after anything that may have changed the job. */
+export function jobActions(job, onDone) {
+  const button = (text, symbol, action) =>
+    actionButton(text, symbol, () => action(job).finally(onDone));
+  const canCancel = isActive(job) || job.state === "paused";
+  const hasPolicy = job.summary.best_eval_return != null;
+  return [
+    isActive(job) && button("Pause", "paused", pause),
+    job.state === "succeeded"
+      ? button("Train further", "play", extend)
+      : !isActive(job) && button("Resume", "play", resume),
+    canCancel && button("Cancel", "cancelled", cancel),
+    h("a.button", { href: link("/new", { clone: job.id }) }, icon("copy"), "Clone"),
+    hasPolicy &&
+      actionButton("Best policy", "download", () => downloadPolicy(job, "best", "safetensors")),
+    !canCancel && button("Delete", "bin", remove),
+  ];
+}
+
+async function pause(job) {
+  const { state } = await post(jobPath(job.id, "/pause"));
+  if (state === "running") toast("It will pause once it has saved a checkpoint.");
+}
+
+const resume = (job) => post(jobPath(job.id, "/resume"));
+
+function extend(job) {
+  const input = h("input", {
+    name: "total",
+    value: whole(2 * job.step),
+    required: true,
+    autofocus: true,
+  });
+  return ask({
+    title: "Train further",
+    body: [
+      h("p", `It carries on from its latest checkpoint, at step ${whole(job.step)}.`),
+      h("label.field", h("span", "Total steps"), input),
+    ],
+    confirm: "Resume",
+    dismiss: "Not now",
+    submit: (form) =>
+      post(jobPath(job.id, "/resume"), {
+        body: JSON.stringify({ total_steps: ungrouped(form.get("total")) }),
+      }),
+  });
+}
+
+function cancel(job) {
+  return ask({
+    title: "Cancel this job?",
+    body: h(
+      "p",
+      h("b", titleOf(job)),
+      " stops at once. Its checkpoints stay, and it can be resumed from the latest.",
+    ),
+    confirm: "Cancel the job",
+    dismiss: "Keep it",
+    look: "danger",
+    submit: () => post(jobPath(job.id, "/cancel")),
+  });
+}
+
+function remove(job) {
+  return ask({
+    title: "Delete this job?",
+    body: h(
+      "p",
+      h("b", titleOf(job)),
+      " goes for good, with its curves, its log and its policies.",
+    ),
+    confirm: "Delete the job",
+    dismiss: "Keep it",
+    look: "danger",
+    async submit() {
+      await request(jobPath(job.id), { method: "DELETE", read: () => null });
+      await go("/jobs");
+    },
+  });
+}

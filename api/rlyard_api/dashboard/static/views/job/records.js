@@ -1,0 +1,97 @@
+// The tabs that list a job's checkpoints and its changes of state.
+
+import { get, jobPath } from "../../api/client.js";
+import { download } from "../../api/files.js";
+import { isActive } from "../../api/job.js";
+import { h, patch } from "../../base/dom.js";
+import { bytes, dateAndTime, NOTHING, number, whole } from "../../base/format.js";
+import { actionButton } from "../../widgets/buttons.js";
+import { badge, when } from "../../widgets/facts.js";
+import { empty, loading, prose } from "../../widgets/notices.js";
+import { table } from "../../widgets/table.js";
+import { following } from "./follow.js";
+
+const FORMATS = { safetensors: "safetensors", onnx: "ONNX" };
+
+export function downloadPolicy(job, checkpoint, format, suffix = "") {
+  return download(
+    jobPath(job.id, "/policy"),
+    { checkpoint, format },
+    `${job.id}${suffix}.${format}`,
+  );
+}
+
+export function checkpointsTab({ signal }) {
+  const element = h("div.stack", loading("checkpoints"));
+  return following(signal, element, async (job, current) => {
+    const { checkpoints } = await get(jobPath(job.id, "/checkpoints"), {}, current);
+    if (!checkpoints.length) return patch(element, noCheckpoints(job));
+    patch(
+      element,
+      table("Checkpoints", checkpointColumns(job), checkpoints.toReversed()),
+      h(
+        "p.hint",
+        prose(
+          "Open a safetensors file with `rlyard.load_policy`. An ONNX file needs only ONNX Runtime.",
+        ),
+      ),
+    );
+  });
+}
+
+function noCheckpoints(job) {
+  return isActive(job)
+    ? empty(
+        "No checkpoints yet",
+        "One is saved at each best evaluation, at intervals, and when you pause the job.",
+      )
+    : empty("No checkpoints", "The job stopped before it saved one. Resume it to start again.");
+}
+
+function checkpointColumns(job) {
+  const marks = (each) => ["best", "latest"].map((mark) => each[mark] && h("span.tag", mark));
+  const downloads = ({ id, step }) =>
+    Object.entries(FORMATS).map(([format, text]) =>
+      actionButton(text, "download", () => downloadPolicy(job, id, format, `-${step}`), {
+        name: `Download ${text} at step ${whole(step)}`,
+      }),
+    );
+  return [
+    {
+      title: "Step",
+      kind: "main",
+      cell: (each) => h("div.cluster", h("b", whole(each.step)), marks(each)),
+    },
+    { title: "Return", kind: "number", cell: (each) => number(each.eval_return) },
+    { title: "Size", kind: "number optional", cell: (each) => bytes(each.size_bytes) },
+    { title: "Saved", kind: "number optional", cell: (each) => when(each.created_at) },
+    { title: "Policy", kind: "buttons", cell: (each) => h("div.cluster", downloads(each)) },
+  ];
+}
+
+const HISTORY_COLUMNS = [
+  { title: "State", cell: (event) => badge(event.state) },
+  { title: "Reason", kind: "main prose", cell: reasonOf },
+  { title: "Attempt", kind: "number optional", cell: (event) => event.attempt || NOTHING },
+  { title: "Time", kind: "number", cell: (event) => dateAndTime(event.time) },
+];
+
+function reasonOf({ reason, resumed_from_step: step }) {
+  return step === null ? reason : `${reason} Resumed from step ${whole(step)}.`;
+}
+
+export function historyTab({ signal }) {
+  const element = h("div.stack", loading("the history"));
+  return following(signal, element, async (job, current) => {
+    const { events } = await get(jobPath(job.id, "/events"), {}, current);
+    const likeness = job.resumed_exactly
+      ? "exactly, so it equals"
+      : "inexactly, so it may differ from";
+    patch(
+      element,
+      table("History", HISTORY_COLUMNS, events.toReversed()),
+      job.resumed_exactly !== null &&
+        h("p.hint", `The job resumed ${likeness} a run that was never interrupted.`),
+    );
+  });
+}

@@ -1,0 +1,47 @@
+// The top of a job's page: who it is, what is the matter with it, and how far it has got.
+
+import { secondsElapsed, secondsLeft, taskOf, titleOf } from "../../api/job.js";
+import { h } from "../../base/dom.js";
+import { compact, duration, NOTHING, number, whole } from "../../base/format.js";
+import { copyButton } from "../../widgets/buttons.js";
+import { badge, figures, pageHead, progress, studyHref, tags } from "../../widgets/facts.js";
+import { notice, prose } from "../../widgets/notices.js";
+
+export function summary(job, actions) {
+  const below = [
+    job.name && h("span", taskOf(job.spec)),
+    h("span.id", job.id, copyButton("the job's id", job.id)),
+    job.study_id && h("a", { href: studyHref(job.study_id) }, "Part of a study"),
+    tags(job),
+  ];
+  return [
+    pageHead(titleOf(job), { beside: badge(job.state), below, actions }),
+    trouble(job),
+    keyFigures(job),
+  ];
+}
+
+function trouble({ error, waiting_reason, step }) {
+  if (waiting_reason) return notice("queued", "Waiting", h("p", prose(waiting_reason)));
+  if (!error) return null;
+  return notice(
+    "failed",
+    [step ? `Failed after ${whole(step)} steps ` : "Failed ", h("code", error.code)],
+    h("p.message", error.message),
+    error.traceback &&
+      h("details", h("summary", "Traceback"), h("pre", { tabindex: 0 }, error.traceback)),
+  );
+}
+
+function keyFigures(job) {
+  const { best_eval_return, last_eval_return, steps_per_second } = job.summary;
+  return figures([
+    ["Steps", progress(job.step, job.total_steps, job.state)],
+    ["Best return", number(best_eval_return)],
+    ["Last return", number(last_eval_return)],
+    ["Steps a second", compact(steps_per_second)],
+    ["Elapsed", duration(secondsElapsed(job))],
+    job.state === "running" && ["Time left", duration(secondsLeft(job))],
+    ["Device", job.device ? [job.device, " ", h("small", job.backend)] : NOTHING],
+  ]);
+}

@@ -1,0 +1,39 @@
+// The small learning curves of the table.
+
+import { stampOf } from "../../api/job.js";
+import { fetchSeries } from "../../charts/curves.js";
+import { RETURNS } from "../../charts/subjects.js";
+
+const POINTS = 32;
+const AT_ONCE = 10;
+const FEWEST_EVALUATIONS = 3; // Before that many, the training return says more.
+
+export class Previews {
+  #held = new Map();
+
+  of(job) {
+    return this.#held.get(job.id)?.points ?? [];
+  }
+
+  /** Fetch those that have changed, top rows first, calling `onProgress` after each few. */
+  async update(jobs, signal, onProgress) {
+    this.#held = new Map(jobs.map(({ id }) => [id, this.#held.get(id)]));
+    const stale = jobs.filter((job) => job.step && this.#held.get(job.id)?.stamp !== stampOf(job));
+    while (stale.length) {
+      await Promise.all(stale.splice(0, AT_ONCE).map((job) => this.#fetch(job, signal)));
+      onProgress();
+    }
+  }
+
+  async #fetch(job, signal) {
+    const series = await fetchSeries(job, { names: RETURNS, max_points: POINTS }, signal).catch(
+      (error) => {
+        if (error.status !== 404) throw error;
+        return new Map(); // The job has just been deleted.
+      },
+    );
+    const [evaluated = [], trained] = RETURNS.map((name) => series.get(name));
+    const points = evaluated.length >= FEWEST_EVALUATIONS ? evaluated : (trained ?? evaluated);
+    this.#held.set(job.id, { stamp: stampOf(job), points });
+  }
+}

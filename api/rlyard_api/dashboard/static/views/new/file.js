@@ -1,0 +1,56 @@
+// A plain editor for a pasted job file. It answers to the same calls as the form.
+
+import { h } from "../../base/dom.js";
+
+const EXAMPLE = "algorithm: sac\nenv: Pendulum-v1\ntotal_steps: 20_000\n";
+
+export function fileEditor(route) {
+  const area = h("textarea", {
+    "aria-label": "Job file, in YAML or JSON",
+    placeholder: EXAMPLE,
+    spellcheck: "false",
+    wrap: "off",
+  });
+  area.value = route.query.get("yaml");
+  const lines = () => area.value.split("\n");
+
+  /** The first line on which each key of the pointer is found, below the key before it. */
+  function lineOf(path) {
+    let found = 0;
+    for (const key of path) {
+      const index = lines().findIndex((text, at) => at + 1 >= found && keysIn(text).includes(key));
+      found = index + 1 || found;
+    }
+    return found;
+  }
+
+  function locate({ pointer, detail }) {
+    const path = pointer.split("/").slice(1);
+    const line = Number(detail.match(/\bline (\d+)/)?.[1]) || lineOf(path);
+    return { line, detail, where: path.join(".") + (path.length && line ? ` (line ${line})` : "") };
+  }
+
+  function reveal({ line }) {
+    const start = lines()
+      .slice(0, line - 1)
+      .reduce((length, text) => length + text.length + 1, 0);
+    area.focus();
+    if (line) area.setSelectionRange(start, start + (lines()[line - 1]?.length ?? 0));
+  }
+
+  function mark(errors) {
+    area.ariaInvalid = String(errors.length > 0);
+    return errors.map(locate);
+  }
+
+  return {
+    element: area,
+    reveal,
+    mark,
+    text: () => area.value,
+    isStarted: () => area.value.trim() !== "",
+    parameters: () => ({ yaml: area.value }),
+  };
+}
+
+const keysIn = (text) => [...text.matchAll(/([\w.-]+)["']?\s*:/g)].map(([, key]) => key);

@@ -1,0 +1,48 @@
+// A new job, from the form or a pasted file. The service does all the checking.
+
+import { schemas } from "../../api/catalog.js";
+import { ApiError, jobPath, request, studyPath } from "../../api/client.js";
+import { persist } from "../../api/poll.js";
+import { h } from "../../base/dom.js";
+import { setTitle } from "../../base/router.js";
+import { parseExactly } from "../../base/yaml.js";
+import { pageHead } from "../../widgets/facts.js";
+import { loading, refusal } from "../../widgets/notices.js";
+import { draft } from "./draft.js";
+import { toTexts } from "./fields.js";
+
+export function newJobView(route) {
+  setTitle("New job");
+  const page = h("div.stack", pageHead("New job"), loading("the settings"));
+  let opening;
+
+  async function open() {
+    opening?.abort();
+    opening = new AbortController();
+    const signal = AbortSignal.any([route.signal, opening.signal]);
+    try {
+      const [known, model] = await persist(signal, (current) =>
+        Promise.all([schemas(current), findModel(route, current)]),
+      );
+      if (model) route.replace(toTexts(model, known));
+      page.replaceChildren(draft(route, known, signal));
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      page.replaceChildren(refusal(error));
+    }
+  }
+
+  addEventListener("hashchange", open, { signal: route.signal }); // A link, and not our typing.
+  open();
+  return page;
+}
+
+/** The spec that a link asks to start from: another job's, or the winner's of a study. */
+async function findModel({ query }, signal) {
+  const options = { signal, read: async (response) => parseExactly(await response.text()) };
+  if (query.has("winner"))
+    return (await request(studyPath(query.get("winner")), options)).best?.job;
+  if (!query.has("clone")) return null;
+  const { spec, resolved } = await request(jobPath(query.get("clone")), options);
+  return (query.get("settings") === "resolved" && resolved) || spec;
+}

@@ -1,0 +1,61 @@
+// A study's returns: the mean over seeds, inside its interval.
+
+import { get, studyPath } from "../../api/client.js";
+import { h, patch } from "../../base/dom.js";
+import { Card } from "../../charts/card.js";
+import { RETURNS } from "../../charts/subjects.js";
+import { readView, scaleControl, VIEW_PARAMETERS, zoomControl, zoomTo } from "../../charts/view.js";
+
+const MEANING = "The line is the mean over seeds, and the band is its 95% bootstrap interval.";
+
+export function studyCurves(route, id) {
+  let curves = [];
+  const reach = () => Math.max(1, ...curves.map((points) => points.at(-1)?.x ?? 0));
+  const zoom = (range) => zoomTo(route, range, reach());
+  const cards = RETURNS.map((name) => new Card(name, { meaning: MEANING }, zoom, route.signal));
+  const title = h("h2");
+  const grid = h(
+    "div.cards",
+    cards.map((card) => card.element),
+  );
+  const controls = h(
+    "div.toolbar",
+    title,
+    h("div.cluster", zoomControl(route), scaleControl(route)),
+  );
+  const element = h("section", { hidden: true, "data-subject": "Return" }, controls, grid);
+
+  function draw() {
+    const view = readView(route);
+    const range = view.zoom ?? [0, reach()];
+    element.hidden = !curves.some((points) => points.length);
+    curves.forEach((points, index) => {
+      const lines = [{ slot: 0, points }];
+      cards[index].draw(
+        lines,
+        { ...view, range, axis: "steps", smoothing: 0 },
+        JSON.stringify([view, points]),
+      );
+    });
+  }
+
+  async function load(focus, signal) {
+    const fetchCurve = (metric) =>
+      get(studyPath(id, "/curve"), { metric, trial: focus.trial }, signal);
+    curves = (await Promise.all(RETURNS.map(fetchCurve))).map(toPoints);
+    patch(title, focus.title);
+    draw();
+  }
+
+  route.watch(VIEW_PARAMETERS, draw);
+  return { element, load };
+}
+
+function toPoints({ steps, mean, low, high }) {
+  return steps.map((x, index) => ({
+    x,
+    value: Number(mean[index]),
+    low: Number(low[index]),
+    high: Number(high[index]),
+  }));
+}

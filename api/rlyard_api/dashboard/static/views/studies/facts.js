@@ -1,0 +1,26 @@
+// What follows from a study's fields.
+
+import { taskOf } from "../../api/job.js";
+import { NOTHING, number, plural, whole } from "../../base/format.js";
+import { progress } from "../../widgets/facts.js";
+
+export const studyTitle = (study) => study.name ?? taskOf(study.spec.job);
+
+export const isSearch = ({ spec }) => Object.keys(spec.search ?? {}).length > 0;
+
+/** `20 trials of 3 seeds` */
+export function designOf(study) {
+  const seeds = plural(study.spec.seeds.length ?? study.spec.seeds, "seed");
+  return isSearch(study) ? `${plural(study.progress.trials_total, "trial")} of ${seeds}` : seeds;
+}
+
+export const interval = (ends) => ends?.map(number).join(" to ") ?? NOTHING;
+
+export function jobsProgress({ state, progress: { jobs_finished, jobs_total } }) {
+  return progress(
+    jobs_finished,
+    jobs_total,
+    state,
+    `${whole(jobs_finished)} / ${plural(jobs_total, "job")}`,
+  );
+}

@@ -1,0 +1,63 @@
+// The table of studies.
+
+import { get } from "../../api/client.js";
+import { taskOf } from "../../api/job.js";
+import { poll } from "../../api/poll.js";
+import { h, patch } from "../../base/dom.js";
+import { number } from "../../base/format.js";
+import { setTitle } from "../../base/router.js";
+import { badge, headline, pageHead, studyHref, tags, when } from "../../widgets/facts.js";
+import { empty, loading, refusal } from "../../widgets/notices.js";
+import { pager, table } from "../../widgets/table.js";
+import { designOf, interval, jobsProgress, studyTitle } from "./facts.js";
+
+const COLUMNS = [
+  { title: "Study", kind: "main", cell: studyHeadline },
+  { title: "State", cell: (study) => badge(study.state) },
+  { title: "Progress", kind: "how-far optional", cell: jobsProgress },
+  { title: "Mean return", kind: "number", cell: (study) => number(study.summary.mean) },
+  {
+    title: "95% interval",
+    kind: "number optional",
+    cell: (study) => interval(study.summary.interval),
+  },
+  { title: "Submitted", kind: "number optional age", cell: (study) => when(study.created_at) },
+];
+
+const ADVICE =
+  "A study runs one job on many seeds, or searches for its best settings. See `rlyard study --help`.";
+
+function studyHeadline(study) {
+  const task = study.name && h("span", taskOf(study.spec.job));
+  return headline(
+    studyHref(study.id),
+    studyTitle(study),
+    task,
+    h("span", designOf(study)),
+    tags(study),
+  );
+}
+
+export function studiesView(route) {
+  setTitle("Studies");
+  const body = h("div.stack", loading("studies"));
+
+  async function refresh(signal) {
+    const { studies, next_page_token } = await get(
+      "v1/studies",
+      { page_token: route.query.get("page"), page_size: 25 },
+      signal,
+    );
+    patch(
+      body,
+      studies.length ? table("Studies", COLUMNS, studies) : empty("No studies yet", ADVICE),
+      pager(route, next_page_token),
+    );
+  }
+
+  route.watch(
+    ["page"],
+    poll(route.signal, refresh, { onRefusal: (error) => patch(body, refusal(error)) }),
+  );
+  return [pageHead("Studies"), body];
+}

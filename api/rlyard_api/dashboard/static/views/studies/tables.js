@@ -1,0 +1,83 @@
+// A study's trials and seeds.
+
+import { h } from "../../base/dom.js";
+import { compact, NOTHING, number } from "../../base/format.js";
+import { link } from "../../base/router.js";
+import { inline } from "../../base/yaml.js";
+import { MOST_LINES } from "../../charts/palette.js";
+import { badge, jobHref, section } from "../../widgets/facts.js";
+import { table } from "../../widgets/table.js";
+
+const BIAS =
+  "The best of many scores is too high on average, so the study reports the winner's return on fresh seeds.";
+
+export function trialsSection(route, study, trials, focus) {
+  const parameter = (path) => ({
+    title: h("code", path),
+    kind: "setting",
+    cell: ({ params }) => setting(params[path]),
+  });
+  const columns = [
+    {
+      title: "#",
+      kind: "rank",
+      cell: (trial) => (trial.score === null ? NOTHING : trials.indexOf(trial) + 1),
+    },
+    { title: "Trial", cell: (trial) => trialLink(route, trial, study, focus) },
+    { title: "Score", kind: "number", cell: (trial) => h("b", number(trial.score)) },
+    ...Object.keys(study.spec.search).map(parameter),
+    { title: "State", cell: (trial) => badge(trial.state) },
+    { title: "Note", kind: "main prose", cell: (trial) => trial.reason },
+  ];
+  const back = route.query.has("trial") && study.runs.length > 0;
+  return section(
+    "Trials",
+    table("Trials", columns, trials, { key: (trial) => trial.number }),
+    h("p.hint", BIAS, " ", back && h("a", { href: route.link({ trial: null }) }, "Show those")),
+  );
+}
+
+const setting = (value) =>
+  typeof value === "number" && !Number.isInteger(value) ? number(value) : inline(value);
+
+function trialLink(route, { number: trial }, study, focus) {
+  const attributes = {
+    href: route.link({ trial }),
+    "aria-current": trial === focus.trial && "true",
+    onclick: () => scrollTo(0, 0),
+  };
+  return h(
+    "div.cluster",
+    h("a", attributes, `Trial ${trial}`),
+    trial === study.best?.number && h("span.tag", "best"),
+  );
+}
+
+const SEED_COLUMNS = [
+  {
+    title: "Seed",
+    cell: ({ seed, job_id }) =>
+      job_id ? h("a", { href: jobHref(job_id) }, `Seed ${seed}`) : `Seed ${seed}`,
+  },
+  { title: "Last return", kind: "number", cell: (run) => h("b", number(run.score)) },
+  { title: "Steps", kind: "number optional", cell: (run) => compact(run.step) },
+  { title: "State", cell: (run) => badge(run.state) },
+  { title: "Note", kind: "main prose", cell: (run) => run.error },
+];
+
+export function seedsSection({ runs, trial }) {
+  const ids = runs.flatMap((run) => run.job_id ?? []).slice(0, MOST_LINES);
+  const overlay = h(
+    "a",
+    { href: link("/compare", { job: ids }) },
+    `Compare ${ids.length} seeds, metric by metric`,
+  );
+  return (
+    runs.length > 0 &&
+    section(
+      trial === undefined ? "Seeds" : `Seeds of trial ${trial}`,
+      table("Seeds", SEED_COLUMNS, runs, { key: (run) => run.seed }),
+      ids.length > 1 && h("p.hint", overlay),
+    )
+  );
+}

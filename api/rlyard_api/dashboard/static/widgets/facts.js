@@ -1,0 +1,66 @@
+// Small pieces that describe a job or a study, wherever it appears.
+
+import { taskOf, titleOf } from "../api/job.js";
+import { h } from "../base/dom.js";
+import { ago, compact, dateAndTime, sentenceCase } from "../base/format.js";
+import { link } from "../base/router.js";
+import { icon } from "./icons.js";
+
+/** The icon and the word carry the meaning, and the colour only repeats it. */
+export const badge = (state) =>
+  h("span.badge", { "data-tone": state }, icon(state), sentenceCase(state));
+
+export const jobHref = (id, parameters) => link(`/jobs/${encodeURIComponent(id)}`, parameters);
+export const studyHref = (id) => link(`/studies/${encodeURIComponent(id)}`);
+
+/** A link, with a quieter line under it. */
+export function headline(href, title, ...details) {
+  return h("div.headline", h("a", { href, title }, title), h("div.details", details));
+}
+
+export function jobHeadline(job, ...details) {
+  const subtitle = job.name ? h("span", taskOf(job.spec)) : h("span.id", job.id);
+  return headline(jobHref(job.id), titleOf(job), subtitle, details);
+}
+
+/** The project and the labels, each a link to the jobs that share it. */
+export function tags({ project, labels = {} }) {
+  const tag = (text, filter) => h("a.tag", { href: link("/jobs", filter), title: text }, text);
+  const pairs = Object.entries(labels).map((pair) => pair.join("="));
+  return [
+    project !== "default" && tag(project, { project }),
+    pairs.map((label) => tag(label, { label })),
+  ];
+}
+
+export function progress(
+  done,
+  total,
+  state,
+  text = `${compact(done)}${total ? ` / ${compact(total)}` : ""}`,
+) {
+  const bar = h("progress", { value: total ? done : 0, max: total || 1, "aria-label": "Progress" });
+  return h("div.progress", { "data-tone": state }, h("span", text), bar);
+}
+
+export const when = (time) => h("time", { datetime: time, title: dateAndTime(time) }, ago(time));
+
+/** A row of headline figures, each `[name, value]`. */
+export function figures(pairs) {
+  const entries = pairs
+    .filter(Boolean)
+    .map(([name, value]) => h("div", h("dt", name), h("dd", value)));
+  return h("dl.figures", entries);
+}
+
+export function pageHead(title, { beside, below, actions } = {}) {
+  return h(
+    "div.page-head",
+    { "data-key": "head" },
+    h("div", h("div.title", h("h1", title), beside), below && h("div.details", below)),
+    actions && h("div.actions", actions),
+  );
+}
+
+export const section = (title, ...body) =>
+  h("section", { "data-key": title }, h("h2", title), body);

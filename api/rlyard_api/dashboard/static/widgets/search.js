@@ -1,0 +1,27 @@
+import { debounce, h } from "../base/dom.js";
+
+/** A box that mirrors the URL's parameter `name`. `toChanges(text)` says what typing in it sets. */
+export function searchBox(route, name, title, options = {}) {
+  const {
+    signal = route.signal,
+    placeholder = title,
+    toChanges = (text) => ({ [name]: text }),
+  } = options;
+  const input = h("input", {
+    type: "search",
+    "aria-label": title,
+    placeholder,
+    spellcheck: "false",
+  });
+  let isTyping = false;
+  input.oninput = debounce(signal, () => {
+    isTyping = true;
+    route.set(toChanges(input.value.trim()));
+    isTyping = false;
+  });
+  const mirror = () => {
+    if (!isTyping) input.value = route.query.getAll(name).join(", ");
+  };
+  route.watch([name], mirror, signal);
+  return input;
+}

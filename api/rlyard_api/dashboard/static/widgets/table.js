@@ -1,0 +1,43 @@
+import { h } from "../base/dom.js";
+
+/**
+ * A column is `{title, cell(row), kind, span(row)}`, where `kind` is a class for its cells, such as
+ * `number`. A table wider than the page scrolls, and the keyboard can scroll it.
+ */
+export function table(name, columns, rows, { key = (row) => row.id, look = "plain" } = {}) {
+  const head = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title));
+  const body = rows.map((row) => h("tr", { "data-key": key(row) }, cells(columns, row)));
+  return h(
+    "div.table-frame",
+    { "data-key": name, role: "group", "aria-label": name, tabindex: 0 },
+    h(`table.${look}`, { "aria-label": name }, h("thead", h("tr", head)), h("tbody", body)),
+  );
+}
+
+function cells([column, ...rest], row) {
+  if (!column) return [];
+  const span = column.span?.(row) ?? 1;
+  const cell = h("td", { class: column.kind, colspan: span > 1 && span }, column.cell(row));
+  return [cell, ...cells(rest.slice(span - 1), row)];
+}
+
+/** A title that only a screen reader needs. */
+export const unseen = (text) => h("span.unseen", text);
+
+/** Links between the pages of a list that is newest first. */
+export function pager(route, nextToken) {
+  const isFirst = !route.query.has("page");
+  const page = (text, token) =>
+    h(
+      "a.button",
+      { "data-key": text, href: route.link({ page: token }), onclick: () => scrollTo(0, 0) },
+      text,
+    );
+  if (isFirst && !nextToken) return null;
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    !isFirst && page("Newest", null),
+    nextToken && page("Older", nextToken),
+  );
+}

@@ -1,6 +1,5 @@
 """Commands that start a job or wait for one."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +8,21 @@ import typer
 
 from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
-from rlyard.cli.options import Algorithm, AsJson, Assignments, Env, JobFile, JobId, Output
-from rlyard.cli.signals import on_ending_signals
+from rlyard.cli.options import (
+    Algorithm,
+    AsJson,
+    Assignments,
+    Code,
+    Env,
+    Format,
+    JobFile,
+    JobId,
+    Output,
+)
+from rlyard.cli.signals import interrupt_on_signals
 from rlyard.cli.spec import gather_spec
 from rlyard.client import Client
-from rlyard.errors import ConflictError, RlyardError
+from rlyard.errors import ApiError, ConflictError, RlyardError
 from rlyard.job import Job
 from rlyard_schemas.jobs import JobState
 
@@ -27,7 +36,9 @@ def run(
     algorithm: Algorithm = None,
     env: Env = None,
     assignments: Assignments = None,
+    code: Code = None,
     output: Output = ".",
+    policy_format: Format = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a job, show its progress and save its best policy.
@@ -35,9 +46,9 @@ def run(
     With no service to use, this starts one for as long as it takes. Ctrl-C cancels the job.
     """
     spec = gather_spec(file, algorithm, env, assignments)
-    interrupted = _interrupt_on_signals()
+    interrupted = interrupt_on_signals()
     with connect_to_train() as (client, provide_worker):
-        job = client.submit(spec)
+        job = client.submit(spec, code=code)
         try:
             display.say(f"Submitted {job.id}.")
             provide_worker(job)
@@ -48,7 +59,8 @@ def run(
                 with suppress(ConflictError):  # It has just finished.
                     job.cancel()
                     display.say(f"Cancelled {job.id}. Its checkpoints are kept.")
-        policy = _save_policy(job, output) if job.state == JobState.SUCCEEDED else None
+        succeeded = job.state == JobState.SUCCEEDED
+        policy = _save_policy(job, output, policy_format) if succeeded else None
     _conclude(job, as_json, policy)
 
 
@@ -58,6 +70,7 @@ def submit(
     algorithm: Algorithm = None,
     env: Env = None,
     assignments: Assignments = None,
+    code: Code = None,
     validate_only: Annotated[
         bool, typer.Option("--validate-only", help="Print the checked spec, and queue nothing.")
     ] = False,
@@ -70,9 +83,9 @@ def submit(
     spec = gather_spec(file, algorithm, env, assignments)
     if validate_only:
         with connect() as client:
-            display.print_json({"spec": client.validate(spec)})
+            display.print_json({"spec": client.validate(spec, code=code)})
         return
-    job = Client().submit(spec, idempotency_key=idempotency_key)
+    job = Client().submit(spec, code=code, idempotency_key=idempotency_key)
     if as_json:
         display.print_json(job)
     else:
@@ -88,27 +101,16 @@ def watch(job_id: JobId, as_json: AsJson = False) -> None:
     _conclude(job, as_json)
 
 
-def _interrupt_on_signals() -> list[int]:
-    """Make the first request to end raise KeyboardInterrupt. Returns the list that notes it."""
-    received: list[int] = []
-
-    def on_signal(number: int, _frame: object) -> None:
-        received.append(number)
-        if len(received) == 1 or number == signal.SIGINT:
-            raise KeyboardInterrupt
-
-    on_ending_signals(on_signal)
-    return received
-
-
-def _save_policy(job: Job, output: str) -> Path:
+def _save_policy(job: Job, output: str, policy_format: str | None) -> Path:
     try:
-        return job.download_policy(output).absolute()
+        return job.download_policy(output, format=policy_format).absolute()
     except OSError as error:
-        raise RlyardError(
-            f"Job {job.id} succeeded, but {output} cannot be written: {error.strerror}. "
-            f"Fetch the policy with `rlyard download {job.id}`."
-        ) from None
+        trouble = f"{output} cannot be written: {error.strerror}."
+    except ApiError as error:
+        trouble = f"its policy was not saved. {error}"
+    raise RlyardError(
+        f"Job {job.id} succeeded, but {trouble} Fetch the policy with `rlyard download {job.id}`."
+    )
 
 
 def _conclude(job: Job, as_json: bool, policy: Path | None = None) -> None:

@@ -31,7 +31,7 @@ format: $(VENV)/.dev ## Fix what ruff can fix
 bench: $(VENV)/.bench ## Measure speed beside Stable-Baselines3
 	$(BIN)/python benchmarks/speed.py
 
-scores: $(VENV)/.base ## Check that the default settings learn, on five seeds
+scores: $(VENV)/.bench ## Check that the default settings learn, on five seeds
 	$(BIN)/python benchmarks/scores.py
 
 scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a million points
@@ -65,5 +65,5 @@ $(VENV)/.dev: $(VENV)/.base
 	@touch $@
 
 $(VENV)/.bench: $(VENV)/.base
-	$(INSTALL) --editable '.[mujoco]' --group bench
+	$(INSTALL) --editable '.[all]' --group bench
 	@touch $@

@@ -4,11 +4,15 @@ from contextlib import closing
 import pytest
 from hypothesis import HealthCheck, settings
 
+from rlyard_api.background.webhooks import sender
 from rlyard_migrations import upgrade
 from rlyard_store.database import Database
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
 from servers import Postgres, Redis, Seaweed
+
+_OUTSIDE = ("RLYARD_", "AWS_", "MLFLOW_", "DATABRICKS_")
+_NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 
 settings.register_profile(
     "repeatable",
@@ -20,12 +24,19 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def _resolve_nothing(host):
+    raise OSError(f"A test sends no webhook to {host} unless it has set up a receiver there.")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _away_from_the_users_service(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("RLYARD_", "AWS_"))]:
+        for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
             patch.delenv(name)
+        for name, value in _NO_TELEMETRY.items():
+            patch.setenv(name, value)
         patch.setenv("RLYARD_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.setattr(sender, "resolve", _resolve_nothing)
         patch.chdir(tmp_path_factory.mktemp("working-folder"))  # MuJoCo logs into it.
         yield
 

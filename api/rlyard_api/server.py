@@ -3,16 +3,16 @@
 import socket
 import threading
 import time
-from functools import partial
 from typing import Self
 
 import uvicorn
 
-from rlyard_api.background import sweeper
-from rlyard_api.background.chores import Chores
-from rlyard_api.background.reconciler import Reconciler
+from rlyard_api.background.schedule import Background
+from rlyard_api.monitoring.monitor import Monitor
 from rlyard_api.rest.app import create_app
+from rlyard_api.rest.observed import Observed
 from rlyard_api.service.service import Service
+from rlyard_api.tls import Certificate
 from rlyard_schemas.home import is_loopback
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
@@ -21,8 +21,10 @@ from rlyard_store.store import Store
 class ApiServer:
     """Binds at once, and serves inside a `with` block. Port 0 takes any that is free."""
 
-    def __init__(self, store: Store, host: str, port: int) -> None:
-        self._store, self._service, self._chores = store, Service(store), Chores()
+    def __init__(
+        self, store: Store, host: str, port: int, certificate: Certificate | None = None
+    ) -> None:
+        self._service, self._background = Service(store), Background(store)
         if secret := store.settings.bootstrap_key:
             self._service.gate.install_bootstrap_key(secret.get_secret_value())
         if not (self._service.gate.needs_keys() or is_loopback(host)):
@@ -32,15 +34,18 @@ class ApiServer:
             )
         self._socket = _listen(host, port)
         name = f"[{host}]" if ":" in host else host
-        self.url = f"http://{name}:{self._socket.getsockname()[1]}"
+        self.url = f"{'https' if certificate else 'http'}://{name}:{self._socket.getsockname()[1]}"
 
+        monitor = Monitor(store)
         config = uvicorn.Config(
-            create_app(self._service),
+            Observed(create_app(self._service, monitor), monitor),
             log_config=None,
             access_log=False,
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=5,
+            ssl_certfile=certificate.chain if certificate else None,
+            ssl_keyfile=certificate.key if certificate else None,
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(
@@ -48,21 +53,17 @@ class ApiServer:
         )
 
     def __enter__(self) -> Self:
-        reconciler = Reconciler(self._store)
-        reconciler.reconcile()
+        self._background.start()
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():
                 raise SetupError("The HTTP server failed to start.")
             time.sleep(0.01)
-        self._chores.start("reconciler", reconciler.reconcile, reconciler.period, reconciler.period)
-        sweep = partial(sweeper.sweep, self._store)
-        self._chores.start("sweeper", sweep, sweeper.FIRST_SECONDS, sweeper.PERIOD_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._service.closing = self._server.should_exit = True
-        self._chores.stop()
+        self._background.stop()
         self._thread.join()
 
 

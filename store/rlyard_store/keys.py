@@ -38,6 +38,11 @@ def find(connection: sa.Connection, secret: str) -> Key | None:
     return Key(**fields_of(row)) if row else None
 
 
+def is_revoked(connection: sa.Connection, key_id: str) -> bool:
+    query = sa.select(api_keys.c.revoked_at).where(api_keys.c.id == key_id)
+    return connection.execute(query).scalar_one() is not None
+
+
 def any_made(connection: sa.Connection) -> bool:
     return bool(connection.scalar(_ANY))
 

@@ -1,6 +1,7 @@
 """Keys, scopes, projects and limits."""
 
 import json
+from collections import defaultdict
 
 import pytest
 
@@ -26,7 +27,28 @@ def routes(http, job_id):
     paths = http.get("/openapi.json").json()["paths"]
     found = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
     assert len(found) >= 19
-    return [(method, path.format(job_id=job_id, key_id="k")) for method, path in found]
+    ids = defaultdict(lambda: "absent", job_id=job_id)
+    return [(method, path.format_map(ids)) for method, path in found]
+
+
+def try_route(http, method, path, **options):
+    """With whatever the route needs in order to get as far as its check of the caller."""
+    last = path.rpartition("/")[2]
+    bodies = {
+        "keys": {"name": "k"},
+        "webhooks": {"url": "http://127.0.0.1/"},
+        "act": {"observations": [0]},
+    }
+    params = {"baseline": "absent"} if last == "comparison" else None
+    return http.request(method, path, json=bodies.get(last), params=params, **options)
+
+
+def scope_for(method, path):
+    if path.startswith(("/v1/keys", "/v1/webhooks")):
+        return "admin"
+    if path == "/v1/bundles":
+        return "code"
+    return "read" if method == "get" or path.endswith("/act") else "write"
 
 
 def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_client, store):
@@ -65,10 +87,9 @@ def test_only_a_hash_is_stored_or_listed(http, store):
 def test_a_scope_opens_its_own_routes_and_no_others(http, store, scope):
     headers = bearer(store, scope)
     for method, path in routes(http, "absent"):
-        needed = "admin" if "/keys" in path else "read" if method == "get" else "write"
-        body = {"name": "k"} if path == "/v1/keys" else None
-        refused = http.request(method, path, headers=headers, json=body).status_code == 403
-        assert refused == (needed != scope and path != "/v1/algorithms"), (method, path)
+        refused = try_route(http, method, path, headers=headers).status_code == 403
+        is_open = scope_for(method, path) == scope or path == "/v1/algorithms"
+        assert refused != is_open, (method, path)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +123,7 @@ def test_a_key_sees_nothing_of_another_project(http, store):
 
     for method, path in routes(http, theirs.id):
         if theirs.id in path:
-            body = problem(http.request(method, path), 404, "not_found")
+            body = problem(try_route(http, method, path), 404, "not_found")
             assert body["detail"] == f"There is no job {theirs.id}."
     ours = http.post("/v1/jobs", json=SPEC).json()
     assert ours["project"] == "ours"

@@ -135,7 +135,9 @@ def test_every_job_route_knows_an_unknown_job(http):
     routes = [(method, path) for path in paths if "{job_id}" in path for method in paths[path]]
     assert len(routes) >= 12
     for method, path in routes:
-        body = problem(http.request(method, path.format(job_id="nope")), 404, "not_found")
+        sent = {"observations": [0]} if path.endswith("/act") else None
+        answer = http.request(method, path.format(job_id="nope", video_id="x"), json=sent)
+        body = problem(answer, 404, "not_found")
         assert body["detail"] == "There is no job nope."
 
 

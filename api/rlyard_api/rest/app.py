@@ -6,8 +6,10 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from rlyard_api import dashboard
+from rlyard_api.monitoring.monitor import Monitor
 from rlyard_api.rest import (
     bundles,
+    exports,
     jobs,
     keys,
     openapi,
@@ -22,8 +24,10 @@ from rlyard_api.rest import (
 from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.service.service import Service
 
+_ROUTERS = (jobs, results, exports, policies, stream, bundles, studies, webhooks, keys, system)
 
-def create_app(service: Service) -> FastAPI:
+
+def create_app(service: Service, monitor: Monitor) -> FastAPI:
     app = FastAPIOffline(
         title="rlyard",
         summary="Train A2C, A3C and SAC; get back learning curves and a policy.",
@@ -35,8 +39,8 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service = service
-    for module in (jobs, results, policies, stream, bundles, studies, webhooks, keys, system):
+    app.state.service, app.state.monitor = service, monitor
+    for module in _ROUTERS:
         app.include_router(module.router)
     dashboard.install(app)
     app.add_middleware(LoopbackOnly, gate=service.gate)

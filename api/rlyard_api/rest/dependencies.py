@@ -1,10 +1,8 @@
 """What routes are handed."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from rlyard_api.service.service import Service, UseCases
@@ -22,21 +20,13 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
-async def _entrance(
+def enter(
     request: Request,
     service: TheService,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
-) -> Callable[[], UseCases]:
+) -> UseCases:
     address = request.client.host if request.client else ""
-    return partial(service.enter, bearer.credentials if bearer else None, address)
-
-
-# Checks the caller's key each time that it is called.
-Entrance = Annotated[Callable[[], UseCases], Depends(_entrance)]
-
-
-def enter(entrance: Entrance) -> UseCases:
-    return entrance()
+    return service.enter(bearer.credentials if bearer else None, address)
 
 
 async def _body(request: Request, service: TheService) -> bytes:
@@ -52,3 +42,12 @@ async def _body(request: Request, service: TheService) -> bytes:
 Use = Annotated[UseCases, Depends(enter)]
 Document = Annotated[bytes, Depends(_body)]
 Id = Annotated[Text, Path()]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Sent again with the same spec, it gives what it made the first time.",
+    ),
+]

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Query, Response
 
-from rlyard_api.rest.dependencies import Document, Id, TheService, Use
+from rlyard_api.rest.dependencies import Document, Id, IdempotencyKey, TheService, Use
 from rlyard_api.rest.openapi import document_body
 from rlyard_schemas.jobs import Job, JobPage, ResumeRequest, Validation
 from rlyard_schemas.queries import JobQuery, SubmitQuery
@@ -28,15 +28,7 @@ def create_job(
     body: Document,
     response: Response,
     query: Annotated[SubmitQuery, Query()],
-    idempotency_key: Annotated[
-        str | None,
-        Header(
-            alias="Idempotency-Key",
-            min_length=1,
-            max_length=255,
-            description="Sent again with the same spec, it gives the same job.",
-        ),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job | Response:
     """Queue a job. The body is JSON or YAML."""
     if query.validate_only:

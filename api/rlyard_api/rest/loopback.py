@@ -23,7 +23,9 @@ class LoopbackOnly:
         self._app, self._gate = app, gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_foreign = scope["type"] == "http" and not _is_local(Headers(scope=scope))
+        is_foreign = scope["type"] == "http" and not _is_local(
+            scope["scheme"], Headers(scope=scope)
+        )
         if is_foreign and not await run_in_threadpool(self._is_guarded_by_keys):
             detail = (
                 "With no keys, this service answers only at a loopback address, to no other site."
@@ -38,10 +40,10 @@ class LoopbackOnly:
         return False
 
 
-def _is_local(headers: Headers) -> bool:
+def _is_local(scheme: str, headers: Headers) -> bool:
     host = headers.get("host", "")
     try:
         name = urlsplit(f"//{host}").hostname or ""
     except ValueError:
         return False
-    return is_loopback(name) and headers.get("origin") in (None, f"http://{host}")
+    return is_loopback(name) and headers.get("origin") in (None, f"{scheme}://{host}")

@@ -1,22 +1,15 @@
 """Every error, as `application/problem+json`."""
 
-import logging
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from rlyard_schemas.errors import FieldProblem, Problem, RefusalCode, RefusalError, invalid_request
-from rlyard_schemas.spec.validation import describe
-from rlyard_store.database import DatabaseUnavailableError
-from rlyard_store.objects import StorageError
-
-log = logging.getLogger(__name__)
+from rlyard_api.service.refusals import OUTAGES, parameter_problem, refusal_for
+from rlyard_schemas.errors import Problem, RefusalCode, RefusalError, invalid_request
 
 MEDIA_TYPE = "application/problem+json"
-
-_OUTAGES = (DatabaseUnavailableError, StorageError)
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     family: {
@@ -36,7 +29,7 @@ def respond(refusal: RefusalError) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    expected = (RefusalError, RequestValidationError, HTTPException, *_OUTAGES)
+    expected = (RefusalError, RequestValidationError, HTTPException, *OUTAGES)
     for kind in (*expected, Exception):
         app.add_exception_handler(kind, _handle)
 
@@ -50,10 +43,9 @@ def _handle(request: Request, error: Exception) -> Response:
 
 def _refusal(request: Request, error: Exception) -> RefusalError:
     match error:
-        case RefusalError():
-            return error
         case RequestValidationError():
-            return invalid_request(*map(_parameter_problem, error.errors()[:20]))
+            found = error.errors()[:20]
+            return invalid_request(*(parameter_problem(each["loc"][1:2], each) for each in found))
         case HTTPException(status_code=404):
             return RefusalError(RefusalCode.NOT_FOUND, "There is no such route. See /docs.")
         case HTTPException(status_code=405):
@@ -61,14 +53,4 @@ def _refusal(request: Request, error: Exception) -> RefusalError:
             return RefusalError(RefusalCode.METHOD_NOT_ALLOWED, detail)
         case HTTPException():
             return RefusalError(RefusalCode.INVALID_REQUEST, error.detail)
-    if isinstance(error, _OUTAGES):
-        part = "object storage" if isinstance(error, StorageError) else "database"
-        log.warning("The %s failed: %s", part, error)
-        return RefusalError(RefusalCode.UNAVAILABLE, f"The {part} is unavailable. Try again soon.")
-    return RefusalError(RefusalCode.INTERNAL, "rlyard met an error of its own. Its log says more.")
-
-
-def _parameter_problem(found: dict[str, Any]) -> FieldProblem:
-    is_unknown = found["type"] == "extra_forbidden"
-    detail = "is not a parameter of this route" if is_unknown else describe(found)
-    return FieldProblem.at(found["loc"][1:2], detail)
+    return refusal_for(error)

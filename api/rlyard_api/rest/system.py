@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
 from rlyard_api.rest.dependencies import TheService, Use, enter
@@ -11,6 +11,10 @@ from rlyard_schemas.queue import Queue
 from rlyard_schemas.workers import WorkerList
 
 router = APIRouter(tags=["service"])
+
+
+class PrometheusResponse(Response):
+    media_type = "text/plain; version=0.0.4"
 
 
 class Health(BaseModel):
@@ -46,3 +50,9 @@ def check_ready(service: TheService) -> Health:
     """The database answers, and has the schema that this version expects."""
     service.check_ready()
     return Health()
+
+
+@router.get("/metrics", response_class=PrometheusResponse)
+def get_prometheus_metrics(request: Request) -> Response:
+    """Counts and timings of the service, which name no job, project or key."""
+    return PrometheusResponse(request.app.state.monitor.exposition())

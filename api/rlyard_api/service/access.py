@@ -15,12 +15,22 @@ from rlyard_store.store import Store
 
 _BURST_SECONDS = 2
 _MOST_REMEMBERED = 10_000
+_NEEDS_A_KEY = "This service needs a key: `Authorization: Bearer KEY`, or RLYARD_API_KEY."
+_REVOKED = "This key has been revoked."
 
 
 @dataclass(frozen=True)
 class Caller:
     scopes: frozenset[Scope]
     project: str | None = None
+    key_id: str | None = None
+
+    def require_still_valid(self, connection: sa.Connection) -> None:
+        """For a stream, which outlasts the check that let it in."""
+        if self.key_id is None and keys.any_made(connection):
+            raise RefusalError(RefusalCode.UNAUTHENTICATED, _NEEDS_A_KEY)
+        if self.key_id and keys.is_revoked(connection, self.key_id):
+            raise RefusalError(RefusalCode.UNAUTHENTICATED, _REVOKED)
 
     def require(self, scope: Scope, because: str = "") -> None:
         if not self.scopes & {scope, Scope.ADMIN}:
@@ -71,11 +81,8 @@ class Gate:
         if not needs_keys:
             return OWNER
         if key and not key.revoked_at:
-            return Caller(frozenset(key.scopes), key.project)
-        if not secret:
-            detail = "This service needs a key: `Authorization: Bearer KEY`, or RLYARD_API_KEY."
-        else:
-            detail = "This key has been revoked." if key else "This key is not known."
+            return Caller(frozenset(key.scopes), key.project, key.id)
+        detail = _REVOKED if key else "This key is not known." if secret else _NEEDS_A_KEY
         raise RefusalError(RefusalCode.UNAUTHENTICATED, detail)
 
 

@@ -1,9 +1,9 @@
 """Registering webhooks, and reading their deliveries."""
 
-import re
 from urllib.parse import urlsplit
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.paging import Pager
 from rlyard_api.service.targets import ADVICE, Targets
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.keys import Scope
@@ -18,6 +18,8 @@ from rlyard_schemas.webhooks import (
 )
 from rlyard_store.integrations import deliveries, webhooks
 from rlyard_store.store import Store
+
+_PAGER = Pager(b"d")
 
 
 class Webhooks:
@@ -52,14 +54,13 @@ class Webhooks:
 
     def deliveries(self, webhook_id: str, query: DeliveryQuery) -> DeliveryPage:
         self._caller.require(Scope.ADMIN)
-        before = _read_token(query.page_token) if query.page_token else None
+        before = _PAGER.start(query.page_token)
         with self._database.read() as connection:
             webhook = webhooks.get(connection, webhook_id, self._caller.project)
             found = deliveries.newest_first(
                 connection, webhook, limit=query.page_size + 1, before=before, state=query.state
             )
-        shown = found[: query.page_size]
-        token = f"d{shown[-1].serial}" if len(found) > len(shown) else None
+        shown, token = _PAGER.cut(found, query.page_size)
         return DeliveryPage(deliveries=list(map(deliveries.present, shown)), next_page_token=token)
 
     def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
@@ -67,9 +68,3 @@ class Webhooks:
         with self._database.write() as connection:
             webhook = webhooks.get(connection, webhook_id, self._caller.project)
             return deliveries.present(deliveries.resend(connection, webhook, delivery_id))
-
-
-def _read_token(token: str) -> int:
-    if not re.fullmatch(r"d[0-9]{1,18}", token):
-        raise invalid_parameter("page_token", "must be a next_page_token from an earlier page")
-    return int(token[1:])

@@ -15,7 +15,7 @@ from rlyard_store.store import Store
 
 log = logging.getLogger(__name__)
 
-PERIOD_SECONDS = 0.5
+PERIOD_SECONDS = 1.0
 HISTORY_SECONDS = 30 * 24 * 3600.0
 
 _HOLD_SECONDS = 2 * sender.TIMEOUT_SECONDS

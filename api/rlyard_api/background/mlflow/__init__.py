@@ -1,0 +1,1 @@
+"""Mirroring each job as an MLflow run."""

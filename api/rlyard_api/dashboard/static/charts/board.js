@@ -8,6 +8,7 @@ import { empty, loading, refusal } from "../widgets/notices.js";
 import { searchBox } from "../widgets/search.js";
 import { Card } from "./card.js";
 import { Curves } from "./curves.js";
+import { swatch } from "./palette.js";
 import { bySubject, explain, RETURNS } from "./subjects.js";
 import {
   axisControl,
@@ -31,17 +32,19 @@ export class Board {
   #arranged;
   #refreshNow;
   #message = h("div", loading("charts"));
+  #legend = h("ul.legend", { "aria-label": "Legend" });
   #subjects = h("div.subjects");
   #sightings = new IntersectionObserver((entries) => this.#sight(entries), { rootMargin: "200px" });
 
-  constructor(route, signal) {
+  /** `tools` go at the end of the toolbar. */
+  constructor(route, signal, ...tools) {
     this.#route = route;
     this.#signal = signal;
     const controls = CONTROLS.map((control) => control(route, signal));
     const filter = searchBox(route, "metric", "Filter metrics", { signal });
     this.element = h(
       "div.board",
-      h("div.toolbar", controls, filter),
+      h("div.toolbar", controls, filter, tools, this.#legend),
       this.#message,
       this.#subjects,
     );
@@ -59,6 +62,10 @@ export class Board {
     const isSame = ids(runs) === ids(this.#runs);
     const curves = new Map(this.#runs.map((run) => [run.job.id, run.curves]));
     this.#runs = runs.map((run) => ({ ...run, curves: curves.get(run.job.id) ?? new Curves() }));
+    patch(
+      this.#legend,
+      runs.length > 1 && runs.map(({ name, slot }) => h("li", swatch(slot), h("span", name))),
+    );
     if (!isSame) this.#refreshNow();
   }
 

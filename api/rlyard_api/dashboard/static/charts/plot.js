@@ -83,7 +83,7 @@ function axes(current) {
 
 function seriesOf(slot, line) {
   const hue = (opacity) => () => colour(hueOf(slot), opacity);
-  const bare = { points: { show: false } };
+  const bare = { pxAlign: false, points: { show: false } };
   const dots = {
     show: () => line().points.length <= MOST_DOTS,
     filter: (plot, index, show) => (show ? null : loneIndices(plot.data[index])),
@@ -96,6 +96,7 @@ function seriesOf(slot, line) {
     { ...bare, width: 0, stroke: hue(0) },
     { ...bare, width: 1, stroke: hue(0.28) },
     {
+      ...bare,
       width: 1.75,
       stroke: hue(1),
       dash: dashOf(slot).map((each) => each * uPlot.pxRatio),

@@ -59,7 +59,6 @@ function checkpointColumns(job) {
   return [
     {
       title: "Step",
-      kind: "main",
       cell: (each) => h("div.cluster", h("b", whole(each.step)), marks(each)),
     },
     { title: "Return", kind: "number", cell: (each) => number(each.eval_return) },

@@ -1,12 +1,14 @@
 // One job: its summary, and under it one tab at a time.
 
 import { get, jobPath } from "../../api/client.js";
+import { download } from "../../api/files.js";
 import { titleOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
 import { sentenceCase } from "../../base/format.js";
 import { setTitle } from "../../base/router.js";
 import { Board } from "../../charts/board.js";
+import { actionButton } from "../../widgets/buttons.js";
 import { loading, refusal } from "../../widgets/notices.js";
 import { jobActions } from "./actions.js";
 import { logTab } from "./log.js";
@@ -15,7 +17,7 @@ import { settingsTab } from "./settings.js";
 import { summary } from "./summary.js";
 import { videosTab } from "./videos.js";
 
-/** A tab takes `{route, signal}`, and gives `{element, show(job)}`. */
+/** A tab takes `{id, route, signal}`, and gives `{element, show(job)}`. */
 const TABS = {
   charts: chartsTab,
   log: logTab,
@@ -25,8 +27,10 @@ const TABS = {
   history: historyTab,
 };
 
-function chartsTab({ route, signal }) {
-  const board = new Board(route, signal);
+function chartsTab({ route, signal, id }) {
+  const saveMetrics = () => download(jobPath(id, "/metrics.csv"), {}, `${id}.csv`);
+  const csv = actionButton("CSV", "download", saveMetrics, { name: "Download every point as CSV" });
+  const board = new Board(route, signal, csv);
   return {
     element: board.element,
     show: (job) => board.show([{ job, name: titleOf(job), slot: 0 }]),
@@ -44,7 +48,7 @@ export function jobView(route, id) {
   function openTab() {
     visit?.abort();
     visit = new AbortController();
-    tab = TABS[tabName()]({ route, signal: AbortSignal.any([route.signal, visit.signal]) });
+    tab = TABS[tabName()]({ id, route, signal: AbortSignal.any([route.signal, visit.signal]) });
     panel.replaceChildren(tab.element);
     if (job) render();
   }

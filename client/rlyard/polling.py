@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from rlyard.errors import LimitError, UnavailableError, UnreachableError
 
-_POLL_SECONDS = 0.25
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 _OUTAGE_SECONDS = 60.0
 
 
@@ -27,7 +27,7 @@ Work = TypeVar("Work", bound=_Work)
 
 
 def poll(work: Work, refresh: Callable[[], object], timeout: float | None) -> Iterator[Work]:
-    """Yield it a few times a second while it is active, and ride out a restart of the service."""
+    """Yield it while it is active, often at first. This rides out a restart of the service."""
     started = answered = time.monotonic()
     while True:
         try:
@@ -40,7 +40,8 @@ def poll(work: Work, refresh: Callable[[], object], timeout: float | None) -> It
             yield work
             if not work.state.active:
                 return
-        if timeout is not None and time.monotonic() - started > timeout:
+        waited = time.monotonic() - started
+        if timeout is not None and waited > timeout:
             kind = type(work).__name__
             raise TimeoutError(f"{kind} {work.id} is still {work.state} after {timeout:g} s.")
-        time.sleep(_POLL_SECONDS)
+        time.sleep(min(max(waited / 20, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

@@ -42,7 +42,7 @@ class Study(records.Study):
         return self._become("GET", "")
 
     def watch(self, timeout: float | None = None) -> Iterator["Study"]:
-        """Yield the study a few times a second, until it has finished.
+        """Yield the study at least once a second, until it has finished.
 
         This rides out a restart of the service. Raises TimeoutError after `timeout` seconds.
         """

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Query, Response
 
-from rlyard_api.rest.dependencies import Document, Id, Use
+from rlyard_api.rest.dependencies import Document, Id, IdempotencyKey, Use
 from rlyard_api.rest.openapi import document_body
 from rlyard_schemas.queries import SubmitQuery
 from rlyard_schemas.studies.queries import (
@@ -26,16 +26,6 @@ from rlyard_schemas.studies.spec import StudySpec
 router = APIRouter(prefix="/v1/studies", tags=["studies"])
 
 _EXAMPLE = {"job": {"algorithm": "a2c", "env": "CartPole-v1"}, "seeds": 5}
-
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        min_length=1,
-        max_length=255,
-        description="Sent again with the same spec, it gives what it made the first time.",
-    ),
-]
 
 
 @router.post(

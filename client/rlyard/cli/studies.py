@@ -1,5 +1,0 @@
-"""Commands for studies."""
-
-import typer
-
-commands = typer.Typer()

@@ -1,0 +1,120 @@
+"""Printing studies."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from rlyard.cli import display
+from rlyard.cli.display import score
+from rlyard.study import Study
+from rlyard_schemas.studies.records import Interval, StudySummary, Trial
+
+
+def title_of(study: Study) -> str:
+    job = study.spec["job"]
+    env = job["env"].get("id") or job["env"].get("entry_point")
+    return study.name or f"{job['algorithm']['name']} on {env}"
+
+
+def jobs_of(study: Study) -> str:
+    return f"{study.progress.jobs_finished:,}/{study.progress.jobs_total:,}"
+
+
+def follow(study: Study) -> None:
+    """Show a progress bar until the study has finished."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TextColumn("{task.fields[status]}", markup=False),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=display.errors, auto_refresh=False) as progress:
+        title = display.plain(title_of(study))
+        bar = progress.add_task(title, total=study.progress.jobs_total, status="")
+        for _ in study.watch():
+            done = study.progress.jobs_finished
+            progress.update(bar, completed=done, status=_status(study), refresh=True)
+
+
+def _status(study: Study) -> str:
+    parts = [f"{jobs_of(study)} jobs"]
+    if study.best:
+        parts.append(f"best trial {score(study.best.search_score)}")
+    if study.summary.mean is not None:
+        parts.append(f"mean {score(study.summary.mean)}")
+    if study.waiting_reason:
+        parts.append(display.plain(study.waiting_reason))
+    return "  ".join(parts)
+
+
+def print_study(study: Study, trials: Sequence[Trial]) -> None:
+    if paths := list(study.spec.get("search", ())):
+        _print_trials(paths, trials)
+    if study.runs:
+        rows = [
+            (
+                str(run.seed),
+                run.job_id or "-",
+                display.state_of(run),
+                score(run.score),
+                run.error or "",
+            )
+            for run in study.runs
+        ]
+        display.print_table(("FRESH SEED" if paths else "SEED", "JOB", "STATE", "RETURN", ""), rows)
+        print()
+    facts = _facts(study)
+    display.print_table(("", ""), [(name, text) for name, text in facts.items() if text])
+
+
+def _print_trials(paths: Sequence[str], trials: Sequence[Trial]) -> None:
+    rows = [
+        (
+            str(trial.number),
+            display.state_of(trial),
+            score(trial.score),
+            *(_brief(trial.params[path]) for path in paths),
+        )
+        for trial in trials
+    ]
+    display.print_table(("TRIAL", "STATE", "SCORE", *map(display.plain, paths)), rows)
+    for trial in trials:
+        if trial.state == "failed":
+            print(display.plain(f"Trial {trial.number}: {trial.reason}"))
+    print()
+
+
+def _facts(study: Study) -> Mapping[str, Any]:
+    best, summary = study.best, study.summary
+    return {
+        "Study": study.id,
+        "Name": title_of(study),
+        "State": display.state_of(study),
+        "Waiting": study.waiting_reason,
+        "Error": study.error,
+        "Jobs": jobs_of(study),
+        "Best trial": best and f"{best.number}, with {score(best.search_score)} in the search",
+        "Its job": best and json.dumps(best.job, ensure_ascii=False),
+        "Seeds": study.runs and seeds_of(summary),
+        "Mean": summary.mean is not None and with_interval(summary.mean, summary.interval),
+        "IQM": summary.iqm is not None and with_interval(summary.iqm, summary.iqm_interval),
+    }
+
+
+def seeds_of(summary: StudySummary) -> str:
+    states = ("succeeded", "failed", "cancelled", "unfinished")
+    return ", ".join(f"{count} {state}" for state in states if (count := getattr(summary, state)))
+
+
+def with_interval(value: float | None, interval: Interval | None) -> str:
+    if interval is None:
+        return score(value)
+    return f"{score(value)} (95%: {score(interval[0])} to {score(interval[1])})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -16,13 +16,18 @@ _random = random.SystemRandom()  # The caller may have seeded the shared generat
 
 def pause_after(error: RlyardError, failures: int, repeatable: bool) -> float | None:
     """Seconds to wait after `failures` earlier failures, or None to give up."""
-    may_pass = isinstance(error, UnreachableError | UnavailableError)
-    if not (_had_no_effect(error) or (repeatable and may_pass)):
+    if not (_had_no_effect(error) or (repeatable and _may_pass(error))):
         return None
     if isinstance(error, ApiError) and error.retry_after:
         return error.retry_after if error.retry_after <= _LONGEST_PAUSE_SECONDS else None
     longest = min(_FIRST_PAUSE_SECONDS * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
     return _random.uniform(longest / 2, longest)
+
+
+def _may_pass(error: RlyardError) -> bool:
+    if isinstance(error, UnavailableError):
+        return error.code != RefusalCode.NO_WORKER  # Someone has to start one.
+    return isinstance(error, UnreachableError)
 
 
 def _had_no_effect(error: RlyardError) -> bool:

@@ -48,6 +48,8 @@ def encode(body: Any) -> bytes:
     def plain(value: Any) -> Any:
         if hasattr(value, "tolist"):  # NumPy's arrays and scalars.
             return value.tolist()
+        if isinstance(value, range):
+            return list(value)
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         raise TypeError(f"A job spec holds only JSON values, not {type(value).__name__}.")

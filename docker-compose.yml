@@ -2,6 +2,7 @@
 name: rlyard
 
 x-back-ends: &back-ends
+  RLYARD_LOG_FORMAT: ${RLYARD_LOG_FORMAT:-text}
   RLYARD_DATABASE_URL: postgresql://rlyard:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres:5432/rlyard
   RLYARD_BROKER_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
   RLYARD_STORAGE_URL: s3://rlyard
@@ -79,11 +80,15 @@ services:
 
   api:
     <<: *rlyard
-    command: [api, --host, 0.0.0.0, --port, "8000"]
+    command: [api, --host, 0.0.0.0, --port, "8000", --grpc-port, "50051"]
     environment:
       <<: *back-ends
       RLYARD_BOOTSTRAP_KEY: ${RLYARD_BOOTSTRAP_KEY:?see docs/deployment.md}
-    ports: ["${RLYARD_PUBLISH:-127.0.0.1:8000}:8000"]
+      RLYARD_WEBHOOK_ALLOW: ${RLYARD_WEBHOOK_ALLOW:-}
+      RLYARD_MLFLOW_TRACKING_URI: ${RLYARD_MLFLOW_TRACKING_URI:-}
+    ports:
+      - "${RLYARD_PUBLISH:-127.0.0.1:8000}:8000"
+      - "${RLYARD_PUBLISH_GRPC:-127.0.0.1:50051}:50051"
     healthcheck:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]

@@ -3,10 +3,12 @@
 import socket
 import threading
 import time
-from typing import Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
 
 import uvicorn
 
+from rlyard_api.background.chores import Chores
 from rlyard_api.background.schedule import Background
 from rlyard_api.monitoring.monitor import Monitor
 from rlyard_api.rest.app import create_app
@@ -17,12 +19,25 @@ from rlyard_schemas.home import is_loopback
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
 
+if TYPE_CHECKING:
+    from rlyard_api.rpc.server import GrpcServer
+
+_HEALTH_SECONDS = 2.0
+
 
 class ApiServer:
-    """Binds at once, and serves inside a `with` block. Port 0 takes any that is free."""
+    """Binds at once, and serves inside a `with` block. Port 0 takes any that is free.
+
+    gRPC is served at the first of `grpc_ports` that is free, and not at all if there are none.
+    """
 
     def __init__(
-        self, store: Store, host: str, port: int, certificate: Certificate | None = None
+        self,
+        store: Store,
+        host: str,
+        port: int,
+        grpc_ports: Sequence[int] = (),
+        certificate: Certificate | None = None,
     ) -> None:
         self._service, self._background = Service(store), Background(store)
         if secret := store.settings.bootstrap_key:
@@ -37,6 +52,15 @@ class ApiServer:
         self.url = f"{'https' if certificate else 'http'}://{name}:{self._socket.getsockname()[1]}"
 
         monitor = Monitor(store)
+        self._grpc: GrpcServer | None = None
+        self._health_checks = Chores()
+        self.grpc_address: str | None = None
+        if grpc_ports:
+            from rlyard_api.rpc import server  # Only now, so that `rlyard run` starts sooner.
+
+            self._grpc = server.GrpcServer(self._service, monitor, store.settings)
+            self.grpc_address = f"{name}:{self._grpc.bind(name, grpc_ports, certificate)}"
+
         config = uvicorn.Config(
             Observed(create_app(self._service, monitor), monitor),
             log_config=None,
@@ -59,10 +83,17 @@ class ApiServer:
             if not self._thread.is_alive():
                 raise SetupError("The HTTP server failed to start.")
             time.sleep(0.01)
+        if self._grpc:
+            self._grpc.start()
+            check = self._grpc.check_health
+            self._health_checks.start("health check", check, _HEALTH_SECONDS, _HEALTH_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._service.closing = self._server.should_exit = True
+        if self._grpc:
+            self._health_checks.stop()
+            self._grpc.stop()
         self._background.stop()
         self._thread.join()
 

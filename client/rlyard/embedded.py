@@ -7,16 +7,26 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from rlyard.errors import RlyardError
+from rlyard_api.monitoring.logs import configure as configure_logs
 from rlyard_api.server import ApiServer
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.operations import Operations
+from rlyard_api.tls import Certificate
 from rlyard_migrations import upgrade
 from rlyard_store.database import SCHEMA_REVISION, Database, DatabaseUnavailableError
 from rlyard_store.settings import SetupError, load_settings
 from rlyard_store.store import Store
 from rlyard_workers.worker import Worker
 
-__all__ = ["SCHEMA_REVISION", "ApiServer", "Worker", "as_owner", "open_store"]
+__all__ = [
+    "SCHEMA_REVISION",
+    "ApiServer",
+    "Certificate",
+    "Worker",
+    "as_owner",
+    "configure_logs",
+    "open_store",
+]
 
 
 @contextmanager

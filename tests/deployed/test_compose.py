@@ -45,6 +45,8 @@ def test_no_secret_has_a_default(missing):
 
 def test_only_the_api_is_published(services):
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
+    published = {(port["host_ip"], port["target"]) for port in services["api"]["ports"]}
+    assert published == {("127.0.0.1", 8000), ("127.0.0.1", 50051)}
 
 
 def test_each_image_has_a_stage_that_ends_as_a_plain_user(services):
@@ -76,7 +78,8 @@ def test_its_commands_and_variables_train_a_job(services, postgres, home):
             "objects:8333": f"127.0.0.1:{s3.port}",
             "127.0.0.1:8333": f"127.0.0.1:{s3.port}",
             "0.0.0.0": "127.0.0.1",
-            "8000": str(free_ports(1)),
+            "8000": str(first_port := free_ports(2)),
+            "50051": str(first_port + 1),
         }
 
         def moved(text):
@@ -87,7 +90,9 @@ def test_its_commands_and_variables_train_a_job(services, postgres, home):
             return start(home, *map(moved, services[name]["command"]), **variables)
 
         assert launch(run_cli, "migrate").returncode == 0
-        url = stack.enter_context(launch(Command, "api")).url
+        api = stack.enter_context(launch(Command, "api"))
+        api.wait_for_output(f"gRPC is at 127.0.0.1:{first_port + 1}")
+        url = api.url
         stack.enter_context(launch(Command, "worker"))
 
         subprocess.run(

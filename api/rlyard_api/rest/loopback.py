@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rlyard_api.rest.problems import respond
-from rlyard_api.service.access import Gate
+from rlyard_api.service.access import LOOPBACK_ONLY, Gate
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.home import is_loopback
 from rlyard_store.database import DatabaseUnavailableError
@@ -27,10 +27,7 @@ class LoopbackOnly:
             scope["scheme"], Headers(scope=scope)
         )
         if is_foreign and not await run_in_threadpool(self._is_guarded_by_keys):
-            detail = (
-                "With no keys, this service answers only at a loopback address, to no other site."
-            )
-            await respond(RefusalError(RefusalCode.FORBIDDEN, detail))(scope, receive, send)
+            await respond(RefusalError(RefusalCode.FORBIDDEN, LOOPBACK_ONLY))(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 

@@ -13,6 +13,8 @@ from rlyard_store import jobs, keys
 from rlyard_store.database import Row
 from rlyard_store.store import Store
 
+LOOPBACK_ONLY = "With no keys, this service answers only at a loopback address, to no other site."
+
 _BURST_SECONDS = 2
 _MOST_REMEMBERED = 10_000
 _NEEDS_A_KEY = "This service needs a key: `Authorization: Bearer KEY`, or RLYARD_API_KEY."

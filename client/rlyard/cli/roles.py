@@ -4,7 +4,10 @@ import logging
 import signal
 import time
 from collections.abc import Callable
-from typing import Annotated
+from enum import StrEnum
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,13 +16,36 @@ from rlyard.cli.options import AsJson, Home
 from rlyard.cli.signals import on_ending_signals
 from rlyard_schemas.home import announce
 
+if TYPE_CHECKING:
+    from rlyard_api.server import ApiServer
+
 log = logging.getLogger("rlyard")
 
 commands = typer.Typer()
 _PANEL = "Service"
+_USUAL_GRPC_PORT = 50051
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
 
 Host = Annotated[str, typer.Option(help="Any but loopback needs a key to exist.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")]
+GrpcPort = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, help=f"By default {_USUAL_GRPC_PORT} if it is free, else any."),
+]
+Grpc = Annotated[bool, typer.Option(help="Serve gRPC beside HTTP.")]
+TlsCert = Annotated[
+    Path | None, typer.Option(envvar="RLYARD_TLS_CERT", help="A PEM chain, for HTTP and gRPC.")
+]
+TlsKey = Annotated[Path | None, typer.Option(envvar="RLYARD_TLS_KEY", help="Its private key.")]
+Logs = Annotated[
+    LogFormat,
+    typer.Option(envvar="RLYARD_LOG_FORMAT", case_sensitive=False, help="json logs requests too."),
+]
 Slots = Annotated[
     int | None, typer.Option(min=1, help="Jobs at once. By default, one for each CPU.")
 ]
@@ -31,40 +57,59 @@ def serve(
     home: Home = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
+    grpc_port: GrpcPort = None,
+    grpc: Grpc = True,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
     slots: Slots = None,
     cpus: Cpus = None,
+    log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run the API and a worker. On Ctrl-C, running jobs save and wait for the next start."""
-    wait_for_signal = _become_service()
+    wait_for_signal = _become_service(log_format)
     from rlyard import embedded
 
     with embedded.open_store(home) as store:
-        server = embedded.ApiServer(store, host, port)
+        certificate = embedded.Certificate.load(tls_cert, tls_key)
+        grpc_ports = _grpc_ports(port, grpc_port) if grpc else []
+        server = embedded.ApiServer(store, host, port, grpc_ports, certificate)
         folder = store.settings.home
         with announce(folder, server.url), server, embedded.Worker(store, slots, cpus) as running:
             log.info("Serving %s at %s, with %d slots.", folder, server.url, running.profile.slots)
-            log.info("The API is described at %s/docs", server.url)
+            _say_where(server)
             wait_for_signal()
 
 
 @commands.command(rich_help_panel=_PANEL)
-def api(home: Home = None, host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def api(
+    home: Home = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    grpc_port: GrpcPort = None,
+    grpc: Grpc = True,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    log_format: Logs = LogFormat.TEXT,
+) -> None:
     """Run the API alone."""
-    wait_for_signal = _become_service()
+    wait_for_signal = _become_service(log_format)
     from rlyard import embedded
 
-    with (
-        embedded.open_store(home, migrate=False) as store,
-        embedded.ApiServer(store, host, port) as server,
-    ):
-        log.info("Serving the API at %s", server.url)
-        wait_for_signal()
+    with embedded.open_store(home, migrate=False) as store:
+        certificate = embedded.Certificate.load(tls_cert, tls_key)
+        grpc_ports = _grpc_ports(port, grpc_port) if grpc else []
+        with embedded.ApiServer(store, host, port, grpc_ports, certificate) as server:
+            log.info("Serving the API at %s", server.url)
+            _say_where(server)
+            wait_for_signal()
 
 
 @commands.command(rich_help_panel=_PANEL)
-def worker(home: Home = None, slots: Slots = None, cpus: Cpus = None) -> None:
+def worker(
+    home: Home = None, slots: Slots = None, cpus: Cpus = None, log_format: Logs = LogFormat.TEXT
+) -> None:
     """Run a worker alone. On SIGTERM, its jobs save and go back to the queue."""
-    wait_for_signal = _become_service()
+    wait_for_signal = _become_service(log_format)
     from rlyard import embedded
 
     with (
@@ -87,14 +132,32 @@ def migrate(home: Home = None, as_json: AsJson = False) -> None:
             print(f"The database is at schema {embedded.SCHEMA_REVISION}.")
 
 
-def _become_service() -> Callable[[], None]:
-    """Set up logging and signals. Returns a function that waits until it is time to stop."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    for name in ("rlyard", "rlyard_api", "rlyard_store", "rlyard_workers"):
-        logging.getLogger(name).setLevel(logging.INFO)
-    received: list[int] = []
+@commands.command(rich_help_panel=_PANEL)
+def proto() -> None:
+    """Print the gRPC service's .proto file, to make a client from."""
+    print((files("rlyard_api") / "rpc" / "v1" / "training.proto").read_text(), end="")
 
+
+def _grpc_ports(port: int, grpc_port: int | None) -> list[int]:
+    """A port that nobody asked for must never keep the service from starting."""
+    if grpc_port is not None:
+        return [grpc_port]
+    return [_USUAL_GRPC_PORT, 0] if port else [0]
+
+
+def _say_where(server: "ApiServer") -> None:
+    log.info("The API is described at %s/docs", server.url)
+    if server.grpc_address:
+        log.info("gRPC is at %s", server.grpc_address)
+
+
+def _become_service(log_format: LogFormat) -> Callable[[], None]:
+    """Set up logging and signals. Returns a function that waits until it is time to stop."""
+    received: list[int] = []
     on_ending_signals(lambda number, _frame: received.append(number))
+    from rlyard import embedded
+
+    embedded.configure_logs(as_json=log_format == LogFormat.JSON)
 
     def wait() -> None:
         while not received:

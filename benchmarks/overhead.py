@@ -7,6 +7,7 @@ import os
 import statistics
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,8 @@ def report_cost(title: str, watched: rlyard.Job | None = None) -> None:
     [service] = psutil.Process(os.getpid()).children()
     before, began = sum(service.cpu_times()[:2]), time.monotonic()
     if watched:
-        try:
-            watched.wait(WATCHED_SECONDS)
-        except TimeoutError:
-            pass
+        with suppress(TimeoutError):
+            watched.wait(3 * WATCHED_SECONDS)  # It polls less often as time goes on.
     else:
         time.sleep(WATCHED_SECONDS)
     share = (sum(service.cpu_times()[:2]) - before) / (time.monotonic() - began)

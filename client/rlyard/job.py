@@ -216,11 +216,11 @@ def _save(content: bytes, path: str | PathLike[str], default_name: str) -> Path:
     target = Path(path).expanduser()
     if target.is_dir() or str(path).endswith("/"):
         target /= default_name
-    _write_whole(target, content)
+    write_whole(target, content)
     return target
 
 
-def _write_whole(target: Path, content: bytes) -> None:
+def write_whole(target: Path, content: bytes) -> None:
     """Never leave half a file, and never replace a link, a pipe or a device."""
     if target.is_symlink() or (target.exists() and not target.is_file()):
         target.write_bytes(content)

@@ -26,10 +26,28 @@ _TASK = "rlyard.wake"
 _SQLITE = "sqla+sqlite:///"
 _REDIS_SECONDS = 3
 _MOST_UNSENT = 100
+_ANY_PENDING = (
+    "SELECT 1 FROM kombu_message JOIN kombu_queue ON kombu_queue.id = queue_id "
+    "WHERE name = ? AND visible LIMIT 1"
+)
 
 
 def queue_for(needs_gpu: bool) -> str:
     return GPU_QUEUE if needs_gpu else CPU_QUEUE
+
+
+class _PeekingChannel(sqlite_transport.Channel):
+    """kombu polls through the ORM and under a write lock, which takes 2% of a core when idle."""
+
+    _peeker: sqlite3.Connection | None = None
+
+    def _get(self, name: str) -> Any:
+        if self._peeker is None:
+            file = self.session.bind.url.database
+            self._peeker = sqlite3.connect(file, check_same_thread=False)
+        if not self._peeker.execute(_ANY_PENDING, [name]).fetchall():
+            raise queue.Empty
+        return super()._get(name)
 
 
 class Broker:
@@ -40,6 +58,7 @@ class Broker:
             self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             # As a transport option, this would be passed on to create_engine, which refuses it.
             sqlite_transport.Transport.polling_interval = 0.2
+            sqlite_transport.Transport.Channel = _PeekingChannel
         elif url.startswith(("redis://", "rediss://")):
             timeouts = ("socket_timeout", "socket_connect_timeout")
             options = {**dict.fromkeys(timeouts, _REDIS_SECONDS), "socket_keepalive": True}

@@ -16,6 +16,18 @@ from rlyard_store.roster import Profile
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.transitions import change_state
 
+# Built once, since they run all the time, and building a statement takes longer than running it.
+_IS_RUNNING = jobs.c.state == JobState.RUNNING.value
+_PAUSES = sa.select(jobs.c.id, jobs.c.attempt, jobs.c.pause_requested).where(
+    _IS_RUNNING, jobs.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+_FENCE = (
+    jobs.select()
+    .where(_IS_RUNNING, jobs.c.id == sa.bindparam("job_id"))
+    .where(jobs.c.attempt == sa.bindparam("attempt"))
+    .with_for_update()
+)
+
 
 class Lease(NamedTuple):
     job_id: str
@@ -100,12 +112,12 @@ def _saved_step(connection: sa.Connection, job: Row) -> int:
 
 def _held(leases: Collection[Lease]) -> sa.ColumnElement[bool]:
     each = (sa.and_(jobs.c.id == job_id, jobs.c.attempt == attempt) for job_id, attempt in leases)
-    return sa.and_(jobs.c.state == JobState.RUNNING.value, sa.or_(sa.false(), *each))
+    return sa.and_(_IS_RUNNING, sa.or_(sa.false(), *each))
 
 
 def fence(connection: sa.Connection, lease: Lease) -> Row:
     """Lock the job's row for a write by this attempt, or refuse the write."""
-    job = connection.execute(jobs.select().where(_held([lease])).with_for_update()).one_or_none()
+    job = connection.execute(_FENCE, lease._asdict()).one_or_none()
     if job is None:
         raise LeaseLostError
     return job
@@ -113,8 +125,9 @@ def fence(connection: sa.Connection, lease: Lease) -> Row:
 
 def pause_requests(connection: sa.Connection, leases: Collection[Lease]) -> dict[Lease, bool]:
     """Whether each job is asked to pause. A lease that has been lost is left out."""
-    query = sa.select(jobs.c.id, jobs.c.attempt, jobs.c.pause_requested).where(_held(leases))
-    return {Lease(job_id, attempt): pause for job_id, attempt, pause in connection.execute(query)}
+    rows = connection.execute(_PAUSES, {"ids": [lease.job_id for lease in leases]})
+    running = {Lease(job_id, attempt): pause for job_id, attempt, pause in rows}
+    return {lease: running[lease] for lease in leases if lease in running}
 
 
 def renew(connection: sa.Connection, leases: Collection[Lease], seconds: float) -> None:
@@ -136,9 +149,7 @@ def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
 
 def disown(connection: sa.Connection, worker: Profile, held: Collection[Lease]) -> None:
     """Hand back the jobs that a worker has claimed without learning of it."""
-    query = jobs.select().where(
-        jobs.c.state == JobState.RUNNING.value, jobs.c.worker == worker.id, sa.not_(_held(held))
-    )
+    query = jobs.select().where(_IS_RUNNING, jobs.c.worker == worker.id, sa.not_(_held(held)))
     for job in connection.execute(query.with_for_update()).all():
         hand_back(connection, job, "The worker lost the database while it claimed the job.")
 
@@ -158,9 +169,7 @@ def end_with_fault(connection: sa.Connection, job: Row, fault: Fault) -> Row:
 
 def expire(connection: sa.Connection) -> list[Row]:
     """Take back every job whose worker has gone silent."""
-    query = jobs.select().where(
-        jobs.c.state == JobState.RUNNING.value, jobs.c.lease_expires_at < Now()
-    )
+    query = jobs.select().where(_IS_RUNNING, jobs.c.lease_expires_at < Now())
     fault = Fault(code=FaultCode.LEASE_EXPIRED, message="The worker stopped renewing its lease.")
     overdue = connection.execute(query.with_for_update(skip_locked=True)).all()
     for _ in overdue:

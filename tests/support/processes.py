@@ -121,7 +121,10 @@ class Command:
         return found
 
     def job_processes(self):
-        return self._named(lambda name: name == "rlyard-job")
+        return self.processes_named("rlyard-job")
+
+    def processes_named(self, wanted):
+        return self._named(lambda name: name == wanted)
 
     def busy_processes(self):
         """All but the command itself and its template, which wait for jobs."""

@@ -17,7 +17,7 @@ from rlyard_workers.processes.launcher import Launcher
 
 log = logging.getLogger(__name__)
 
-_WATCH_SECONDS = 0.25
+_WATCH_SECONDS = 0.5
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 15.0, 600.0
 
 
@@ -126,7 +126,7 @@ class Supervisor:
     def _watch(self) -> None:
         """Renew leases, and notice cancels and pauses. No upload can hold this thread up."""
         beat_at, was_working = time.time(), True
-        while not self._stopped.wait(_WATCH_SECONDS):
+        while not self._stopped.wait(min(_WATCH_SECONDS, self._lease_seconds / 4)):
             try:
                 # The wall clock, since it runs on while a laptop sleeps, as a lease does.
                 if abs(time.time() - beat_at) >= self._lease_seconds / 4:

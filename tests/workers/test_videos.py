@@ -1,0 +1,89 @@
+"""Videos: behind the fence, bounded, rewound, and never a reason for training to fail."""
+
+from itertools import pairwise
+from unittest.mock import Mock
+
+import pytest
+
+import rlyard
+from rlyard_api.background.sweeper import sweep
+from rlyard_api.server import ApiServer
+from rlyard_store import checkpoints, leases
+from rlyard_store.checkpoints import Saved
+from rlyard_store.leases import Lease, LeaseLostError
+from rlyard_store.objects import StorageError
+from rlyard_workers.archive import Archive
+from rlyard_workers.messages import Filmed
+from rlyard_workers.recorder import Recorder
+from rows import claim, submit, transact
+
+
+@pytest.fixture
+def limits():
+    return {"max_videos": 5}
+
+
+@pytest.fixture
+def row(store):
+    submit(store)
+    return claim(store, seconds=3600)
+
+
+@pytest.fixture
+def recorder(store, row):
+    return Recorder(store, Lease(row.id, 1))
+
+
+@pytest.fixture
+def film(store, recorder, tmp_path):
+    def film(step):
+        (file := tmp_path / "video.mp4").write_text(f"step {step}")
+        Archive(store, recorder).store_video(Filmed(step=step, file=file))
+        assert not file.exists()
+
+    return film
+
+
+@pytest.fixture
+def job(store, row):
+    with ApiServer(store, "127.0.0.1", 0) as api, rlyard.Client(api.url) as client:
+        yield client.job(row.id)
+
+
+def test_videos_are_thinned_evenly_and_deleted_with_the_job(store, job, film, tmp_path):
+    with pytest.raises(rlyard.NotFoundError, match=r"evaluation\.video"):
+        job.download_video(tmp_path)
+    for step in [*range(1, 18), 17]:
+        film(step)
+    sweep(store, grace_seconds=-5)
+    steps = [video.step for video in job.videos()]
+    assert (len(steps), steps[0], steps[-1]) == (5, 1, 17)
+    assert all(2 <= later - earlier <= 6 for earlier, later in pairwise(steps))
+    assert len(store.objects.keys("jobs")) == 5
+    latest, first = (
+        job.download_video(tmp_path),
+        job.download_video(tmp_path, video=job.videos()[0]),
+    )
+    assert (latest.name, latest.read_text()) == (f"{job.id}-17.mp4", "step 17")
+    assert first.read_text() == "step 1"
+    job.cancel().delete()
+    assert store.objects.keys("jobs") == []
+
+
+def test_a_resume_drops_later_videos_and_fences_the_old_attempt_out(store, row, job, film):
+    film(1)
+    transact(store, checkpoints.add, row, Saved("ckpt_1", 1, 1, None, {}), keep=1)
+    film(2)
+    transact(store, leases.hand_back, row, "Stopped.")
+    claim(store)
+    with pytest.raises(LeaseLostError):
+        film(3)
+    sweep(store, grace_seconds=-5)
+    assert ([video.step for video in job.videos()], len(store.objects.keys("jobs"))) == ([1], 1)
+
+
+@pytest.mark.parametrize("variables", [{}])
+def test_a_video_that_cannot_be_stored_is_only_logged(store, recorder, film, monkeypatch):
+    monkeypatch.setattr(store.objects, "upload", Mock(side_effect=StorageError("full")))
+    film(1000)
+    assert recorder.output.pending[0].text == "Could not store the video of step 1,000: full"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import rlyard
-from rlyard.cli import check, jobs, operations, results, roles, studies, training, webhooks
+from rlyard.cli import check, jobs, metrics, operations, results, roles, studies, training, webhooks
 from rlyard.cli.display import complain
 from rlyard.errors import InvalidRequestError, RlyardError
 from rlyard_schemas.errors import RefusalError
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (training, check, studies, jobs, results, roles, operations, webhooks):
+for module in (training, check, studies, jobs, results, metrics, roles, operations, webhooks):
     app.add_typer(module.commands)
 
 

@@ -11,14 +11,24 @@ from processes import wait_for
 EXAMPLE = Path(__file__).parents[1] / "examples" / "studies" / "search.yaml"
 
 
-def kill_a_busy_worker(client, workers):
-    def victim():
-        busy = [each.name for each in client.workers() if each.job_ids]
-        return next(
-            (w for w in workers if any(n.endswith(f":{w.process.pid}") for n in busy)), None
-        )
+def kill_a_busy_worker(cluster, client, workers):
+    """Start another in its place. Returns whether its job was retried: it may be pruned first."""
 
-    wait_for(victim).process.kill()
+    def busy():
+        for each in client.workers():
+            if each.job_ids and (pid := int(each.name.rpartition(":")[2])) in workers:
+                return pid, client.job(each.job_ids[0])
+        return None
+
+    pid, job = wait_for(busy)
+    workers.pop(pid).process.kill()
+    add_worker(cluster, workers)
+    return job.wait().retries > 0
+
+
+def add_worker(cluster, workers):
+    worker = cluster.worker("--slots", 1)
+    workers[worker.process.pid] = worker
 
 
 def describe(name, study):
@@ -35,12 +45,14 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Cluster(kept or Path(folder, "home"), {}) as cluster,
     ):
-        client = cluster.api().client()
-        workers = [cluster.worker("--slots", 1) for _ in range(2)]
+        client, workers, kills = cluster.api().client(), {}, 1
+        for _ in range(2):
+            add_worker(cluster, workers)
         began, search = time.monotonic(), client.submit_study(EXAMPLE)
         progress = (each.progress for each in search.watch())
         next(each for each in progress if 2 * each.jobs_finished >= each.jobs_total)
-        kill_a_busy_worker(client, workers)
+        while not kill_a_busy_worker(cluster, client, workers):
+            kills += 1
         search.wait()
         seconds, jobs = time.monotonic() - began, list(client.jobs(study=search.id))
         fresh = [run.seed for run in search.runs]
@@ -48,7 +60,8 @@ def main():
         comparison = search.compare(poor)
 
     trials = ", ".join(f"{n} {state}" for state, n in search.progress.trials.items() if n)
-    print(f"{seconds:.0f} s for {len(jobs)} jobs, {sum(j.retries for j in jobs)} retried; {trials}")
+    print(f"{seconds:.0f} s for {len(jobs)} jobs. Trials: {trials}")
+    print(f"Workers killed: {kills}. Jobs retried: {sum(job.retries for job in jobs)}")
     print(f"Winner: {search.best.params}, with {search.best.search_score:.1f} in the search")
     describe("Winner, on fresh seeds", search)
     describe("Poor setting, on the same", poor)

@@ -11,3 +11,4 @@ search:
 seeds: 2
 trials: 12
 sampler: {name: tpe, startup_trials: 6}
+confirmation_seeds: 10

@@ -72,7 +72,8 @@ def get(
         query = query.where(jobs.c.project == project)
     job = connection.execute(query.with_for_update() if lock else query).one_or_none()
     if job is None:
-        raise RefusalError(RefusalCode.NOT_FOUND, f"There is no job {job_id}.")
+        hint = " For a study, use `rlyard studies`." if job_id.startswith("study_") else ""
+        raise RefusalError(RefusalCode.NOT_FOUND, f"There is no job {job_id}.{hint}")
     return job
 
 

@@ -52,12 +52,23 @@ def test_a_file_as_people_type_it_equals_a_clean_one():
     [
         (GAMMA, 0, 1, False),
         ("env.num_envs", 1.0, 8.0, True),
+        ("network.hidden.1", 8.0, 64, True),
+        ("algorithm.critic_batch_size", 8, 64, True),  # Which conflicts with the job as it stands.
         ("env.kwargs.size", 1, 8, True),
         ("env.kwargs.mass", 1.0, 8, False),
     ],
 )
 def test_a_range_is_of_whole_numbers_if_its_setting_is(path, low, high, integer):
-    assert spelled(search={path: {"low": low, "high": high}})["search"][path]["integer"] is integer
+    job = JOB | {"algorithm": {"name": "a2c", "use_critic": False}, "network": {"hidden": [8, 8]}}
+    study = spelled(job=job, search={path: {"low": low, "high": high}})
+    assert study["search"][path]["integer"] is integer
+
+
+def test_a_path_reaches_into_a_list():
+    job = JOB | {"env": {"id": "X", "wrappers": ["A", {"name": "B", "kwargs": {"x": 1}}]}}
+    study = read_study(json.dumps({"job": job}), DEFAULT_LIMITS)
+    wrappers = study.job_with({"env.wrappers.1.kwargs.y": 2})["env"]["wrappers"]
+    assert wrappers == [{"name": "A"}, {"name": "B", "kwargs": {"x": 1, "y": 2}}]
 
 
 def test_seeds_count_up_from_the_jobs_and_the_fresh_ones_are_new():
@@ -97,6 +108,7 @@ BAD_VALUES = [
     ("algorithm.tau", [0.1], "belongs to sac"),
     ("algoritm.gamma", [0.9], "did you mean algorithm"),
     ("total_steps.x", [1], "has no part x"),
+    ("env.num_envs", {"low": 1, "high": 8, "integer": False}, "takes whole numbers"),
     ("algorithm..gamma", [0.9], "must be a path"),
     ("algorithm.rollout_steps", {"low": 1.5, "high": 8}, "must be whole"),
     ("network.activation", {"low": 1, "high": 8}, "one of relu, tanh"),

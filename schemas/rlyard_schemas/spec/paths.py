@@ -24,15 +24,29 @@ def split_path(dotted: str) -> SettingPath:
 def assign(spec: dict[str, Any], path: SettingPath, value: Any) -> None:
     if path in _SHORT_FORMS and isinstance(value, str) and len(path) == 1:
         path = (*path, _SHORT_FORMS[path])  # A new `env` keeps the other settings under `env`.
-    block = spec
-    for depth, key in enumerate(path[:-1], start=1):
-        inner = block.get(key)
+    block: Any = spec
+    for depth in range(1, len(path)):
+        key = _key(block, path[:depth])
+        inner = block[key] if isinstance(block, list) else block.get(key)
         if isinstance(inner, str) and path[:depth] in _SHORT_FORMS:
             inner = {_SHORT_FORMS[path[:depth]]: inner}
-        if not isinstance(inner, dict | None):
-            raise SpecError(
-                FieldProblem.at(path[:depth], f"has no part {path[depth]}; set it whole")
-            )
-        block[key] = inner = inner or {}
+        block[key] = inner = {} if inner is None else inner
         block = inner
-    block[path[-1]] = value
+    block[_key(block, path)] = value
+
+
+def look_up(spec: dict[str, Any], path: SettingPath) -> Any:
+    value: Any = spec
+    for depth in range(1, len(path) + 1):
+        key = _key(value, path[:depth])
+        value = value[key] if isinstance(value, list) else value.get(key)
+    return value
+
+
+def _key(block: Any, path: SettingPath) -> Any:
+    """How a block holds the last part of a path. A list's items are numbered from 0."""
+    if isinstance(block, dict):
+        return path[-1]
+    if isinstance(block, list) and path[-1] in map(str, range(len(block))):
+        return int(path[-1])
+    raise SpecError(FieldProblem.at(path[:-1], f"has no part {path[-1]}; set it whole"))

@@ -1,15 +1,18 @@
 """Checking a study's spec as far as can be done without a service."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
+
+from pydantic import ValidationError
 
 from rlyard_schemas.errors import FieldProblem, RefusalError, SpecError
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.spec.documents import read_document
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.paths import split_path
+from rlyard_schemas.spec.paths import look_up, split_path
 from rlyard_schemas.spec.validation import check_request, check_spec
 from rlyard_schemas.studies.spec import MAX_CHOICES, MAX_TRIALS, Dimension, StudySpec
 
@@ -103,30 +106,29 @@ def _path_problems(study: StudySpec) -> Iterator[FieldProblem]:
 
 
 def _with_kinds(study: StudySpec, written: Any) -> StudySpec:
-    """Decide for each range that does not say so whether it is of whole numbers."""
+    """Decide for each range whether it is of whole numbers."""
     search = dict(study.search)
     for dotted, dimension in search.items():
-        if dimension.choices is None and dimension.integer is None:
-            bounds = [written[dotted].get(name) for name in ("low", "high", "step")]
-            integer = _takes_integers(study, dotted, [b for b in bounds if b is not None])
-            search[dotted] = dimension.model_copy(update={"integer": integer})
+        if dimension.choices is not None or dimension.integer:
+            continue
+        bounds = [written[dotted].get(name) for name in ("low", "high", "step")]
+        bounds = [bound for bound in bounds if bound is not None]
+        if "kwargs" in split_path(dotted):
+            integer = dimension.integer is None and all(type(bound) is int for bound in bounds)
+        elif (integer := _takes_integers(study, dotted, bounds)) and dimension.integer is False:
+            detail = "cannot be false, since the setting takes whole numbers"
+            raise SpecError(FieldProblem.at(("search", dotted, "integer"), detail))
+        search[dotted] = dimension.model_copy(update={"integer": integer})
     return study.model_copy(update={"search": search})
 
 
 def _takes_integers(study: StudySpec, dotted: str, bounds: list[Any]) -> bool:
-    path = split_path(dotted)
-    if "kwargs" in path:
-        return all(isinstance(bound, int) for bound in bounds)
-    # A setting gives a number back in its own type. A fault is reported later, with its value.
+    """A setting gives a number back in its own type. If it refuses one, admission will say why."""
     first = {other: each.choices[0] for other, each in study.search.items() if each.choices}
     for bound in bounds:
-        try:
-            value: Any = check_spec(study.job_with(first | {dotted: bound})).as_submitted()
-        except SpecError:
-            continue
-        for key in path:
-            value = value[key]
-        return isinstance(value, int)
+        with suppress(SpecError, ValidationError):
+            job = JobSpec.model_validate(study.job_with(first | {dotted: bound}))
+            return isinstance(look_up(job.as_submitted(), split_path(dotted)), int)
     return False
 
 

@@ -182,8 +182,7 @@ def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
         origin = submission.copy_origin(spec.start_from, job_id) if spec.start_from else None
     except RefusalError as error:
         fault = {"code": error.code, "message": f"Its job was refused: {error.detail}"}
-        refused = {"outcome": RunState.FAILED.value, "step": 0, "error": fault}
-        return partial(studies.update_run, run=run, **refused)
+        return partial(studies.update_run, run=run, outcome=RunState.FAILED.value, error=fault)
 
     def move(connection: sa.Connection) -> None:
         jobs.create(connection, spec, job_id, origin=origin, study_id=snapshot.study.id)

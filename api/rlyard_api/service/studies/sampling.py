@@ -32,7 +32,7 @@ def propose(spec: StudySpec, earlier: Sequence[Row]) -> Params:
     axes = {path: _Axis(each, spec.sampler.name == "grid") for path, each in spec.search.items()}
     space = {path: axis.distribution for path, axis in axes.items()}
     seed = int(np.random.SeedSequence([spec.sampler.seed, len(earlier)]).generate_state(1)[0])
-    study = optuna.create_study(direction="maximize", sampler=_sampler(spec, seed))
+    study = optuna.create_study(direction="maximize", sampler=_sampler(spec, earlier, seed))
     study.add_trials(
         optuna.trial.create_trial(
             state=_STATES.get(trial.state, optuna.trial.TrialState.PRUNED),
@@ -52,11 +52,12 @@ def propose(spec: StudySpec, earlier: Sequence[Row]) -> Params:
     return params
 
 
-def _sampler(spec: StudySpec, seed: int) -> samplers.BaseSampler:
+def _sampler(spec: StudySpec, earlier: Sequence[Row], seed: int) -> samplers.BaseSampler:
     if spec.sampler.name == "grid":  # It shuffles once, and gives trial n the nth point.
         grid = {path: range(int(each.size)) for path, each in spec.search.items()}
         return samplers.GridSampler(grid, seed=spec.sampler.seed)
-    if spec.sampler.name == "random":
+    # With no score to go by, TPE would take some failed trial for the best, and stay near it.
+    if spec.sampler.name == "random" or all(trial.score is None for trial in earlier):
         return samplers.RandomSampler(seed)
     return samplers.TPESampler(seed=seed, n_startup_trials=spec.sampler.startup_trials)
 
@@ -79,7 +80,8 @@ class _Axis:
         kind = (
             distributions.IntDistribution if dimension.integer else distributions.FloatDistribution
         )
-        return kind(*dimension.extremes, log=dimension.log)
+        low, high = dimension.extremes
+        return kind(low, high, log=dimension.log)
 
     def encode(self, value: float) -> float:
         if self._choices:

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from types import UnionType
 from typing import Any
 
 import typer
@@ -46,7 +45,7 @@ def _block(study: dict[str, Any], name: str) -> Any:
 
 def _set(study: dict[str, Any], name: str, value: Any) -> None:
     if name.endswith("seeds"):
-        study[name] = _read_list(value, (name,), lone=list | int | float | str)
+        study[name] = _read_list(value, (name,), lone=(list, int, float, str))
     elif name in ("sampler", "pruner") and isinstance(study.get(name), dict):
         study[name]["name"] = value
     else:
@@ -62,10 +61,10 @@ def _read_search(option: str) -> tuple[str, Any]:
     if found := _RANGE.fullmatch(text):
         bounds = {end: read_setting(found[end], at) for end in ("low", "high")}
         return path, bounds | {"log": bool(found["log"])}
-    return path, _read_list(text, at, lone=list | dict)
+    return path, _read_list(text, at, lone=(list, dict))
 
 
-def _read_list(text: str, at: Location, lone: UnionType) -> Any:
+def _read_list(text: str, at: Location, lone: tuple[type, ...]) -> Any:
     """Read `a,b` as `[a, b]`. A single value of a `lone` type stands as it is."""
     values = read_setting(f"[{text}]", at)
     is_lone = len(values) == 1 and not text.rstrip().endswith(",")

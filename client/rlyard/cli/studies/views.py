@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from rlyard.cli import display
 from rlyard.cli.display import score
@@ -70,7 +71,7 @@ def print_study(study: Study, trials: Sequence[Trial]) -> None:
 
 
 def _print_trials(paths: Sequence[str], trials: Sequence[Trial]) -> None:
-    rows = [
+    rows: list[Sequence[str | Text]] = [
         (
             str(trial.number),
             display.state_of(trial),

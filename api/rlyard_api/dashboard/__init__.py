@@ -1,10 +1,14 @@
 """The dashboard: static files that use the public REST API alone."""
 
+import hashlib
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
+
+_PAGE = Path(__file__).with_name("index.html")
+_STATIC = Path(__file__).with_name("static")
 
 _POLICY = (
     "default-src 'none'",
@@ -19,28 +23,36 @@ _POLICY = (
     "require-trusted-types-for 'script'",  # With no policy allowed, `innerHTML` and its kin throw.
     "trusted-types 'none'",
 )
-_HEADERS = {
+_GUARDS = {
     "Content-Security-Policy": "; ".join(_POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",  # Revalidated, so that an upgrade never mixes two versions.
 }
 
 
-class _GuardedFiles(StaticFiles):
+class _LastingFiles(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers.update(_HEADERS)
+        response.headers.update(_GUARDS | {"Cache-Control": "max-age=31536000, immutable"})
         return response
 
 
 def install(app: FastAPI) -> None:
-    """Views are told apart by the URL's fragment, so one page serves them all."""
-    folder = Path(__file__).parent
-    page = (folder / "index.html").read_bytes()
+    """Views are told apart by the URL's fragment, so one page serves them all.
+
+    The files lie under a path that changes with their content. So a browser fetches each only
+    once, and never mixes two versions.
+    """
+    folder = f"dashboard/{_fingerprint()}"
+    page = _PAGE.read_text(encoding="utf-8").replace('="static/', f'="{folder}/')
 
     async def front_page(_: Request) -> Response:
-        return Response(page, media_type="text/html", headers=_HEADERS)
+        return Response(page, 200, _GUARDS | {"Cache-Control": "no-cache"}, "text/html")
 
     app.add_route("/", front_page, include_in_schema=False)
-    app.mount("/dashboard", _GuardedFiles(directory=folder / "static"))
+    app.mount(f"/{folder}", _LastingFiles(directory=_STATIC))
+
+
+def _fingerprint() -> str:
+    files = sorted(path for path in _STATIC.rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]

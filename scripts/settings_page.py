@@ -55,9 +55,11 @@ BLOCKS |= {
 SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]
 
 TRAITS = {
-    EnvKind.DISCRETE: EnvTraits(4, 2, discrete_actions=True),
-    EnvKind.SMALL_CONTINUOUS: EnvTraits(4, 2, discrete_actions=False),
-    EnvKind.CONTINUOUS: EnvTraits(40, 2, discrete_actions=False),
+    EnvKind.DISCRETE: EnvTraits(4, 0, options=2),
+    EnvKind.SMALL_CONTINUOUS: EnvTraits(4, 2),
+    EnvKind.CONTINUOUS: EnvTraits(40, 2),
+    EnvKind.PIXELS: EnvTraits(0, 2, has_images=True),
+    EnvKind.ATARI: EnvTraits(0, 0, options=4, has_images=True),
 }
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 TYPES = {"string": "text", "boolean": "true, false", "object": "mapping", "array": "list"}
@@ -104,8 +106,10 @@ def preset_values(spec: Block, prefix: str = "") -> dict[str, str]:
 
 
 def preset_table(name: str) -> Iterator[str]:
-    spec = check_spec({"algorithm": name, "env": "any"})
-    columns = {kind: preset_values(resolve(spec, TRAITS[kind])) for kind in PRESETS[name]}
+    columns = {}
+    for kind in EnvKind:
+        spec = check_spec({"algorithm": name, "env": "ALE/Any-v5" if kind == "atari" else "any"})
+        columns[kind] = preset_values(resolve(spec, TRAITS[kind]))
     yield f"### `{name}`\n\n| Setting | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}"
     for setting in next(iter(columns.values())):
         yield f"| `{setting}` | {' | '.join(column[setting] for column in columns.values())} |"

@@ -1,7 +1,15 @@
 """rlyard's trainers as a plain library, with no service around them."""
 
-from rlyard_core.errors import FormatError, TrainingError
+from rlyard_core.errors import ExportError, FormatError, TrainingError
 from rlyard_core.policy import Policy, load_policy
 from rlyard_core.trainer import Observer, Trainer
 
-__all__ = ["FormatError", "Observer", "Policy", "Trainer", "TrainingError", "load_policy"]
+__all__ = [
+    "ExportError",
+    "FormatError",
+    "Observer",
+    "Policy",
+    "Trainer",
+    "TrainingError",
+    "load_policy",
+]

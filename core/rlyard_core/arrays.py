@@ -32,3 +32,12 @@ def copy_into(live: State, saved: State) -> None:
             target.copy_(torch.tensor(saved[key]))
         else:
             np.copyto(target, saved[key])
+
+
+def all_finite(live: State) -> bool:
+    return all(
+        all_finite(each)
+        if isinstance(each, dict)
+        else bool(torch.as_tensor(each).isfinite().all().item())
+        for each in live.values()
+    )

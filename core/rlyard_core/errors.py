@@ -25,8 +25,29 @@ class FormatError(ValueError):
     """A file is not a policy or checkpoint that this version can read."""
 
 
+class ExportError(Exception):
+    """A policy cannot be written as ONNX."""
+
+
+def unsupported(message: str) -> TrainingError:
+    return TrainingError.of(FaultCode.UNSUPPORTED_SPACE, message)
+
+
+def diverged(what: str) -> TrainingError:
+    return TrainingError.of(
+        FaultCode.DIVERGED,
+        f"Training diverged: {what} no longer finite. Lower algorithm.learning_rate, or set "
+        "env.normalize_observations and env.normalize_rewards.",
+    )
+
+
 def headline(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def reworded(error: TrainingError, before: str = "", after: str = "") -> TrainingError:
+    message = f"{before}{error.fault.message}{after}"
+    return TrainingError(error.fault.model_copy(update={"message": message}))
 
 
 def fault_of(error: Exception) -> Fault:

@@ -1,43 +1,27 @@
 """Trying a policy on environments that training never touches."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from rlyard_core.algorithms.learner import Setup
-from rlyard_core.envs.batch import checked, env_failure
-from rlyard_core.envs.factory import Env, make_env
+from rlyard_core import seeding
+from rlyard_core.arrays import Array
+from rlyard_core.envs.board import Board
+from rlyard_core.envs.factory import close_all
 from rlyard_core.envs.saving import OwnStateKeeper, choose_keeper
-from rlyard_core.policy import Policy
-from rlyard_core.seeding import Stream, seeds
-from rlyard_schemas.metrics import Metric
+from rlyard_core.envs.tables import Table, lay_tables
+from rlyard_core.seeding import Stream
+from rlyard_core.spaces import Spaces
+from rlyard_core.window import Window
+from rlyard_schemas.metrics import INFO_PREFIX, Metric
+from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec
 
 _MOST_ENVS = 16
 
-
-class _Episode:
-    def __init__(self, env: Env, seed: int) -> None:
-        self._env, self._shape = env, env.observation_space.shape or ()
-        self.total, self.length, self.over = 0.0, 0, False
-        try:
-            observation, _ = env.reset(seed=seed)
-            self.observation = checked(observation, self._shape)
-        except Exception as error:
-            raise env_failure("an evaluation environment", "reset", error) from error
-
-    def step(self, action: object) -> None:
-        try:
-            observation, reward, terminated, truncated, _ = self._env.step(action)
-            self.observation = checked(observation, self._shape)
-            self.total += float(reward)
-            if not math.isfinite(self.total):
-                raise ValueError("the reward is NaN or infinite")
-        except Exception as error:
-            raise env_failure("an evaluation environment", "step", error) from error
-        self.length += 1
-        self.over = bool(terminated or truncated)
+# From observations, where episodes start, the memory and a generator, to actions and the memory.
+Act = Callable[[Array, Array, Array | None, np.random.Generator | None], tuple[Array, Array | None]]
+Episode = dict[str, float]
 
 
 class Evaluator:
@@ -47,51 +31,86 @@ class Evaluator:
     evaluation of a job, so that a better score means a better policy and not a luckier start.
     """
 
-    def __init__(self, setup: Setup) -> None:
-        self._settings = settings = setup.spec.evaluation
-        self._seeds = seeds(setup.seed, Stream.EVALUATION_ENVS, count=settings.episodes)
-        [self._action_seed] = seeds(setup.seed, Stream.EVALUATION_ACTIONS, count=1)
-        self._envs = [make_env(setup.spec.env) for _ in range(min(settings.episodes, _MOST_ENVS))]
-        self._keeper = choose_keeper(self._envs, setup.spaces)
+    def __init__(
+        self,
+        make_env: Callable[[], Any],
+        env: EnvSpec,
+        spaces: Spaces,
+        settings: EvaluationSpec,
+        seed: int,
+    ) -> None:
+        self._spaces, self._settings, self._seed = spaces, settings, seed
+        envs = [make_env() for _ in range(min(settings.episodes, _MOST_ENVS))]
+        self._board = Board.of(spaces, len(envs))
+        self.tables = lay_tables(envs, env, spaces, self._board, "evaluation environment")
+        self._keeper = choose_keeper(self.tables, spaces)
         self._is_used = False
 
     def state(self) -> list[Any] | None:
         """An environment with a state of its own may carry some of it past a seeded reset."""
         if self._is_used and isinstance(self._keeper, OwnStateKeeper):
-            return self._keeper.save([])
+            return self._keeper.save()
         return None
 
     def restore(self, saved: list[Any] | None) -> None:
-        lengths = [0] * len(self._envs)
-        self._is_used = saved is not None and self._keeper.restore(saved, lengths, np.zeros(0))
+        with seeding.own_globals(self._seed):
+            self._is_used = saved is not None and self._keeper.restore(saved, None)
 
-    def evaluate(self, policy: Policy, on_step: Callable[[], None]) -> dict[str, float]:
-        policy.seed(self._action_seed)
+    def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
         self._is_used = True
-        played: list[_Episode] = []
-        for start in range(0, len(self._seeds), len(self._envs)):
-            episodes = list(map(_Episode, self._envs, self._seeds[start:]))
-            self._play(policy, episodes, on_step)
-            played += episodes
-        totals = np.array([episode.total for episode in played])
-        return {
-            Metric.EVAL_RETURN_MEAN: float(totals.mean()),
-            Metric.EVAL_RETURN_STD: float(totals.std()),
-            Metric.EVAL_LENGTH_MEAN: float(np.mean([episode.length for episode in played])),
-        }
+        seeds = seeding.seeds(self._seed, Stream.EVALUATION_ENVS, count=self._settings.episodes)
+        rng = (
+            None
+            if self._settings.deterministic
+            else seeding.generator(self._seed, Stream.EVALUATION_ACTIONS)
+        )
+        episodes: list[Episode] = []
+        with seeding.own_globals(self._seed):
+            for start in range(0, len(seeds), len(self.tables)):
+                tables = self.tables[: len(seeds) - start]
+                for table, seed in zip(tables, seeds[start:], strict=False):
+                    table.reset(seed)
+                for _ in self._play(act, rng, tables):
+                    on_step()
+                episodes += [table.report() for table in tables]
+        return episodes
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        close_all(table.env for table in self.tables)
 
-    def _play(self, policy: Policy, episodes: list[_Episode], on_step: Callable[[], None]) -> None:
+    def _play(
+        self, act: Act, rng: np.random.Generator | None, tables: list[Table]
+    ) -> Iterator[None]:
+        board, spaces = self._board, self._spaces
+        actions, memory = spaces.actions.empty(len(board.rewards)), None
+        rows = np.arange(len(tables) * (spaces.agents or 1))
         for _ in range(self._settings.max_episode_steps):
-            observations = np.array([episode.observation for episode in episodes], np.float32)
-            actions, _state = policy.predict(
-                observations, deterministic=self._settings.deterministic
-            )
-            for episode, action in zip(episodes, actions, strict=True):
-                episode.step(action)
-            on_step()
-            if not (episodes := [episode for episode in episodes if not episode.over]):
-                return
+            actions[rows], memory = act(board.observations[rows], board.starts[rows], memory, rng)
+            chosen = spaces.actions.split(actions)
+            board.clear_flags()
+            goes_on = [not table.step(chosen) for table in tables]
+            if not np.isfinite(spaces.observations.numbers(board.successors)).all():
+                for table in tables:
+                    table.check_finite()
+            board.observations[:] = board.successors
+            yield
+            if not all(goes_on):
+                tables = [table for table, stays in zip(tables, goes_on, strict=True) if stays]
+                kept = np.repeat(goes_on, spaces.agents or 1)
+                rows, memory = rows[kept], None if memory is None else memory[kept]
+                if not tables:
+                    return
+
+
+def summarize(episodes: list[Episode]) -> dict[str, float]:
+    window = Window()
+    for episode in episodes:
+        window.add(episode)
+    means = window.close()
+    returns = np.array([episode[Metric.EPISODE_RETURN] for episode in episodes])
+    return {
+        Metric.EVAL_RETURN_MEAN: float(returns.mean()),
+        Metric.EVAL_RETURN_STD: float(returns.std()),
+        Metric.EVAL_LENGTH_MEAN: means[Metric.EPISODE_LENGTH],
+        **{f"eval/{name}": mean for name, mean in means.items() if name.startswith(INFO_PREFIX)},
+    }

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load, save, save_file
 from torch import Tensor
 
 from rlyard_core.arrays import Array, State
@@ -78,6 +78,19 @@ class FileFormat:
 POLICY = FileFormat("rlyard.policy", version=1)
 TRAINING_STATE = FileFormat("rlyard.training_state", version=1)
 PART = FileFormat("rlyard.training_part", version=1)
+
+
+def pack(content: State) -> bytes:
+    """A tree as a message: a line of JSON, and then its arrays."""
+    tensors: dict[str, Array] = {}
+    line = json.dumps(_extract(content, "", tensors, [])).encode()
+    return line + b"\n" + (save(tensors) if tensors else b"")
+
+
+def unpack(message: bytes) -> State:
+    line, _, rest = message.partition(b"\n")
+    tensors = load(rest) if rest else {}
+    return dict(json.loads(line, object_hook=lambda n: tensors[n[_TENSOR]] if _TENSOR in n else n))
 
 
 def _extract(node: Any, name: str, tensors: dict[str, Array], parts: list[Part]) -> Any:

@@ -17,7 +17,9 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 def versions() -> dict[str, str]:
-    used = [name for name in ("torch", "numpy", "gymnasium", "mujoco") if name in sys.modules]
+    used = [
+        name for name in ("torch", "numpy", "gymnasium", "mujoco", "ale_py") if name in sys.modules
+    ]
     return {
         "python": platform.python_version(),
         "rlyard": version("rlyard"),
@@ -37,13 +39,19 @@ def processor(device: str) -> str:
     return f"{platform.machine()} {name} {torch.backends.cpu.get_cpu_capability()}{gpu}"
 
 
-def choose_device(wanted: str) -> str:
+def choose_device(wanted: str, learners: int) -> str:
     """`auto` stays on the CPU, which has the fused back end."""
     if wanted != "cuda":
         return "cpu"
-    if not torch.cuda.is_available():
-        message = "resources.device is cuda, but torch finds no GPU here. Use auto or cpu."
-        raise TrainingError.of(FaultCode.NO_DEVICE, message)
+    if (found := torch.cuda.device_count()) < learners:
+        have = (
+            f"{learners} learners need a GPU each, and torch finds {found}"
+            if found
+            else "torch finds no GPU here"
+        )
+        raise TrainingError.of(
+            FaultCode.NO_DEVICE, f"resources.device is cuda, but {have}. Use auto or cpu."
+        )
     return "cuda"
 
 

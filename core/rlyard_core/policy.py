@@ -1,6 +1,8 @@
 """A trained policy: observations in, actions out, in the environment's own units."""
 
-import sys
+import warnings
+from collections.abc import Callable
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,54 +12,27 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from rlyard_core.arrays import Array, State
-from rlyard_core.backends.eager.autograd import act
-from rlyard_core.envs.factory import Env, make_env
-from rlyard_core.envs.normalization import Standardizer, standardized
-from rlyard_core.envs.spaces import Spaces
+from rlyard_core.arrays import Array
 from rlyard_core.errors import FormatError
+from rlyard_core.export import export_onnx
 from rlyard_core.files import POLICY
-from rlyard_core.networks.actors import Actor
-from rlyard_core.networks.heads import HEADS
-from rlyard_core.networks.mlp import Mlp
-from rlyard_schemas.spec.job import EnvSpec, JobSpec, NetworkSpec
+from rlyard_core.numerics import training_numerics
+from rlyard_core.snapshot import Snapshot
+from rlyard_core.spaces import MaskSource
+from rlyard_core.user_code import UserCode, folder_of
+from rlyard_schemas.metrics import Metric
 
 
 class Policy:
     """An actor with its observation statistics and action scaling. `load_policy` makes one."""
 
-    def __init__(self, content: State) -> None:
-        self._content = content
-        self._spaces = Spaces.from_description(content["spaces"])
-        statistics = content["observation_statistics"]
-        self._standardizer = Standardizer(**statistics) if statistics else None
-        encoder = Mlp(self._spaces.observation_size, NetworkSpec(**content["network"]))
-        head = HEADS[content["distribution"]](encoder.output_size, self._spaces.actions.size)
-        self._actor = Actor(encoder, head)
-        self._actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._spaces = snapshot, snapshot.spaces
         self._rng = np.random.default_rng()
-
-    @classmethod
-    def snapshot(
-        cls, spec: JobSpec, spaces: Spaces, actor: Actor[Any], standardizer: Standardizer | None
-    ) -> "Policy":
-        return cls(
-            {
-                "algorithm": spec.algorithm.name,
-                "env": spec.env.model_dump(mode="json"),
-                "network": spec.network.model_dump(mode="json"),
-                "spaces": spaces.describe(),
-                "distribution": actor.head.name,
-                "observation_statistics": standardizer._asdict() if standardizer else None,
-                "actor": {
-                    name: each.cpu().numpy().copy() for name, each in actor.state_dict().items()
-                },
-            }
-        )
 
     @property
     def observation_space(self) -> gym.Space[Any]:
-        return self._spaces.observation_space
+        return self._spaces.observations.space
 
     @property
     def action_space(self) -> gym.Space[Any]:
@@ -65,62 +40,104 @@ class Policy:
 
     def predict(
         self,
-        observation: ArrayLike,
+        observation: Any,
         state: Any = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
-        action_masks: ArrayLike | None = None,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """Answer one observation with one action, or a batch with a batch.
 
-        The signature is Stable-Baselines3's. A policy without memory has no use for `state` and
-        `episode_start`, and returns None as its state.
+        The signature is Stable-Baselines3's. Pass the returned state back with the next call, and
+        set `episode_start` where it is to be forgotten. Without a memory, the state is None.
         """
-        if action_masks is not None:
-            raise ValueError("This policy was trained without action masks, and cannot apply them.")
-        given = np.asarray(observation, np.float32)
-        shape = self._spaces.observation_space.shape
-        is_single = given.shape == shape
-        if not is_single and given.shape[1:] != shape:
-            raise ValueError(
-                f"Expected an observation of shape {shape} or a batch of them, not {given.shape}."
-            )
-        if not np.isfinite(given).all():
-            raise ValueError("The observation holds NaN or infinity.")
-        rows = given.reshape(-1, self._spaces.observation_size)
-        actions = self._spaces.actions.decode(self._act(rows, deterministic))
-        return (actions[0] if is_single else actions), None
+        values, is_single = self._spaces.observations.read(observation)
+        rows = self._spaces.observations.rows(values)
+        self._write_masks(rows, values, action_masks)
+        starts, memory = self._recall(len(rows), state, episode_start)
+        chosen, memory = self._snapshot.act(
+            rows, starts, memory, None if deterministic else self._rng
+        )
+        if not np.isfinite(chosen).all():
+            raise ValueError("The policy overflows on this observation, which is far too large.")
+        if not is_single:
+            return self._spaces.actions.decode(chosen), memory
+        return self._spaces.actions.split(chosen)[0], memory
 
     def seed(self, seed: int) -> None:
         """Make sampled actions repeatable."""
         self._rng = np.random.default_rng(seed)
 
-    def make_env(self, **kwargs: Any) -> Env:
+    def make_env(self, **kwargs: Any) -> Any:
         """Rebuild the training environment. `kwargs`, such as `render_mode`, join its own."""
-        spec = EnvSpec(**self._content["env"])
-        module = spec.name.rpartition(":")[0]
-        if module and module not in sys.modules:
-            raise ImportError(
-                f"A policy file never imports code. Run `import {module}` first, if you trust it."
-            )
-        return make_env(spec.model_copy(update={"kwargs": spec.kwargs | kwargs}))
+        return self._snapshot.make_env(**kwargs)
+
+    def evaluate(self, episodes: int | None = None, *, seed: int | None = None) -> list[float]:
+        """The return of each episode. By default, the episodes of the job's own evaluations."""
+        with (
+            training_numerics(threads=1),
+            closing(self._snapshot.evaluator(episodes, seed)) as evaluator,
+        ):
+            return [
+                episode[Metric.EPISODE_RETURN] for episode in evaluator.evaluate(self._snapshot.act)
+            ]
 
     def save(self, path: str | PathLike[str]) -> None:
-        POLICY.write(Path(path).expanduser(), self._content)
+        POLICY.write(Path(path).expanduser(), self._snapshot.content)
 
-    def _act(self, observations: Array, deterministic: bool) -> Array:
-        head, rows = self._actor.head, len(observations)
-        if deterministic:
-            noise = np.zeros((rows, head.action_size), np.float32)
-        else:
-            noise = head.noise(self._rng, rows)
-        return act(self._actor, standardized(observations, self._standardizer), noise)
+    def save_onnx(self, path: str | PathLike[str], *, deterministic: bool = True) -> None:
+        """Write one file that onnxruntime runs alone, once it is seen to act as torch does."""
+        model = export_onnx(
+            self._snapshot.actor, self._spaces, self._snapshot.standardizer, deterministic
+        )
+        Path(path).expanduser().write_bytes(model)
+
+    def _recall(self, rows: int, state: Any, episode_start: Any) -> tuple[Array, Array | None]:
+        if not (size := self._snapshot.actor.reader.state_size) or state is None:
+            return np.zeros(rows, bool), None
+        memory = np.asarray(state, np.float32)
+        starts = np.asarray(False if episode_start is None else episode_start, bool).ravel()
+        if memory.size != rows * size or starts.size not in (1, rows):
+            raise ValueError(
+                f"expected a state of shape {(rows, size)} and {rows} episode_start flags, not "
+                f"{memory.shape} and {starts.size}"
+            )
+        return np.resize(starts, rows), memory.reshape(rows, size)
+
+    def _write_masks(self, rows: Array, values: list[Array], given: Any) -> None:
+        spaces, codec = self._spaces, self._spaces.observations
+        if not spaces.masks:
+            if given is not None:
+                raise ValueError(
+                    "This policy was trained without action masks, and cannot apply them."
+                )
+            return
+        if given is None and spaces.masks == MaskSource.OBSERVATION and codec.mask_part:
+            given = spaces.shown_masks(values[codec.parts.index(codec.mask_part)])
+        if given is None:
+            warnings.warn(
+                "With no action_masks, this policy may choose illegal actions.", stacklevel=3
+            )
+        codec.masks(rows)[:] = True if given is None else spaces.read_masks(given, len(rows))
 
 
-def load_policy(path: str | PathLike[str]) -> Policy:
-    """Read a policy file. This runs no code from the file, and imports none that it names."""
+def load_policy(
+    path: str | PathLike[str],
+    *,
+    code: str | PathLike[str] | bool = False,
+    env_factory: Callable[..., Any] | None = None,
+    encoder: Callable[..., torch.nn.Module] | None = None,
+) -> Policy:
+    """Read a policy file. This runs no code from the file, and by default imports none.
+
+    A policy with your own network, or `make_env` for your own environment, needs `code`: the
+    folder that the job was sent, or True if its modules are installed. A policy from a `Trainer`
+    that was given factories needs those again.
+    """
     content = POLICY.read(Path(path).expanduser())
+    folder = None if isinstance(code, bool) else folder_of(code)
+    user_code = UserCode(folder, env_factory, encoder, may_import=bool(code))
     try:
-        return Policy(content)
+        return Policy(Snapshot(content, user_code))
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise FormatError(f"{path} is damaged: {error}") from error
+        raise FormatError(f"{path} is damaged, or does not fit its code: {error}") from error

@@ -1,6 +1,8 @@
 """Independent random streams, all derived from the job's seed."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -37,6 +39,17 @@ def seed_globals(seed: int, *branch: int) -> None:
     random.seed(derived)
     np.random.seed(derived)
     torch.manual_seed(derived)
+
+
+@contextmanager
+def own_globals(seed: int) -> Iterator[None]:
+    """Within the block, the global generators follow `seed`. Afterwards they carry on unmoved."""
+    before = global_states()
+    seed_globals(seed, Stream.EVALUATION_ENVS, 0, 0)
+    try:
+        yield
+    finally:
+        restore_globals(before)
 
 
 def global_states() -> State:

@@ -1,33 +1,50 @@
 """The training loop: when to record, evaluate, save and stop."""
 
+import logging
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
+
+from torch import nn
 
 from rlyard_core import machine, seeding
 from rlyard_core.algorithms.a2c import A2C
 from rlyard_core.algorithms.a3c import A3C
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.algorithms.sac import SAC
-from rlyard_core.arrays import State
-from rlyard_core.envs.factory import inspect_env
-from rlyard_core.evaluation import Evaluator
+from rlyard_core.algorithms.team import Team
+from rlyard_core.arrays import State, all_finite
+from rlyard_core.camera import Camera
+from rlyard_core.checks.fit import check_fit, examine
+from rlyard_core.errors import TrainingError, diverged, reworded
+from rlyard_core.evaluation import summarize
 from rlyard_core.files import TRAINING_STATE
 from rlyard_core.numerics import training_numerics
 from rlyard_core.policy import Policy
+from rlyard_core.snapshot import Snapshot
+from rlyard_core.user_code import UserCode, folder_of
 from rlyard_core.warm_start import WarmStart
 from rlyard_core.window import Window
 from rlyard_schemas.checkpoints import POLICY_FILE, REPLAY_PREFIX, STATE_FILE
 from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.presets import resolve
 from rlyard_schemas.spec.validation import check_spec
 
+log = logging.getLogger(__name__)
+
 _LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
+
+
+_TRIAL_STEPS, _TRIAL_SECONDS = 8, 1.0
+
+
+def _make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
+    build = _LEARNERS[setup.spec.algorithm.name]
+    return build(setup) if setup.spec.resources.learners == 1 else Team(build, setup, checkpoint)
 
 
 class _StoppedError(Exception):
@@ -46,6 +63,9 @@ class Observer:
     def on_checkpoint(self, eval_return: float | None) -> None:
         """A checkpoint is due: call `Trainer.save`. The return is of this very step, or None."""
 
+    def on_video(self, step: int, content: bytes) -> None:
+        """With `evaluation.video`, an MP4 file of the evaluation's first episode."""
+
     def should_stop(self) -> bool:
         """True ends `Trainer.train` after a checkpoint."""
         return False
@@ -61,6 +81,9 @@ class Trainer:
     `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on, and
     the second begins a new one from its weights. Python's, NumPy's and torch's global generators
     are seeded, for the sake of environments that use them.
+
+    `code` is a folder with the modules that the spec names. `env_factory(**env.kwargs)` and
+    `encoder(observation_space, **network.kwargs)` stand in for the two entry points.
     """
 
     def __init__(
@@ -69,41 +92,55 @@ class Trainer:
         checkpoint: str | PathLike[str] | None = None,
         *,
         start_from: str | PathLike[str] | None = None,
+        code: str | PathLike[str] | None = None,
+        env_factory: Callable[..., Any] | None = None,
+        encoder: Callable[..., nn.Module] | None = None,
     ) -> None:
-        given = spec if isinstance(spec, JobSpec) else check_spec(spec)
+        user_code = UserCode(folder_of(code), env_factory, encoder)
+        given = check_spec(
+            user_code.named_in(spec.as_submitted() if isinstance(spec, JobSpec) else spec)
+        )
         saved = TRAINING_STATE.read(Path(checkpoint) / STATE_FILE) if checkpoint else None
         warm = WarmStart(Path(start_from)) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        spaces = inspect_env(given.env)
-        spaces.check_fit(given.algorithm.name)
-        self._spec = resolve(warm.adapt(given) if warm else given, spaces.traits)
+        with training_numerics(threads=1):
+            given = warm.adapt(given) if warm else given
+            self._spec, trial, advice = examine(given, user_code, _TRIAL_STEPS, _TRIAL_SECONDS)
+        check_fit(self._spec, trial.spaces)
+        for warning in advice:
+            log.warning("%s", warning)
+        resources = self._spec.resources
+        self._threads = resources.cpus if resources.learners == 1 else 1
 
         self._window = Window()
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
         self._best_return: float | None = None
         self._last_return: float | None = None
-        self._policy: Policy | None = None
+        self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
-        setup = Setup(self._spec, spaces, self._window)
+        device = machine.choose_device(resources.device, resources.learners)
+        setup = Setup(self._spec, trial.spaces, user_code, device, self._window)
         self.backend, self.device = setup.backend.name, setup.device
         self._arithmetic = {
             "backend": self.backend,
-            "threads": self._spec.resources.cpus,
+            "threads": self._threads,
             "processor": machine.processor(self.device),
             **machine.versions(),
         }
 
         seeding.seed_globals(setup.seed)
-        with training_numerics(self._spec.resources.cpus), ExitStack() as stack:
-            self._learner = _LEARNERS[given.algorithm.name](setup)
+        with training_numerics(self._threads), ExitStack() as stack:
+            self._learner = _make_learner(setup, Path(checkpoint) if checkpoint else None)
             stack.callback(self._learner.close)
-            self._evaluator = Evaluator(setup)
+            self._evaluator = setup.make_evaluator()
             stack.callback(self._evaluator.close)
+            self._camera = stack.enter_context(closing(Camera(user_code)))
             if warm:
                 warm.apply(self._learner.arrays())
             # Why this run may differ from one that was never interrupted, or None if it cannot.
             self.inexact_reason = self._learner.start(saved and saved["learner"])
+            self.inexact_reason = self.inexact_reason or trial.why_inexact
             self._has_drifted = False
             if saved:
                 self._restore(saved)
@@ -136,17 +173,14 @@ class Trainer:
         )
 
     def policy(self) -> Policy:
-        # Kept until the next step, so that a checkpoint holds the very policy that was evaluated
-        # even while A3C's actors carry on.
-        self._policy = self._policy or self._learner.policy()
-        return self._policy
+        return Policy(self._snapshot())
 
     def train(self, observer: Observer | None = None) -> bool:
         """Train to the end and return True, or return False if the observer stopped the run."""
         observer = observer or Observer()
         self._origin = time.monotonic() - self._seconds
         finished = self._settled >= self._spec.total_steps or self._good_enough()
-        with training_numerics(self._spec.resources.cpus), suppress(_StoppedError):
+        with training_numerics(self._threads), suppress(_StoppedError), self._dating_faults():
             while not (finished or observer.should_stop()):
                 if self.step == self._settled:
                     self._advance(observer)
@@ -185,6 +219,12 @@ class Trainer:
     def close(self) -> None:
         self._resources.close()
 
+    def _snapshot(self) -> Snapshot:
+        # Kept until the next step, so that a checkpoint holds the very policy that was evaluated
+        # even while A3C's actors carry on.
+        self._frozen = self._frozen or self._learner.snapshot()
+        return self._frozen
+
     def _restore(self, saved: State) -> None:
         self._window.merge(saved["window"])
         self._settled, self._seconds = saved["settled"], saved["seconds"]
@@ -208,7 +248,7 @@ class Trainer:
     def _advance(self, observer: Observer) -> None:
         self._learner.advance(self._next_rest())
         if self.step > self._settled:
-            self._policy = None
+            self._frozen = None
             self._tick()
             observer.on_progress()
 
@@ -242,16 +282,19 @@ class Trainer:
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
     def _evaluate(self, observer: Observer) -> dict[str, float]:
-        untouched = self._evaluator.state(), seeding.global_states()
+        self._check_weights()
+        untouched = self._evaluator.state()
 
         def on_step() -> None:
             observer.on_progress()
             if observer.should_stop():  # The evaluation is undone, and repeated after the resume.
-                self._evaluator.restore(untouched[0])
-                seeding.restore_globals(untouched[1])
+                self._evaluator.restore(untouched)
                 raise _StoppedError
 
-        values = self._evaluator.evaluate(self.policy(), on_step)
+        with training_numerics(threads=1):  # As `Policy.evaluate` does, so that it rounds alike.
+            values = summarize(self._evaluator.evaluate(self._snapshot().act, on_step))
+        if self._spec.evaluation.video and (video := self._camera.film(self._snapshot(), on_step)):
+            observer.on_video(self.step, video)
         self._last_return = score = values[Metric.EVAL_RETURN_MEAN]
         if self._best_return is None or score > self._best_return:
             self._best_return = score
@@ -268,9 +311,21 @@ class Trainer:
         }
 
     def _checkpoint(self, observer: Observer, eval_return: float | None) -> None:
+        self._check_weights()
         observer.on_checkpoint(eval_return)
         self._tick()
         self._saved_step, self._saved_seconds = self.step, self._seconds
+
+    def _check_weights(self) -> None:
+        if not all_finite(self._learner.arrays()):
+            raise diverged("the weights are")
+
+    @contextmanager
+    def _dating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except TrainingError as error:
+            raise reworded(error, after=f" The job was at step {self.step:,}.") from error
 
     def _tick(self) -> None:
         self._seconds = time.monotonic() - self._origin

@@ -18,10 +18,10 @@ class WarmStart:
     def __init__(self, folder: Path) -> None:
         policy = POLICY.read(folder / POLICY_FILE)
         self._is_sac = policy["algorithm"] == "sac"
-        normalizing = ("normalize_observations", "normalize_rewards")
+        shaping = ("normalize_observations", "normalize_rewards", "frame_stack")
         self._inherited = {
             "network": policy["network"],
-            "env": {name: policy["env"][name] for name in normalizing},
+            "env": {name: policy["env"][name] for name in shaping},
         }
         self._learned = TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]
 
@@ -39,15 +39,17 @@ class WarmStart:
     def apply(self, arrays: State) -> None:
         try:
             copy_into(_carried(arrays, self._learned), self._learned)
-        except ValueError:
+        except (KeyError, ValueError):
             raise _misfit("its environment has other observations or actions") from None
 
 
 def _carried(live: State, saved: State) -> State:
     """The part of `live` that both runs have, such as a critic, less the optimisers' own state."""
-    names = ["weights"] if "weights" in live else live
+    names = ["weights", "constants"] if "weights" in live else live
     return {
-        name: _carried(live[name], saved[name]) if isinstance(live[name], dict) else live[name]
+        name: live[name]
+        if "weights" in live or not isinstance(live[name], dict)
+        else _carried(live[name], saved[name])
         for name in names
         if name in saved
     }

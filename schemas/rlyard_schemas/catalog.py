@@ -4,8 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rlyard_schemas.meanings import MEANINGS, Meaning
 from rlyard_schemas.spec.algorithms import ALGORITHMS
-from rlyard_schemas.spec.presets import PRESETS, EnvKind
+from rlyard_schemas.spec.presets import PRESETS
+
+_ACTION_SPACES = ["Discrete", "Box", "MultiDiscrete", "MultiBinary", "Dict", "Tuple"]
 
 
 class Algorithm(BaseModel):
@@ -18,6 +21,7 @@ class Algorithm(BaseModel):
 
 class AlgorithmList(BaseModel):
     algorithms: list[Algorithm]
+    metrics: list[Meaning] = Field([], description="The metrics that they report.")
 
 
 def list_algorithms() -> AlgorithmList:
@@ -26,10 +30,11 @@ def list_algorithms() -> AlgorithmList:
             Algorithm(
                 name=name,
                 description=spec.__doc__ or "",
-                action_spaces=["Discrete", "Box"] if EnvKind.DISCRETE in PRESETS[name] else ["Box"],
+                action_spaces=_ACTION_SPACES[:2] if name == "sac" else _ACTION_SPACES,
                 settings=spec.model_json_schema(),
                 presets={kind.value: preset for kind, preset in PRESETS[name].items()},
             )
             for name, spec in ALGORITHMS.items()
-        ]
+        ],
+        metrics=list(MEANINGS.values()),
     )

@@ -47,6 +47,10 @@ class Metric(StrEnum):
     ELAPSED_SECONDS = "time/elapsed_seconds"
 
 
+# Followed by a key of `env.info_metrics`. Evaluations report them as `eval/info/KEY`.
+INFO_PREFIX = "info/"
+
+
 class Sample(BaseModel):
     """The metrics of one step."""
 

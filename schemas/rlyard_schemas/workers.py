@@ -8,13 +8,16 @@ from pydantic import BaseModel, Field
 from rlyard_schemas.spec.job import JobSpec
 
 # From an extra to the module that it installs, and the Gymnasium ids that need it.
-EXTRAS = {
+EXTRAS: dict[str, tuple[str, str | None]] = {
     "mujoco": (
         "mujoco",
         "Ant|HalfCheetah|Hopper|Humanoid|HumanoidStandup|InvertedDoublePendulum|InvertedPendulum"
         "|Pusher|Reacher|Swimmer|Walker2d",
     ),
     "box2d": ("Box2D", "BipedalWalker|BipedalWalkerHardcore|CarRacing|LunarLander(Continuous)?"),
+    "atari": ("ale_py", r"ALE/\w+|\w+NoFrameskip"),
+    "pettingzoo": ("pettingzoo", None),
+    "video": ("imageio_ffmpeg", None),
 }
 
 
@@ -22,7 +25,9 @@ def extra_for(spec: JobSpec) -> str | None:
     """A bundle may bring what it needs in its own requirements."""
     env_id = "" if spec.bundle else spec.env.id or ""
     needed = (
-        name for name, (_, ids) in EXTRAS.items() if re.fullmatch(rf"({ids})(-v\d+)?", env_id)
+        name
+        for name, (_, ids) in EXTRAS.items()
+        if ids and re.fullmatch(rf"({ids})(-v\d+)?", env_id)
     )
     return next(needed, None)
 

@@ -82,4 +82,4 @@ def test_carries_on_from_a_checkpoint(tmp_path):
 def test_each_actor_seeds_its_environments_apart(tmp_path, monkeypatch):
     monkeypatch.setenv("TOY_SEEDS", str(tmp_path))
     Trainer(quick(a3c(), {"id": "Constant", "num_envs": 3})).close()
-    assert len(list(tmp_path.iterdir())) == 6
+    assert len({path.name for path in tmp_path.iterdir()} - {"0"}) == 6  # The checks use 0.

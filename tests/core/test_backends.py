@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from torch import distributions
 
 from rlyard_core.backends import EAGER, FUSED
+from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, ReplayBatch
-from rlyard_core.envs.spaces import Spaces
-from rlyard_core.networks.actors import ActorCritic, SoftActorCritic
+from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.job import NetworkSpec
 from training import Run, quick, saved_agent
 
@@ -72,9 +73,11 @@ def assert_agree(flats, kernels, call):
 def test_actor_critic_gradients(seed, network, sizes, actions, discrete, critic, entropy_coef):
     rng = np.random.default_rng(seed)
     spec = NetworkSpec(**network, shared=critic == "shared")
-    networks = ActorCritic(spaces(3, actions, discrete), spec, bool(critic), torch.Generator())
+    networks = ActorCritic(
+        Blueprint(spaces(3, actions, discrete), spec), bool(critic), torch.Generator()
+    )
     flats = scrambled(networks.groups().values(), rng)
-    kernels = [backend.actor_critic(networks) for backend in (EAGER, FUSED)]
+    kernels = [backend.actor_critic(networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
         seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
@@ -92,23 +95,35 @@ def test_actor_critic_gradients(seed, network, sizes, actions, discrete, critic,
         check(rows)
 
 
-@settings(max_examples=150)
-@given(SEEDS, NETWORKS, ROWS, st.integers(1, 3), st.floats(0, 2), st.sampled_from([0, 3, -25]))
-def test_sac_gradients(seed, network, sizes, actions, alpha, log_std_shift):
+@settings(max_examples=250)
+@given(
+    SEEDS,
+    NETWORKS,
+    ROWS,
+    st.integers(1, 3),
+    st.floats(0, 2),
+    st.sampled_from([0, 3, -25]),
+    st.booleans(),
+)
+def test_sac_gradients(seed, network, sizes, actions, alpha, log_std_shift, discrete):
     rng = np.random.default_rng(seed)
-    networks = SoftActorCritic(spaces(3, actions), NetworkSpec(**network), torch.Generator())
+    networks = SoftActorCritic(
+        Blueprint(spaces(3, actions, discrete), NetworkSpec(**network)), torch.Generator()
+    )
     flats = scrambled([networks.actor, networks.critics, networks.targets], rng)
     networks.actor.head.linear.bias.data[-1] += log_std_shift  # Into the clamp, at either end.
-    kernels = [backend.sac(networks) for backend in (EAGER, FUSED)]
+    kernels = [backend.sac(networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
         seen, noise = normal(rng, rows, 3), normal(rng, rows, actions)
         discounts = rng.choice(np.float32([0, 0.9, 0.81]), rows)
-        taken = np.tanh(normal(rng, rows, actions))
+        taken = (
+            rng.integers(actions, size=rows) if discrete else np.tanh(normal(rng, rows, actions))
+        )
         batch = ReplayBatch(seen, taken, normal(rng, rows), normal(rng, rows, 3), discounts)
         assert_agree(flats, kernels, lambda k: k.act(seen, noise))
         assert_agree(flats, kernels, lambda k: k.critic_gradients(batch, alpha, noise))
-        assert_agree(flats, kernels, lambda k: k.actor_gradients(seen, alpha, noise))
+        assert_agree(flats, kernels, lambda k: k.actor_gradients(batch, alpha, noise))
 
     for rows in sizes:
         check(rows)
@@ -196,7 +211,9 @@ def test_fused_is_the_default():
 @pytest.mark.parametrize("discrete", [True, False])
 def test_heads_agree_with_torch_distributions(discrete):
     rng = np.random.default_rng(0)
-    networks = ActorCritic(spaces(3, 4, discrete), NetworkSpec(hidden=()), False, torch.Generator())
+    networks = ActorCritic(
+        Blueprint(spaces(3, 4, discrete), NetworkSpec(hidden=())), False, torch.Generator()
+    )
     head = networks.actor.head
     scrambled([head], rng)
     features = torch.tensor(normal(rng, 1, 3)).expand(20_000, 3)
@@ -215,7 +232,9 @@ def test_heads_agree_with_torch_distributions(discrete):
 
 def test_squashed_log_probability_agrees_with_torch_and_survives_saturation():
     rng = np.random.default_rng(0)
-    head = SoftActorCritic(spaces(3, 2), NetworkSpec(hidden=()), torch.Generator()).actor.head
+    head = SoftActorCritic(
+        Blueprint(spaces(3, 2), NetworkSpec(hidden=())), torch.Generator()
+    ).actor.head
     features, noise = torch.tensor(normal(rng, 50, 3)) / 2, torch.tensor(normal(rng, 50, 2)) / 2
     mean, log_std = head.linear(features).chunk(2, dim=-1)
     reference = distributions.TransformedDistribution(
@@ -228,14 +247,14 @@ def test_squashed_log_probability_agrees_with_torch_and_survives_saturation():
 
 @BACKENDS
 def test_sac_target_has_gamma_entropy_and_the_lower_target_critic(backend):
-    networks = SoftActorCritic(spaces(1, 1), NetworkSpec(hidden=()), torch.Generator())
+    networks = SoftActorCritic(Blueprint(spaces(1, 1), NetworkSpec(hidden=())), torch.Generator())
     scrambled([networks.actor, networks.critics, networks.targets], np.random.default_rng(0), 0)
     for critic, value in zip([*networks.critics, *networks.targets], (1, 3, 20, 10), strict=True):
         critic.head.bias.data.fill_(value)
     zeros = np.zeros((1, 1), np.float32)
     batch = ReplayBatch(zeros, zeros, np.float32([2]), zeros, np.float32([0.9]))
 
-    report = backend.sac(networks).critic_gradients(batch, alpha=0.5, noise=zeros)
+    report = backend.sac(networks, Precision()).critic_gradients(batch, alpha=0.5, noise=zeros)
 
     target = 2 + 0.9 * (10 + 0.5 * math.log(math.sqrt(2 * math.pi)))
     assert report.target_mean == pytest.approx(target)
@@ -245,8 +264,8 @@ def test_sac_target_has_gamma_entropy_and_the_lower_target_critic(backend):
 @BACKENDS
 def test_losses_are_means_so_repeating_a_batch_changes_nothing(backend):
     rng = np.random.default_rng(0)
-    a2c = ActorCritic(spaces(3, 2), NetworkSpec(), True, torch.Generator())
-    sac = SoftActorCritic(spaces(3, 2), NetworkSpec(), torch.Generator())
+    a2c = ActorCritic(Blueprint(spaces(3, 2), NetworkSpec()), True, torch.Generator())
+    sac = SoftActorCritic(Blueprint(spaces(3, 2), NetworkSpec()), torch.Generator())
     flats = scrambled([*a2c.groups().values(), sac.actor, sac.critics, sac.targets], rng, 0.1)
     once = normal(rng, 4, 3), normal(rng, 4, 2), normal(rng, 4)
     thrice = [np.concatenate([each] * 3) for each in once]
@@ -255,11 +274,11 @@ def test_losses_are_means_so_repeating_a_batch_changes_nothing(backend):
         seen, actions, numbers = batch
         replayed = ReplayBatch(seen, actions, numbers, seen, numbers)
         return [
-            *backend.actor_critic(a2c).gradients(
+            *backend.actor_critic(a2c, Precision()).gradients(
                 PolicyBatch(seen, actions, numbers, numbers), 0.1, 0.5
             ),
-            *backend.sac(sac).critic_gradients(replayed, 0.2, actions),
-            *backend.sac(sac).actor_gradients(seen, 0.2, actions),
+            *backend.sac(sac, Precision()).critic_gradients(replayed, 0.2, actions),
+            *backend.sac(sac, Precision()).actor_gradients(replayed, 0.2, actions),
         ]
 
     assert_agree(flats, [once, thrice], losses)

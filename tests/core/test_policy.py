@@ -77,7 +77,7 @@ def test_bad_input_is_refused(saved, arguments, words):
 def test_a_file_never_imports_the_module_that_it_names(saved, monkeypatch):
     monkeypatch.delitem(sys.modules, "toy_envs")
     policy = rlyard.load_policy(saved)
-    with pytest.raises(ImportError, match="import toy_envs"):
+    with pytest.raises(ImportError, match=r"needs toy_envs:Sign-v0.*code="):
         policy.make_env()
     assert "toy_envs" not in sys.modules
 

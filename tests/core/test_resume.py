@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from rlyard_core import Trainer, TrainingError, machine
-from rlyard_core.algorithms import learner, replay
 from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.files import TRAINING_STATE
+from rlyard_core.replay import buffer as replay
 from training import Run, quick, same_arrays, saved_agent
 
 A2C = {"name": "a2c", "normalize_returns": True, "critic_batch_size": 8, "entropy_coef": 0.01}
@@ -153,7 +153,7 @@ def test_a_lost_part_of_replay_costs_only_the_steps_up_to_it(tmp_path):
 
 def test_a_buffer_that_cannot_fit_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr(replay, "memory_bytes", lambda: 10**9)
-    with pytest.raises(TrainingError, match=r"needs 3\.4 GB, and the worker has 1\.0 GB"):
+    with pytest.raises(TrainingError, match=r"needs 3\.6 GB, and the worker has 1\.0 GB"):
         Trainer(quick(SAC | {"buffer_size": 10**8}, "Pendulum-v1"))
 
 
@@ -191,7 +191,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, changes, words):
 def test_every_tensor_of_an_update_is_on_the_chosen_device(tmp_path, monkeypatch, algorithm):
     """`meta` tensors hold no values, but like a GPU's they refuse to mix with the CPU's."""
     item, cpu = torch.Tensor.item, torch.Tensor.cpu
-    monkeypatch.setattr(learner, "choose_device", lambda wanted: "meta")
+    monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
     monkeypatch.setattr(torch.Tensor, "item", lambda t: 1.0 if t.is_meta else item(t))
     monkeypatch.setattr(
         torch.Tensor, "cpu", lambda t: torch.zeros_like(t, device="cpu") if t.is_meta else cpu(t)

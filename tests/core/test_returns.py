@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rlyard_core.algorithms.returns import advantages, explained_variance, standardize
 from rlyard_core.envs.normalization import Normalizers, RunningMoments
+from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_schemas.spec.job import EnvSpec
 
 
@@ -83,9 +85,11 @@ def test_running_moments_equal_those_of_all_samples(sizes):
 
 
 def test_rewards_are_scaled_by_the_deviation_of_their_discounted_sums():
-    normalizers = Normalizers(EnvSpec(id="Any", normalize_rewards=True), observation_size=1)
+    normalizers = Normalizers(
+        EnvSpec(id="Any", normalize_rewards=True), ObservationCodec(Box(0, 1, (1,)))
+    )
     sums = np.array([8.0])
-    normalizers.observe(np.zeros((3, 1, 1)), column(2, 2, 2), MIDDLE, sums, gamma=0.5)
+    normalizers.observe(np.zeros((3, 1, 1)), column(2, 2, 2), MIDDLE, sums, 0.5, np.concatenate)
     scaled = normalizers.scale_rewards(np.float32([2, 1000]))
     assert scaled == pytest.approx([2 / np.std([10, 7, 2]), 10], rel=1e-3)
     assert sums == [1.0]

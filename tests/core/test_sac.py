@@ -1,13 +1,17 @@
 """SAC and its replay buffer, on environments with a known answer."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 import toy_envs
-from rlyard_core.algorithms.replay import Replay
+from rlyard_core.envs.board import Board
 from rlyard_core.files import TRAINING_STATE
+from rlyard_core.peers import Peers
+from rlyard_core.replay.buffer import Replay
+from rlyard_core.replay.sampling import Sampler
+from rlyard_core.spaces import Spaces
+from rlyard_schemas.spec.validation import check_spec
 from training import Run, quick, saved_agent
 
 
@@ -92,31 +96,29 @@ def test_the_update_ratio(tmp_path, envs, train_every, gradient_steps, updates):
 
 
 def test_warm_up_actions_are_stored_in_the_policys_units(tmp_path):
-    toy_envs.SEEN.clear()
     Run(quick(sac(), constant(low=10, high=20), total_steps=100), folder=tmp_path)
     columns = TRAINING_STATE.read(tmp_path / "state.safetensors")["learner"]["replay"]["tail"]
     stored = columns["actions"].ravel()
-    np.testing.assert_allclose(np.ravel(toy_envs.SEEN[:100]), 15 + 5 * stored, rtol=1e-6)
+    np.testing.assert_allclose(np.ravel(toy_envs.SEEN[-110:-10]), 15 + 5 * stored, rtol=1e-6)
     assert stored[:50].min() < -0.8 < 0.8 < stored[:50].max()
 
 
 def filled_replay(capacity, steps, ended=(), terminated=()):
     """Step t of environment e starts at 100 e + t and pays that. Only the first ever ends."""
-    replay = Replay(capacity, envs=2, observation_size=1, action_size=1)
+    spaces = Spaces(Box(-1, 1, (1,)), Box(-1, 1, (1,)))
+    replay, board = Replay(spaces, capacity // 2, 2, Peers()), Board.of(spaces, 2)
     for t in range(steps):
-        here = np.float32([t, 100 + t])
-        outcome = SimpleNamespace(
-            rewards=here,
-            successors=here[:, None] + 0.5,
-            ended=[t in ended or t in terminated, False],
-            terminated=[t in terminated, False],
-        )
-        replay.add(here[:, None], -here[:, None], outcome)
+        board.observations[:, 0] = board.rewards[:] = [t, 100 + t]
+        board.successors[:] = board.observations + 0.5
+        board.ended[0], board.terminated[0] = t in ended or t in terminated, t in terminated
+        replay.begin_step(board, -board.observations)
+        replay.end_step(board)
     return replay
 
 
 def all_samples(replay, n_step):
-    batch = replay.sample(np.random.default_rng(0), 500, n_step, 0.5, lambda rewards: rewards)
+    spec = check_spec(quick(sac(batch_size=500, n_step=n_step, gamma=0.5), "Any"))
+    batch = Sampler(replay, spec, lambda rewards: rewards).sample(np.random.default_rng(0), None)
     assert np.array_equal(batch.actions, -batch.observations)
     rows = zip(batch.rewards, batch.successors[:, 0], batch.discounts, strict=True)
     return dict(zip(batch.observations[:, 0], rows, strict=True))

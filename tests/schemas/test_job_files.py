@@ -87,7 +87,7 @@ def refusal(source):
         ("learning_rate: 1", "/learning_rate", "did you mean algorithm.learning_rate?"),
         ("network: {hiden: [8]}", "/network/hiden", "did you mean hidden?"),
         ("network: {net_arch: [8]}", "/network/net_arch", "did you mean hidden?"),
-        ("network: {zzz: 1}", "/network/zzz", "choose from hidden, activation, shared"),
+        ("network: {zzz: 1}", "/network/zzz", "choose from hidden, activation, layer_norm"),
         ("network: {activation: rleu}", "/network/activation", "did you mean relu?"),
         ("network: {hidden: [64, 0]}", "/network/hidden/1", "greater than or equal to 1, not 0"),
         ("network: {hidden: 64}", "/network/hidden", "must be a list"),

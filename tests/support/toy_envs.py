@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
 
 SEEN = []  # Every action that a Constant has been given in this process.
 
@@ -166,10 +166,8 @@ class Saveable(Drifting):
 class Spaced(Constant):
     def __init__(self, kind):
         super().__init__()
-        if kind == "dict_observations":
-            self.observation_space = Dict(a=Discrete(2))
-        elif kind == "images":
-            self.observation_space = Box(0, 255, (8, 8, 3), np.uint8)
+        if kind == "text":
+            self.observation_space = Dict(note=Text(9))
         elif kind == "multi_discrete_actions":
             self.action_space = MultiDiscrete([2, 2])
         elif kind == "unbounded_actions":

@@ -21,7 +21,7 @@ def quick(algorithm, env, **settings):
     """A small spec, with a bare name standing for a toy environment."""
     algorithm = {"name": algorithm} if isinstance(algorithm, str) else algorithm
     env = {"id": env} if isinstance(env, str) else dict(env)
-    if "-v" not in env["id"]:
+    if "id" in env and "-v" not in env["id"]:
         env["id"] = f"toy_envs:{env['id']}-v0"
     return overlay(QUICK, {"algorithm": algorithm, "env": env, **settings})
 

@@ -1,13 +1,23 @@
 """What the training loop asks of an algorithm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend, choose_backend
-from rlyard_core.envs.spaces import Spaces
-from rlyard_core.machine import choose_device
-from rlyard_core.policy import Policy
+from rlyard_core.envs.batch import EnvBatch, Envs
+from rlyard_core.envs.board import Board
+from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.normalization import Normalizers
+from rlyard_core.envs.parallel import ParallelEnvs
+from rlyard_core.evaluation import Evaluator
+from rlyard_core.networks.actors import Actor, Blueprint
+from rlyard_core.peers import Peers
+from rlyard_core.seeding import Stream, seeds
+from rlyard_core.snapshot import Snapshot
+from rlyard_core.spaces import Spaces
+from rlyard_core.user_code import UserCode
 from rlyard_core.window import Window
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.schedules import Schedule, pin, value_at
@@ -21,7 +31,10 @@ class Setup:
 
     spec: JobSpec
     spaces: Spaces
-    window: Window
+    code: UserCode
+    device: str
+    window: Window = field(default_factory=Window)
+    peers: Peers = field(default_factory=Peers)
 
     @property
     def seed(self) -> int:
@@ -30,11 +43,39 @@ class Setup:
 
     @property
     def backend(self) -> Backend:
-        return choose_backend(self.spec)
+        return choose_backend(self.spec, self.spaces, self.device)
 
     @property
-    def device(self) -> str:
-        return choose_device(self.spec.resources.device)
+    def blueprint(self) -> Blueprint:
+        settings = self.spec.algorithm
+        return Blueprint(
+            self.spaces, self.spec.network, self.code, settings.sde, settings.initial_log_std
+        )
+
+    def make_envs(self) -> Envs:
+        """This learner's share of them."""
+        spec, share = self.spec.env, self.peers.share(self.spec.env.num_envs)
+        if spec.processes > 1:
+            return ParallelEnvs(spec, self.spaces, self.code, self.window)
+        board = Board.of(self.spaces, share.stop - share.start)
+        return EnvBatch(spec, self.spaces, self.code, self.window, board, share.start)
+
+    def make_evaluator(self) -> Evaluator:
+        spec = self.spec
+        return Evaluator(
+            partial(make_env, spec.env, self.code),
+            spec.env,
+            self.spaces,
+            spec.evaluation,
+            self.seed,
+        )
+
+    def env_seeds(self, *branch: int) -> list[int]:
+        count = self.spec.env.num_envs
+        return seeds(self.seed, Stream.ENVS, *branch, count=count)[self.peers.share(count)]
+
+    def snapshot(self, actor: Actor, normalizers: Normalizers) -> Snapshot:
+        return Snapshot.of(self.spec, self.spaces, self.code, actor, normalizers.standardizer())
 
     def scheduled(self, schedule: Schedule, step: int) -> float:
         return value_at(pin(schedule, self.spec.total_steps), step)
@@ -42,13 +83,13 @@ class Setup:
     def rates(self, step: int) -> tuple[float, float]:
         """The learning rates of the actor and the critic."""
         actor, critic = self.spec.algorithm.learning_rate, self.spec.algorithm.critic_learning_rate
-        return self.scheduled(actor, step), self.scheduled(
-            actor if critic is None else critic, step
-        )
+        rate = self.scheduled(actor, step)
+        return rate, rate if critic is None else self.scheduled(critic, step)
 
 
 class Learner(Protocol):
-    step: int
+    @property
+    def step(self) -> int: ...
 
     def arrays(self) -> State:
         """Live views of the weights, the optimisers' averages and the running statistics."""
@@ -62,7 +103,7 @@ class Learner(Protocol):
     def advance(self, rest_at: int) -> None:
         """Do a small piece of training. Once `step` reaches `rest_at`, none goes on unseen."""
 
-    def policy(self) -> Policy:
+    def snapshot(self) -> Snapshot:
         """A copy of the policy as it is now."""
 
     def state(self) -> State: ...

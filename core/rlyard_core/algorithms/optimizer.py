@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from rlyard_core.arrays import Place, State, in_place
 from rlyard_core.backends import Backend
 from rlyard_core.backends.protocols import OptimizerVectors
-from rlyard_core.errors import TrainingError
+from rlyard_core.errors import diverged
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_schemas.errors import FaultCode
+from rlyard_core.peers import Peers
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 # The averages of a unit that gets no gradient decay into subnormal numbers, on which processors
@@ -50,6 +50,8 @@ class Optimizer:
         self._averages = {"square": placed(torch.full_like(self.weights, start))}
         if isinstance(spec, AdamSpec):
             self._averages["mean"] = placed(torch.zeros_like(self.weights))
+        for buffer in module.buffers():
+            buffer.data = placed(buffer.data)
         self._steps = place(np.zeros(1, np.int64))
         square, mean = self._averages["square"], self._averages.get("mean")
         self.kernels = backend.optimizer(
@@ -72,19 +74,23 @@ class Optimizer:
     def arrays(self) -> State:
         vectors = {"weights": self.weights, **self._averages}
         named = {name: self._parameters.by_name(vector) for name, vector in vectors.items()}
-        return {**named, "steps": self._steps}
+        return {**named, "constants": self._parameters.constants(), "steps": self._steps}
 
 
-def clip_gradients(optimizers: Sequence[Optimizer], limit: float | None) -> list[float]:
-    """Shorten the joint gradient to `limit`, and return each part's norm from before."""
+def clip_gradients(
+    optimizers: Sequence[Optimizer], limit: float | None, peers: Peers | None = None
+) -> list[float]:
+    """Average the learners' gradients, and shorten their joint length to `limit`.
+
+    Returns each part's norm from before it was shortened.
+    """
+    if peers:
+        for each in optimizers:
+            peers.average(each.gradients)
     norms = [each.kernels.gradient_norm() for each in optimizers]
     total = math.hypot(*norms)
     if not math.isfinite(total):
-        raise TrainingError.of(
-            FaultCode.DIVERGED,
-            "Training diverged: the gradient is no longer finite. Lower algorithm.learning_rate, "
-            "or set env.normalize_observations and env.normalize_rewards.",
-        )
+        raise diverged("the gradient is")
     if limit is not None and total > limit:
         for each in optimizers:
             each.kernels.scale_gradients(limit / (total + 1e-6))

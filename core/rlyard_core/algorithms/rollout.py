@@ -1,71 +1,72 @@
 """Collecting a few steps of every environment under the current policy."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from rlyard_core.algorithms.learner import Setup
+from rlyard_core.algorithms.exploring import Explorer
 from rlyard_core.arrays import Array
-from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.normalization import Normalizers, standardized
-from rlyard_core.envs.spaces import DiscreteActions
+from rlyard_core.spaces import Spaces
 
 
 class Rollout(NamedTuple):
-    """Arrays of shape (steps, environments, ...), normalised as the networks see them."""
+    """Arrays of shape (steps, rows, ...), normalised as the networks see them."""
 
     observations: Array  # With one more step at the end: where the rollout stopped.
+    starts: Array  # Likewise.
+    present: Array
     actions: Array
     rewards: Array
     terminated: Array
     ended: Array
     cut: Array  # Ended, but not terminated.
     cut_observations: Array  # The last observation of each cut episode, in the order of `cut`.
+    memory: Array  # The actor's, before the first step.
+    agent_steps: int
 
 
 class RolloutCollector:
-    def __init__(self, setup: Setup, steps: int, normalizers: Normalizers) -> None:
-        self.envs = EnvBatch(setup.spec.env, setup.spaces, setup.window)
-        self.shape = (steps, len(self.envs))
-        self._gamma = setup.spec.algorithm.gamma
-        self._normalizers = normalizers
+    def __init__(
+        self, explorer: Explorer, spaces: Spaces, steps: int, normalizers: Normalizers
+    ) -> None:
+        self._explorer, self._normalizers = explorer, normalizers
+        shape = (steps, explorer.rows)
+        self._observations = spaces.observations.empty(steps + 1, explorer.rows)
+        self._starts = np.zeros((steps + 1, explorer.rows), bool)
+        self._actions = spaces.actions.empty(*shape)
+        self._successors = spaces.observations.empty(*shape)
+        self._rewards = np.zeros(shape, np.float32)
+        self._present, self._terminated, self._ended = np.ones((3, *shape), bool)
 
-        codec = setup.spaces.actions
-        self._actions: Array = (
-            np.zeros(self.shape, np.int64)
-            if isinstance(codec, DiscreteActions)
-            else np.zeros((*self.shape, codec.size), np.float32)
-        )
-        self._successors = np.zeros((*self.shape, setup.spaces.observation_size), np.float32)
-        self._observations = np.zeros((steps + 1, *self._successors.shape[1:]), np.float32)
-        self._rewards = np.zeros(self.shape, np.float32)
-        self._terminated = np.zeros(self.shape, bool)
-        self._ended = np.zeros(self.shape, bool)
-
-    def collect(self, act: Callable[[Array, Array], Array], noise: Array) -> Rollout:
+    def collect(self, rng: np.random.Generator) -> Rollout:
         """Observation statistics stay frozen meanwhile, so acting and learning see the same."""
-        envs, standardizer = self.envs, self._normalizers.standardizer()
-        for t in range(len(noise)):
-            self._observations[t] = observations = standardized(envs.observations, standardizer)
-            self._actions[t] = actions = act(observations, noise[t])
-            envs.step(actions)
-            self._successors[t] = envs.successors
-            self._rewards[t] = envs.rewards
-            self._terminated[t] = envs.terminated
-            self._ended[t] = envs.ended
-        self._observations[-1] = standardized(envs.observations, standardizer)
+        explorer, standardizer = self._explorer, self._normalizers.standardizer()
+        board, memory = explorer.board, explorer.memory
+        for t, noise in enumerate(explorer.noise(rng, len(self._rewards))):
+            self._observations[t] = standardized(board.observations, standardizer)
+            self._starts[t], self._present[t] = board.starts, board.present
+            self._actions[t] = actions = explorer.act(self._observations[t], noise)
+            explorer.envs.step(actions)
+            self._successors[t] = board.successors
+            self._rewards[t] = board.rewards
+            self._terminated[t] = board.terminated
+            self._ended[t] = board.ended
+        self._observations[-1] = standardized(board.observations, standardizer)
+        self._starts[-1] = board.starts
 
-        self._normalizers.observe(
-            self._successors, self._rewards, self._ended, envs.reward_sums, self._gamma
-        )
+        steps = explorer.observe(self._successors, self._rewards, self._ended, self._present)
         cut = self._ended ^ self._terminated
         return Rollout(
             self._observations,
+            self._starts,
+            self._present,
             self._actions,
             self._normalizers.scale_rewards(self._rewards),
             self._terminated,
             self._ended,
             cut,
             standardized(self._successors[cut], standardizer),
+            memory,
+            steps,
         )

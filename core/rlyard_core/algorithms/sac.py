@@ -2,20 +2,20 @@
 
 import logging
 
-import numpy as np
-
-from rlyard_core.algorithms.learner import UNSAVED_ENVS, Setup
+from rlyard_core.algorithms.exploring import Explorer
+from rlyard_core.algorithms.learner import Setup
 from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
-from rlyard_core.algorithms.replay import Replay
 from rlyard_core.algorithms.temperature import make_temperature
 from rlyard_core.arrays import Array, State, copy_into
+from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import ReplayBatch
-from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.normalization import Normalizers, standardized
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_core.policy import Policy
-from rlyard_core.seeding import Stream, generator, seeds, weight_generator
+from rlyard_core.replay.buffer import Replay
+from rlyard_core.replay.sampling import Sampler
+from rlyard_core.seeding import Stream, generator, weight_generator
+from rlyard_core.snapshot import Snapshot
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 
@@ -30,29 +30,31 @@ class SAC:
             log.warning("Nothing will be learned: learning_starts is not below total_steps.")
         self.step = 0
         self._setup, self._settings = setup, settings
-        self._rng = generator(setup.seed, Stream.LEARNER)
+        self._rng = generator(setup.seed, Stream.LEARNER, *range(setup.peers.rank))
 
-        self._networks = SoftActorCritic(spaces, spec.network, weight_generator(setup.seed))
+        self._networks = SoftActorCritic(setup.blueprint, weight_generator(setup.seed))
         for module in (self._networks.actor, self._networks.critics, self._networks.targets):
             module.to(setup.device)
         self._actor = Optimizer(settings.optimizer, self._networks.actor, setup.backend)
         self._critics = Optimizer(settings.optimizer, self._networks.critics, setup.backend)
         self._targets = FlatParameters(self._networks.targets)
-        self._temperature = make_temperature(settings, setup.backend)
-        self._kernels = setup.backend.sac(self._networks)
+        self._temperature = make_temperature(settings, setup.backend, setup.peers)
+        self._precision = Precision(spec.resources.precision, setup.device)
+        self._kernels = setup.backend.sac(self._networks, self._precision)
 
-        self._replay = Replay(
-            settings.buffer_size, spec.env.num_envs, spaces.observation_size, spaces.actions.size
-        )
-        self._normalizers = Normalizers(spec.env, spaces.observation_size)
-        self._envs = EnvBatch(spec.env, spaces, setup.window)
+        rows, learners = spec.env.num_envs * (spaces.agents or 1), setup.peers.size
+        self._replay = Replay(spaces, settings.buffer_size // rows, rows // learners, setup.peers)
+        self._normalizers = Normalizers(spec.env, spaces.observations)
+        self._sampler = Sampler(self._replay, spec, self._normalizers.scale_rewards)
+        self._explorer = Explorer(setup, self._networks.actor, self._kernels, self._normalizers)
 
     def arrays(self) -> State:
         return {
             "optimizers": {"actor": self._actor.arrays(), "critic": self._critics.arrays()},
-            "targets": self._targets.by_name(self._targets.values),
+            "targets": self._targets.by_name(self._targets.values) | self._targets.constants(),
             "temperature": self._temperature.arrays(),
             "normalizers": self._normalizers.arrays(),
+            "precision": self._precision.arrays(),
         }
 
     def start(self, saved: State | None) -> str | None:
@@ -62,23 +64,24 @@ class SAC:
             self._rng.bit_generator.state = saved["rng"]
             copy_into(self.arrays(), saved["agent"])
             replay_is_whole = self._replay.restore(saved["replay"])
-        fresh = seeds(self._setup.seed, Stream.ENVS, self.step, count=len(self._envs))
-        if not self._envs.start(fresh, saved and saved["envs"]):
+        seeds = self._setup.env_seeds(self.step)
+        if reason := self._explorer.start(seeds, saved and saved["explorer"]):
             self._replay.cut_episodes()
-            return UNSAVED_ENVS
+            return reason
         return None if replay_is_whole else "the older part of the replay buffer is lost"
 
     def advance(self, rest_at: int) -> None:
         settings = self._settings
         self._explore()
-        is_due = self.step // len(self._envs) % settings.train_every == 0
-        if is_due and self.step > settings.learning_starts:
+        if (
+            self._replay.written % settings.train_every == 0
+            and self.step > settings.learning_starts
+        ):
             for _ in range(settings.gradient_steps):
-                self._learn(self._sample())
+                self._learn(self._sampler.sample(self._rng, self._normalizers.standardizer()))
 
-    def policy(self) -> Policy:
-        actor, standardizer = self._networks.actor, self._normalizers.standardizer()
-        return Policy.snapshot(self._setup.spec, self._setup.spaces, actor, standardizer)
+    def snapshot(self) -> Snapshot:
+        return self._setup.snapshot(self._networks.actor, self._normalizers)
 
     def state(self) -> State:
         return {
@@ -86,64 +89,46 @@ class SAC:
             "rng": self._rng.bit_generator.state,
             "agent": self.arrays(),
             "replay": self._replay.state(),
-            "envs": self._envs.state(),
+            "explorer": self._explorer.state(),
         }
 
     def close(self) -> None:
-        self._envs.close()
+        self._explorer.envs.close()
 
     def _explore(self) -> None:
-        envs = self._envs
-        observations = envs.observations.copy()
-        if self.step < self._settings.learning_starts:
-            shape = (len(envs), self._setup.spaces.actions.size)
-            actions = self._rng.uniform(-1, 1, shape).astype(np.float32)
-        else:
-            seen = standardized(observations, self._normalizers.standardizer())
-            actions = self._kernels.act(seen, self._noise(len(envs)))
-        envs.step(actions)
-        self._replay.add(observations, actions, envs)
-        self._normalizers.observe(
-            envs.successors[None],
-            envs.rewards[None],
-            envs.ended[None],
-            envs.reward_sums,
-            self._settings.gamma,
-        )
-        self.step += len(envs)
-
-    def _sample(self) -> ReplayBatch:
-        settings, normalizers = self._settings, self._normalizers
-        batch = self._replay.sample(
-            self._rng,
-            settings.batch_size,
-            settings.n_step,
-            settings.gamma,
-            normalizers.scale_rewards,
-        )
-        standardizer = normalizers.standardizer()
-        return batch._replace(
-            observations=standardized(batch.observations, standardizer),
-            successors=standardized(batch.successors, standardizer),
+        explorer, spaces, board = self._explorer, self._setup.spaces, self._explorer.board
+        is_warming_up = self.step < self._settings.learning_starts
+        if not is_warming_up or explorer.memory.size:  # A memory must follow the whole episode.
+            seen = standardized(board.observations, self._normalizers.standardizer())
+            actions = explorer.act(seen, explorer.noise(self._rng, 1)[0])
+        if is_warming_up:
+            masks = spaces.observations.masks(board.observations) if spaces.masks else None
+            actions = spaces.actions.uniform(self._rng, explorer.rows, masks)
+        present = board.present.copy()
+        self._replay.begin_step(board, actions)
+        explorer.envs.step(actions)
+        self._replay.end_step(board)
+        self.step += explorer.observe(
+            board.successors[None], board.rewards[None], board.ended[None], present[None]
         )
 
     def _learn(self, batch: ReplayBatch) -> None:
         settings, alpha = self._settings, self._temperature.value
         actor_rate, critic_rate = self._setup.rates(self.step)
 
-        critic = self._kernels.critic_gradients(batch, alpha, self._noise(settings.batch_size))
-        [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm)
+        critic = self._kernels.critic_gradients(batch, alpha, self._noise(len(batch.rewards)))
+        [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm, self._setup.peers)
         self._critics.step(critic_rate)
         self._targets.values.lerp_(self._critics.weights, settings.tau)
 
-        noise = self._noise(settings.batch_size)
-        actor = self._kernels.actor_gradients(batch.observations, alpha, noise)
-        [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm)
+        noise = self._noise(len(batch.rewards))
+        actor = self._kernels.actor_gradients(batch, alpha, noise)
+        [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, self._setup.peers)
         self._actor.step(actor_rate)
 
         self._setup.window.add(
             {
-                **self._temperature.learn(actor.entropy, actor_rate),
+                **self._temperature.learn(actor, actor_rate),
                 Metric.TEMPERATURE: alpha,
                 Metric.POLICY_LOSS: actor.loss,
                 Metric.VALUE_LOSS: critic.loss,

@@ -8,6 +8,8 @@ from torch import nn
 from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend
+from rlyard_core.backends.protocols import ActorReport
+from rlyard_core.peers import Peers
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 
@@ -16,7 +18,7 @@ class FixedTemperature:
     def __init__(self, value: float) -> None:
         self.value = value
 
-    def learn(self, entropy: float, rate: float) -> dict[str, float]:
+    def learn(self, report: ActorReport, rate: float) -> dict[str, float]:
         return {}
 
     def arrays(self) -> State:
@@ -26,19 +28,23 @@ class FixedTemperature:
 class LearnedTemperature:
     """Descends log(alpha) (H - target), so alpha rises while entropy is below its target."""
 
-    def __init__(self, settings: SACSpec, backend: Backend) -> None:
+    def __init__(self, settings: SACSpec, backend: Backend, peers: Peers) -> None:
+        self._peers = peers
         self._target = float(settings.target_entropy)
-        parameters = nn.ParameterDict({"log_alpha": nn.Parameter(torch.zeros(1))})
+        parameters = nn.ParameterDict(
+            {"log_alpha": nn.Parameter(torch.full((1,), math.log(settings.initial_alpha)))}
+        )
         self._optimizer = Optimizer(settings.optimizer, parameters, backend)
 
     @property
     def value(self) -> float:
         return math.exp(self._optimizer.weights.item())
 
-    def learn(self, entropy: float, rate: float) -> dict[str, float]:
-        excess = entropy - self._target
+    def learn(self, report: ActorReport, rate: float) -> dict[str, float]:
+        excess = report.entropy - self._target * report.freedom
         loss = self._optimizer.weights.item() * excess
         self._optimizer.gradients.fill_(excess)
+        self._peers.average(self._optimizer.gradients)
         self._optimizer.step(rate)
         return {Metric.TEMPERATURE_LOSS: loss}
 
@@ -46,7 +52,9 @@ class LearnedTemperature:
         return self._optimizer.arrays()
 
 
-def make_temperature(settings: SACSpec, backend: Backend) -> FixedTemperature | LearnedTemperature:
+def make_temperature(
+    settings: SACSpec, backend: Backend, peers: Peers
+) -> FixedTemperature | LearnedTemperature:
     if settings.alpha == "auto":
-        return LearnedTemperature(settings, backend)
+        return LearnedTemperature(settings, backend, peers)
     return FixedTemperature(settings.alpha)

@@ -1,6 +1,6 @@
 """What an algorithm asks of a back end.
 
-Arrays are float32 with one row for each sample, and discrete actions are int64. A method that
+Arrays have one row for each sample, laid out by the codecs in `rlyard_core.spaces`. A method that
 computes gradients overwrites the `.grad` of the parameters that its loss depends on. Every loss
 is a mean over the rows.
 """
@@ -13,11 +13,21 @@ from rlyard_core.arrays import Array
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 
+class Sequences(NamedTuple):
+    """For a network with memory: the observations are consecutive steps, one after another."""
+
+    starts: Array  # (steps, sequences): where an episode begins.
+    state: Array | None = None  # (sequences, size), before the first step. None is zeros.
+    kept: Array | None = None  # The rows that count, which other arrays hold alone. None is all.
+    burn_in: Array | None = None  # Earlier observations, which only warm the state up.
+
+
 class PolicyBatch(NamedTuple):
     observations: Array
     actions: Array
     advantages: Array
     returns: Array | None  # None leaves the critic out of the loss.
+    sequences: tuple[Sequences, Sequences] | None = None  # The actor's and the critic's.
 
 
 class PolicyLosses(NamedTuple):
@@ -26,9 +36,11 @@ class PolicyLosses(NamedTuple):
     value: float | None
 
 
-class ActorCriticKernels(Protocol):
+class Acting(Protocol):
     def act(self, observations: Array, noise: Array) -> Array: ...
 
+
+class ActorCriticKernels(Acting, Protocol):
     def values(self, observations: Array) -> Array: ...
 
     def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
@@ -44,6 +56,7 @@ class ReplayBatch(NamedTuple):
     rewards: Array  # Discounted and summed over the n steps.
     successors: Array  # The observation n steps later.
     discounts: Array  # gamma^n, or 0 if the episode terminated.
+    sequences: Sequences | None = None
 
 
 class CriticReport(NamedTuple):
@@ -55,18 +68,17 @@ class CriticReport(NamedTuple):
 class ActorReport(NamedTuple):
     loss: float
     entropy: float
+    freedom: float = 1.0  # The most entropy that the masks allow, as a share of that without.
 
 
-class SacKernels(Protocol):
-    def act(self, observations: Array, noise: Array) -> Array: ...
-
+class SacKernels(Acting, Protocol):
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
         """Of (Q_i(s, a) - y)^2, averaged over both critics.
 
         y = r + discount (min_i target_i(s', a') - alpha log pi(a'|s')), with a' drawn by `noise`.
         """
 
-    def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
+    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
         """Of alpha log pi(a|s) - min_i Q_i(s, a), with a drawn by `noise`; for the actor only."""
 
 

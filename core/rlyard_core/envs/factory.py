@@ -1,57 +1,136 @@
 """Making the environment that a spec names."""
 
-from contextlib import closing
+import logging
+import os
+import sys
+from collections.abc import Iterable
 from copy import deepcopy
 from difflib import get_close_matches
 from typing import Any
 
 import gymnasium as gym
 
-from rlyard_core.envs.spaces import Spaces
-from rlyard_core.errors import TrainingError, headline
+from rlyard_core.envs.atari import make_atari
+from rlyard_core.envs.wrappers import FrameSkip, Rendered
+from rlyard_core.errors import TrainingError, headline, unsupported
+from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.errors import FaultCode
-from rlyard_schemas.spec.job import EnvSpec
+from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
 from rlyard_schemas.workers import EXTRAS, how_to_install
 
-Env = gym.Env[Any, Any]
+log = logging.getLogger(__name__)
 
 
-def make_env(spec: EnvSpec) -> Env:
+def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
+    """A Gymnasium environment, or a PettingZoo parallel one. `more` joins its arguments."""
+    kwargs = (
+        deepcopy(spec.kwargs) | ({"render_mode": "rgb_array"} if spec.from_pixels else {}) | more
+    )
+    if (
+        kwargs.get("render_mode") == "rgb_array"
+        and sys.platform == "linux"
+        and not os.environ.get("DISPLAY")
+    ):
+        os.environ.setdefault("MUJOCO_GL", "egl")
     try:
-        return gym.make(
-            spec.name, max_episode_steps=spec.max_episode_steps, **deepcopy(spec.kwargs)
-        )
-    except gym.error.DependencyNotInstalled as error:
-        raise TrainingError.of(FaultCode.MISSING_EXTRA, _missing_extra(spec.name, error)) from error
+        return _wrap(_make_bare(spec, code, kwargs), spec, code)
+    except TrainingError:
+        raise
+    except NotFoundError as error:
+        raise TrainingError.of(FaultCode.UNKNOWN_ENV, f"Cannot make {spec.name}. {error}") from None
     except Exception as error:
-        if _is_unknown(spec.name, error):
-            raise TrainingError.of(FaultCode.UNKNOWN_ENV, _unknown(spec.name, error)) from error
+        if isinstance(error, ImportError) and not code.may_import:
+            raise
+        if message := _missing_extra(spec.name, error):
+            raise TrainingError.of(FaultCode.MISSING_EXTRA, message, traced=True) from error
         message = f"Making {spec.name} raised {headline(error)}"
         raise TrainingError.of(FaultCode.ENV_ERROR, message, traced=True) from error
 
 
-def inspect_env(spec: EnvSpec) -> Spaces:
-    with closing(make_env(spec)) as env:
-        return Spaces(env.observation_space, env.action_space)
+def is_parallel(env: Any) -> bool:
+    return "pettingzoo" in sys.modules and isinstance(env, sys.modules["pettingzoo"].ParallelEnv)
 
 
-def _is_unknown(env_id: str, error: Exception) -> bool:
+def close_all(envs: Iterable[Any]) -> None:
+    for env in envs:
+        try:
+            env.close()
+        except Exception as error:
+            log.warning("close() of an environment failed with %s", headline(error))
+
+
+def _make_bare(spec: EnvSpec, code: UserCode, kwargs: dict[str, Any]) -> Any:
+    if factory := code.env_factory or _entry_point(spec, code):
+        env = factory(**kwargs)
+        if not (isinstance(env, gym.Env) or is_parallel(env)):
+            raise TrainingError.of(FaultCode.ENV_ERROR, _not_an_env(spec, env))
+        return env
+    env_id = code.register(spec.name)
+    try:
+        if spec.is_atari:
+            return make_atari(env_id, kwargs, spec.frame_skip)
+        # Its checker would refuse slips that we accept.
+        limit = spec.max_episode_steps
+        return gym.make(env_id, max_episode_steps=limit, disable_env_checker=True, **kwargs)
+    except gym.error.Error as error:
+        if env_id in gym.registry or isinstance(error, gym.error.DependencyNotInstalled):
+            raise
+        raise TrainingError.of(FaultCode.UNKNOWN_ENV, _unknown(spec.name)) from error
+
+
+def _entry_point(spec: EnvSpec, code: UserCode) -> Any:
+    """`env: shop:Shop` is read as an entry point too, unless `Shop` is a registered id."""
+    module, _, name = spec.name.rpartition(":")
+    is_class = (
+        spec.id and module and name.isidentifier() and code.register(spec.name) not in gym.registry
+    )
+    return code.load(spec.name) if spec.entry_point or is_class else None
+
+
+def _limit_of(env: Any) -> int | None:
+    return env._max_episode_steps if isinstance(env, gym.wrappers.TimeLimit) else None
+
+
+def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
+    if spec.max_episode_steps and not is_parallel(env) and _limit_of(env) != spec.max_episode_steps:
+        env = gym.wrappers.TimeLimit(env, spec.max_episode_steps)
+    for wrapper in spec.wrappers:
+        env = _wrapper_class(wrapper, code)(env, **deepcopy(wrapper.kwargs))
+    if is_parallel(env):
+        if spec.frame_skip > 1 or spec.frame_stack > 1 or spec.from_pixels:
+            raise unsupported(
+                "frame_skip, frame_stack and from_pixels are for Gymnasium environments. For "
+                "several agents, list SuperSuit's wrappers in env.wrappers."
+            )
+        return env
+    if spec.frame_skip > 1 and not spec.is_atari:
+        env = FrameSkip(env, spec.frame_skip)
+    if spec.from_pixels and not spec.is_atari:
+        env = Rendered(env)
+    return (
+        gym.wrappers.FrameStackObservation(env, spec.frame_stack) if spec.frame_stack > 1 else env
+    )
+
+
+def _wrapper_class(wrapper: WrapperSpec, code: UserCode) -> Any:
+    if ":" in wrapper.name:
+        return code.load(wrapper.name)
+    known = [name for name in gym.wrappers.__all__ if name[0].isupper()]
+    if wrapper.name in known:
+        return getattr(gym.wrappers, wrapper.name)
+    nearest = get_close_matches(wrapper.name, known, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Name your own as module:{wrapper.name}."
+    raise NotFoundError(f"gymnasium.wrappers has no {wrapper.name}. {hint}")
+
+
+def _not_an_env(spec: EnvSpec, made: object) -> str:
+    if hasattr(made, "agent_iter"):
+        return f"{spec.name} takes turns. Name PettingZoo's parallel_env instead of env."
+    return f"{spec.name} gave a {type(made).__name__}, which must be a subclass of gymnasium.Env."
+
+
+def _unknown(env_id: str) -> str:
     module, _, name = env_id.rpartition(":")
-    if isinstance(error, ModuleNotFoundError):
-        missing = getattr(error.__cause__, "name", None)  # Gymnasium raises anew, with no name.
-        return bool(missing) and f"{module}.".startswith(f"{missing}.")
-    return isinstance(error, gym.error.Error) and name not in gym.registry
-
-
-def _unknown(env_id: str, error: Exception) -> str:
-    module, _, name = env_id.rpartition(":")
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            f"Unknown environment {env_id}: install the module {module.removesuffix('.py')} where "
-            "the worker runs, or add its folder to the worker's PYTHONPATH. Name it without .py."
-        )
-    if name.startswith("ALE/") or "NoFrameskip" in name:
-        return f"{env_id} is an Atari game, and rlyard trains on vectors, not on images."
     by_version = sorted(gym.registry.values(), key=lambda known: known.version or 0)
     latest = {known.id.lower().rsplit("-v", 1)[0]: known.id for known in by_version}
     if nearest := get_close_matches(name.lower().rsplit("-v", 1)[0], latest, n=1):
@@ -59,15 +138,18 @@ def _unknown(env_id: str, error: Exception) -> str:
     if module:
         return f"Unknown environment {env_id}. Name an id that {module} gives to gym.register."
     return (
-        f"Unknown environment {env_id}. Use a Gymnasium id such as CartPole-v1, or "
-        f"my_module:{name} if importing my_module registers it."
+        f"Unknown environment {env_id}. Use a Gymnasium id such as CartPole-v1, send the code that "
+        f"registers it with --code, or write my_module:{name} if my_module is installed."
     )
 
 
-def _missing_extra(env_id: str, error: Exception) -> str:
-    for extra in EXTRAS:
-        if extra in str(error).lower():
-            return (
-                f"{env_id} needs the {extra} extra where the worker runs. {how_to_install(extra)}"
-            )
-    return f"{env_id} needs a package that the worker lacks: {error}"
+def _missing_extra(name: str, error: Exception) -> str | None:
+    if not isinstance(error, gym.error.DependencyNotInstalled | ModuleNotFoundError):
+        return None
+    for extra, (module, _) in EXTRAS.items():
+        if extra in str(error).lower() or module in str(error):
+            return f"{name} needs the {extra} extra where the worker runs. {how_to_install(extra)}"
+    return (
+        f"{name} needs a package that the worker lacks: {error}. List it in a requirements.txt "
+        "beside your code, or install it where the worker runs."
+    )

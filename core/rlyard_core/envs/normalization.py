@@ -1,14 +1,16 @@
 """Running statistics, and the scaling of observations and rewards by them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from rlyard_core.arrays import Array, Place, State, in_place
+from rlyard_core.spaces.observations import ObservationCodec, numbers_of
 from rlyard_schemas.spec.job import EnvSpec
 
-_CLIP = np.float32(10.0)
+CLIP = np.float32(10.0)
 _EPSILON = 1e-8
 
 
@@ -52,44 +54,65 @@ class Standardizer(NamedTuple):
     scale: Array
 
     def __call__(self, observations: Array) -> Array:
-        return _clipped((observations - self.mean) * self.scale)
+        if observations.dtype != np.uint8:
+            return _clipped((observations - self.mean) * self.scale)
+        rows = observations.copy()
+        numbers = numbers_of(rows, len(self.mean))
+        numbers[...] = self(numbers)
+        return rows
 
 
 class Normalizers:
     """What a job has learned about the size of its observations and rewards."""
 
-    def __init__(self, spec: EnvSpec, observation_size: int, place: Place = in_place) -> None:
-        self.observations = (
-            RunningMoments(observation_size, place) if spec.normalize_observations else None
-        )
+    def __init__(self, spec: EnvSpec, codec: ObservationCodec, place: Place = in_place) -> None:
+        is_wanted = spec.normalize_observations and codec.measured
+        self.observations = RunningMoments(codec.measured, place) if is_wanted else None
         self.reward_sums = RunningMoments(1, place) if spec.normalize_rewards else None
+        self._codec, self._clips_rewards = codec, spec.clip_rewards
 
     def standardizer(self) -> Standardizer | None:
+        """It leaves flags, one-hot choices, masks and pixels as they are."""
         if self.observations is None:
             return None
-        scale = 1 / np.sqrt(self.observations.variance + _EPSILON)
-        return Standardizer(self.observations.mean.astype(np.float32), scale.astype(np.float32))
+        codec = self._codec
+        mean, scale = (
+            np.zeros(codec.number_count, np.float32),
+            np.ones(codec.number_count, np.float32),
+        )
+        mean[: codec.measured] = self.observations.mean
+        scale[: codec.measured] = 1 / np.sqrt(self.observations.variance + _EPSILON)
+        return Standardizer(mean, scale)
 
     def scale_rewards(self, rewards: Array) -> Array:
+        if self._clips_rewards:
+            rewards = np.sign(rewards)
         if self.reward_sums is None:
             return rewards
         return _clipped(rewards / self.reward_sums.deviation())
 
     def observe(
-        self, observations: Array, rewards: Array, ended: Array, sums: Array, gamma: float
+        self,
+        observations: Array,
+        rewards: Array,
+        ended: Array,
+        sums: Array,
+        gamma: float,
+        samples: Callable[[Array], Array],
     ) -> None:
-        """Take in arrays of shape (steps, environments, ...).
+        """Take in arrays of shape (steps, rows, ...).
 
-        `sums` carries each environment's discounted sum of rewards from call to call.
+        `sums` carries each row's discounted sum of rewards from call to call. `samples` turns such
+        an array into the list of its entries that count.
         """
         if self.observations is not None:
-            self.observations.update(observations.reshape(-1, observations.shape[-1]))
+            self.observations.update(samples(numbers_of(observations, self._codec.measured)))
         if self.reward_sums is not None:
-            history = rewards.astype(np.float64)
+            history = (np.sign(rewards) if self._clips_rewards else rewards).astype(np.float64)
             for row, carried in zip(history, gamma * ~ended, strict=True):
                 row += sums
                 np.multiply(row, carried, out=sums)
-            self.reward_sums.update(history.reshape(-1, 1))
+            self.reward_sums.update(samples(history[..., None]))
 
     def arrays(self) -> State:
         parts = {"observations": self.observations, "reward_sums": self.reward_sums}
@@ -101,6 +124,6 @@ def standardized(observations: Array, standardizer: Standardizer | None) -> Arra
 
 
 def _clipped(values: Array) -> Array:
-    np.minimum(values, _CLIP, out=values)  # Several times quicker than np.clip on small arrays.
-    np.maximum(values, -_CLIP, out=values)
+    np.minimum(values, CLIP, out=values)  # Several times quicker than np.clip on small arrays.
+    np.maximum(values, -CLIP, out=values)
     return values

@@ -2,62 +2,76 @@
 
 import math
 from copy import deepcopy
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.envs.spaces import DiscreteActions, Spaces
-from rlyard_core.networks.heads import CategoricalHead, GaussianHead, Head, SquashedGaussianHead
+from rlyard_core.networks.heads import Head, head_for
+from rlyard_core.networks.memory import Past
 from rlyard_core.networks.mlp import Mlp, init_orthogonal, init_uniform, linear
+from rlyard_core.networks.reader import Reader
+from rlyard_core.networks.senses import Seen
+from rlyard_core.spaces import Spaces
+from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import NetworkSpec
 
-AnyHead = TypeVar("AnyHead", bound=Head)
 
-
-class Actor(nn.Module, Generic[AnyHead]):
-    def __init__(self, encoder: Mlp, head: AnyHead) -> None:
+class Actor(nn.Module):
+    def __init__(self, reader: Reader, body: Mlp, head: Head) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.head = head
+        self.reader, self.body, self.head = reader, body, head
 
-    def forward(self, observations: Tensor, noise: Tensor) -> Tensor:
-        return self.head.act(self.encoder(observations), noise)
+    def forward(
+        self, seen: Seen, noise: Tensor, past: Past | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The actions, and with a memory its next state."""
+        features, state = self.reader(seen, past)
+        return self.head.act(self.body(features), noise, seen.masks), state
 
 
 class Critic(nn.Module):
-    """Gives one number for each row."""
-
-    def __init__(self, encoder: Mlp) -> None:
+    def __init__(self, reader: Reader, body: Mlp, outputs: int = 1) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.head = linear(encoder.output_size, 1)
+        self.reader, self.body = reader, body
+        self.head = linear(body.output_size, outputs)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.read(self.encoder(inputs))
 
-    def read(self, features: Tensor) -> Tensor:
-        return torch.squeeze(self.head(features), -1)
+@dataclass(frozen=True)
+class Blueprint:
+    """What networks are built from."""
+
+    spaces: Spaces
+    spec: NetworkSpec
+    code: UserCode = field(default_factory=UserCode)
+    sde: bool = False
+    log_std: float = 0.0
+
+    def reader(self, generator: torch.Generator | None) -> Reader:
+        return Reader(self.spaces.observations, self.spec, self.code, generator)
+
+    def actor(self, head: type[Head], generator: torch.Generator | None = None) -> Actor:
+        body = Mlp((reader := self.reader(generator)).output_size, self.spec)
+        return Actor(reader, body, head(body.output_size, self.spaces.actions, self.log_std))
 
 
 class ActorCritic:
     """The networks of A2C and A3C."""
 
-    def __init__(
-        self, spaces: Spaces, spec: NetworkSpec, use_critic: bool, generator: torch.Generator
-    ) -> None:
-        def new_encoder() -> Mlp:
-            encoder = Mlp(spaces.observation_size, spec)
-            init_orthogonal(encoder, math.sqrt(2), generator)
-            return encoder
-
-        encoder = new_encoder()
-        kind = CategoricalHead if isinstance(spaces.actions, DiscreteActions) else GaussianHead
-        head: CategoricalHead | GaussianHead = kind(encoder.output_size, spaces.actions.size)
-        init_orthogonal(head, 0.01, generator)  # The first policy is all but uniform.
-        self.actor = Actor(encoder, head)
-        self.shared = spec.shared
-        self.critic = Critic(encoder if spec.shared else new_encoder()) if use_critic else None
+    def __init__(self, plan: Blueprint, use_critic: bool, generator: torch.Generator) -> None:
+        self.actor = plan.actor(
+            head_for(plan.spaces.actions, squashed=False, sde=plan.sde), generator
+        )
+        init_orthogonal(self.actor.body, math.sqrt(2), generator)
+        init_orthogonal(self.actor.head, 0.01, generator)  # The first policy is all but uniform.
+        self.shared = plan.spec.shared
+        self.critic: Critic | None = None
+        if self.shared:
+            self.critic = Critic(self.actor.reader, self.actor.body)
+        elif use_critic:
+            reader = plan.reader(generator)
+            self.critic = Critic(reader, Mlp(reader.output_size, plan.spec))
+            init_orthogonal(self.critic.body, math.sqrt(2), generator)
         if self.critic:
             init_orthogonal(self.critic.head, 1.0, generator)
 
@@ -66,22 +80,31 @@ class ActorCritic:
         if self.critic is None:
             return {"actor": self.actor}
         if self.shared:
-            return {
-                "actor": self.actor.head,
-                "shared": self.actor.encoder,
-                "critic": self.critic.head,
-            }
+            trunk = nn.ModuleDict({"reader": self.actor.reader, "body": self.actor.body})
+            return {"actor": self.actor.head, "shared": trunk, "critic": self.critic.head}
         return {"actor": self.actor, "critic": self.critic}
 
 
 class SoftActorCritic:
-    """The networks of SAC. A critic reads an observation joined to an action."""
+    """The networks of SAC. The twin critics share a reader.
 
-    def __init__(self, spaces: Spaces, spec: NetworkSpec, generator: torch.Generator) -> None:
-        encoder = Mlp(spaces.observation_size, spec)
-        self.actor = Actor(encoder, SquashedGaussianHead(encoder.output_size, spaces.actions.size))
-        joined = spaces.observation_size + spaces.actions.size
-        self.critics = nn.ModuleList(Critic(Mlp(joined, spec)) for _ in range(2))
-        init_uniform(self.actor, generator)
-        init_uniform(self.critics, generator)
+    A critic's body takes the reader's features joined to a continuous action. For a discrete
+    action it takes the features alone, and gives the value of each option.
+    """
+
+    def __init__(self, plan: Blueprint, generator: torch.Generator) -> None:
+        actions = plan.spaces.actions
+        self.actor = plan.actor(head_for(actions, squashed=True, sde=plan.sde), generator)
+        reader = plan.reader(generator)
+        inputs, outputs = reader.output_size + actions.continuous, sum(actions.choices) or 1
+        twins = [Critic(reader, Mlp(inputs, plan.spec), outputs) for _ in range(2)]
+        networks: list[Actor | Critic] = [self.actor, *twins]
+        for network in networks:
+            init_uniform(network.body, generator)
+            init_uniform(network.head, generator)
+        self.critics = nn.ModuleList(twins)
         self.targets = deepcopy(self.critics).requires_grad_(False)
+
+
+def twins_of(critics: nn.ModuleList) -> list[Critic]:
+    return [each for each in critics if isinstance(each, Critic)]

@@ -10,6 +10,10 @@ def device_of(module: nn.Module) -> torch.device:
     return next((each.device for each in module.parameters()), torch.device("cpu"))
 
 
+def live_view(tensor: Tensor) -> Array | Tensor:
+    return tensor.numpy() if tensor.is_cpu else tensor
+
+
 class FlatParameters:
     """Moves a module's parameters into `values`, and their gradients into `gradients`.
 
@@ -19,6 +23,9 @@ class FlatParameters:
 
     def __init__(self, module: nn.Module) -> None:
         named = dict(module.named_parameters())
+        self._buffers = {
+            name: buffer for name, buffer in module.named_buffers() if name in module.state_dict()
+        }
         self._shapes = {name: parameter.shape for name, parameter in named.items()}
         size = sum(shape.numel() for shape in self._shapes.values())
         self.values = torch.zeros(size, device=device_of(module))
@@ -30,9 +37,11 @@ class FlatParameters:
 
     def by_name(self, flat: Tensor) -> dict[str, Array | Tensor]:
         """Views of a vector laid out like `values`, so that files do not depend on the layout."""
-        return {
-            name: view.numpy() if view.is_cpu else view for name, view in self._views(flat).items()
-        }
+        return {name: live_view(view) for name, view in self._views(flat).items()}
+
+    def constants(self) -> dict[str, Array | Tensor]:
+        """The module's buffers, such as a random projection that its weights depend on."""
+        return {name: live_view(buffer) for name, buffer in self._buffers.items()}
 
     def _views(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])

@@ -4,6 +4,7 @@ Sampling takes its noise as an argument, so every back end acts alike on one ran
 """
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -12,25 +13,51 @@ from torch.nn.functional import log_softmax, softplus
 
 from rlyard_core.arrays import Array
 from rlyard_core.networks.mlp import linear
+from rlyard_core.spaces.actions import ActionCodec
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
 
+# Its probability is exactly 0, and unlike minus infinity it gives 0 when multiplied by that.
+_FORBIDDEN_LOGIT = -1e30
+
 
 class Head(nn.Module):
-    name: str
+    """Noise has a normal draw for each continuous dimension, then a Gumbel draw for each option."""
 
-    def __init__(self, features: int, outputs: int, action_size: int) -> None:
+    name: ClassVar[str]
+
+    def __init__(self, features: int, actions: ActionCodec, log_std: float = 0.0) -> None:
         super().__init__()
-        self.linear = linear(features, outputs)
-        self.action_size = action_size
+        self._continuous, self._choices = actions.continuous, actions.choices
+        self.noise_size = self._continuous + sum(self._choices)
+        self._build(features, log_std)
 
     def noise(self, rng: np.random.Generator, *rows: int) -> Array:
-        return rng.standard_normal((*rows, self.action_size), np.float32)
+        if not self._choices:
+            return rng.standard_normal((*rows, self.noise_size), np.float32)
+        noise = rng.gumbel(size=(*rows, self.noise_size)).astype(np.float32)
+        if self._continuous:
+            noise[..., : self._continuous] = rng.standard_normal((*rows, self._continuous))
+        return noise
 
-    def act(self, features: Tensor, noise: Tensor) -> Tensor:
+    def noise_from_normal(self, draws: Tensor) -> Tensor:
+        uniform = (0.5 + 0.5 * torch.erf(draws / math.sqrt(2))).clamp(1e-7, 1 - 1e-7)
+        gumbel = -torch.log(-torch.log(uniform))
+        return torch.where(torch.arange(self.noise_size) < self._continuous, draws, gumbel)
+
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
         """Sample. Noise of zeros gives the deterministic action."""
         raise NotImplementedError
+
+    def judge(
+        self, features: Tensor, actions: Tensor, masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Each row's log-probability and entropy."""
+        raise NotImplementedError
+
+    def _build(self, features: int, log_std: float) -> None:
+        self.linear = linear(features, self.noise_size)
 
 
 class CategoricalHead(Head):
@@ -38,20 +65,16 @@ class CategoricalHead(Head):
 
     name = "categorical"
 
-    def __init__(self, features: int, action_size: int) -> None:
-        super().__init__(features, action_size, action_size)
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
+        return torch.argmax(_allowed(self.linear(features) + noise, masks), dim=-1)
 
-    def noise(self, rng: np.random.Generator, *rows: int) -> Array:
-        return rng.gumbel(size=(*rows, self.action_size)).astype(np.float32)
+    def judge(
+        self, features: Tensor, actions: Tensor, masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        return _judge_choices(self.log_probs(features, masks), actions)
 
-    def act(self, features: Tensor, noise: Tensor) -> Tensor:
-        return torch.argmax(self.linear(features) + noise, dim=-1)
-
-    def judge(self, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's log-probability and entropy."""
-        log_probs = log_softmax(self.linear(features), dim=-1)
-        entropy = -(log_probs.exp() * log_probs).sum(-1)
-        return log_probs.gather(-1, actions[:, None])[:, 0], entropy
+    def log_probs(self, features: Tensor, masks: Tensor | None) -> Tensor:
+        return log_softmax(_allowed(self.linear(features), masks), dim=-1)
 
 
 class GaussianHead(Head):
@@ -59,19 +82,82 @@ class GaussianHead(Head):
 
     name = "gaussian"
 
-    def __init__(self, features: int, action_size: int) -> None:
-        super().__init__(features, action_size, action_size)
-        self.log_std = nn.Parameter(torch.zeros(action_size))
-
-    def act(self, features: Tensor, noise: Tensor) -> Tensor:
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
         return torch.addcmul(self.linear(features), self.log_std.exp(), noise)
 
-    def judge(self, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's log-probability and entropy."""
-        scores = (actions - self.linear(features)) / self.log_std.exp()
-        log_probs = (-0.5 * scores.square() - self.log_std - HALF_LOG_TWO_PI).sum(-1)
-        entropy = (self.log_std + 0.5 + HALF_LOG_TWO_PI).sum()
-        return log_probs, entropy.expand(len(actions))
+    def judge(
+        self, features: Tensor, actions: Tensor, masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        return _judge_gaussian(self.linear(features), self.log_std, actions)
+
+    def _build(self, features: int, log_std: float) -> None:
+        super()._build(features, log_std)
+        self.log_std = nn.Parameter(torch.full((self._continuous,), log_std))
+
+
+class FactoredHead(GaussianHead):
+    """Independent parts: a Gaussian for each Box dimension, and a softmax for each choice."""
+
+    name = "factored"
+    _options: Tensor
+    _is_option: Tensor
+
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
+        outputs, count = self.linear(features), self._continuous
+        picks = self._by_choice((outputs + noise)[:, count:], masks).argmax(-1).float()
+        if not count:
+            return picks
+        return torch.cat(
+            [outputs[:, :count] + self.log_std.exp() * noise[:, :count], picks], dim=-1
+        )
+
+    def judge(
+        self, features: Tensor, actions: Tensor, masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        outputs, count = self.linear(features), self._continuous
+        log_probs, entropy = _judge_gaussian(outputs[:, :count], self.log_std, actions[:, :count])
+        options = log_softmax(self._by_choice(outputs[:, count:], masks), dim=-1)
+        picked, spread = _judge_choices(options, actions[:, count:].long())
+        return log_probs + picked.sum(-1), entropy + spread.sum(-1)
+
+    def _build(self, features: int, log_std: float) -> None:
+        super()._build(features, log_std)
+        counts, places = torch.tensor(self._choices)[:, None], torch.arange(max(self._choices))
+        options = counts.cumsum(0) - counts + torch.minimum(places, counts - 1)
+        self.register_buffer("_options", options, persistent=False)
+        self.register_buffer("_is_option", places < counts, persistent=False)
+
+    def _by_choice(self, logits: Tensor, masks: Tensor | None) -> Tensor:
+        """Shape (rows, choices, options), padded to the longest choice."""
+        return _allowed(_allowed(logits, masks)[:, self._options], self._is_option)
+
+
+class SdeHead(Head):
+    """State-dependent exploration (Raffin et al., 2021): a = mean + features (std * noise).
+
+    While a matrix of noise is held, exploration is a smooth function of the state. For one step
+    alone it is a Gaussian, which is what a vector of noise samples and what learning needs.
+    """
+
+    name = "sde"
+
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
+        if noise.ndim == 2:
+            return torch.addcmul(self.linear(features), self._spread(features).exp(), noise)
+        offsets = torch.einsum("rf,rfa->ra", features, self.log_std.exp() * noise)
+        return torch.add(self.linear(features), offsets)
+
+    def judge(
+        self, features: Tensor, actions: Tensor, masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        return _judge_gaussian(self.linear(features), self._spread(features.detach()), actions)
+
+    def _build(self, features: int, log_std: float) -> None:
+        super()._build(features, log_std)
+        self.log_std = nn.Parameter(torch.full((features, self._continuous), log_std))
+
+    def _spread(self, features: Tensor) -> Tensor:
+        return 0.5 * torch.log(features.square() @ (2 * self.log_std).exp() + 1e-6)
 
 
 class SquashedGaussianHead(Head):
@@ -79,23 +165,72 @@ class SquashedGaussianHead(Head):
 
     name = "squashed_gaussian"
 
-    def __init__(self, features: int, action_size: int) -> None:
-        super().__init__(features, 2 * action_size, action_size)
-
-    def act(self, features: Tensor, noise: Tensor) -> Tensor:
-        return self.sample(features, noise)[0]
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
+        mean, log_std = self._gaussian(features)
+        return torch.tanh(mean + log_std.exp() * noise)
 
     def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Reparameterised actions and their log-probabilities (Haarnoja et al., 2018, app. C).
+        return _squashed(*self._gaussian(features), noise)
 
-        log(1 - tanh(u)^2) is written 2 (log 2 - u - softplus(-2u)), which stays exact for large u.
-        """
+    def _build(self, features: int, log_std: float) -> None:
+        self.linear = linear(features, 2 * self._continuous)
+
+    def _gaussian(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = self.linear(features).chunk(2, dim=-1)
-        log_std = log_std.clamp(LOG_STD_MIN, LOG_STD_MAX)
-        raw = mean + log_std.exp() * noise
-        gaussian = -0.5 * noise.square() - log_std - HALF_LOG_TWO_PI
-        squashing = 2 * (math.log(2) - raw - softplus(-2 * raw))
-        return raw.tanh(), (gaussian - squashing).sum(-1)
+        return mean, log_std.clamp(LOG_STD_MIN, LOG_STD_MAX)
 
 
-HEADS = {head.name: head for head in (CategoricalHead, GaussianHead, SquashedGaussianHead)}
+class SquashedSdeHead(SdeHead):
+    name = "squashed_sde"
+
+    def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
+        return super().act(features, noise).tanh()
+
+    def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        return _squashed(self.linear(features), self._spread(features), noise)
+
+
+HEADS = {
+    head.name: head
+    for head in (
+        CategoricalHead,
+        GaussianHead,
+        FactoredHead,
+        SdeHead,
+        SquashedGaussianHead,
+        SquashedSdeHead,
+    )
+}
+
+
+def head_for(actions: ActionCodec, *, squashed: bool, sde: bool) -> type[Head]:
+    if actions.choices:
+        return CategoricalHead if actions.is_index else FactoredHead
+    if squashed:
+        return SquashedSdeHead if sde else SquashedGaussianHead
+    return SdeHead if sde else GaussianHead
+
+
+def _allowed(logits: Tensor, masks: Tensor | None) -> Tensor:
+    return logits if masks is None else torch.where(masks, logits, _FORBIDDEN_LOGIT)
+
+
+def _judge_choices(log_probs: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:
+    return log_probs.gather(-1, picks[..., None])[..., 0], -(log_probs.exp() * log_probs).sum(-1)
+
+
+def _judge_gaussian(mean: Tensor, log_std: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    scores = (actions - mean) / log_std.exp()
+    log_probs = (-0.5 * scores.square() - log_std - HALF_LOG_TWO_PI).sum(-1)
+    return log_probs, (log_std + 0.5 + HALF_LOG_TWO_PI).sum(-1).expand_as(log_probs)
+
+
+def _squashed(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Reparameterised actions and their log-probabilities (Haarnoja et al., 2018, app. C).
+
+    log(1 - tanh(u)^2) is written 2 (log 2 - u - softplus(-2u)), which stays exact for large u.
+    """
+    raw = mean + log_std.exp() * noise
+    gaussian = -0.5 * noise.square() - log_std - HALF_LOG_TWO_PI
+    squashing = 2 * (math.log(2) - raw - softplus(-2 * raw))
+    return raw.tanh(), (gaussian - squashing).sum(-1)

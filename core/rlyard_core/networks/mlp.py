@@ -18,12 +18,15 @@ class Mlp(nn.Module):
         super().__init__()
         sizes = (input_size, *spec.hidden)
         self.layers = nn.ModuleList(linear(*pair) for pair in pairwise(sizes))
+        self.norms = nn.ModuleList(
+            nn.LayerNorm(size) if spec.layer_norm else nn.Identity() for size in spec.hidden
+        )
         self.activation = spec.activation
         self.output_size = sizes[-1]
 
     def forward(self, features: Tensor) -> Tensor:
-        for layer in self.layers:
-            features = _ACTIVATIONS[self.activation](layer(features))
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            features = _ACTIVATIONS[self.activation](norm(layer(features)))
         return features
 
 
@@ -41,9 +44,10 @@ def linears(module: nn.Module) -> list[nn.Linear]:
 
 
 def init_orthogonal(module: nn.Module, gain: float, generator: torch.Generator) -> None:
-    for layer in linears(module):
-        nn.init.orthogonal_(layer.weight, gain, generator=generator)
-        nn.init.zeros_(layer.bias)
+    for layer in module.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d) and layer.bias is not None:
+            nn.init.orthogonal_(layer.weight, gain, generator=generator)
+            nn.init.zeros_(layer.bias)
 
 
 def init_uniform(module: nn.Module, generator: torch.Generator) -> None:

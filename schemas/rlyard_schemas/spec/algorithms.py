@@ -68,6 +68,11 @@ class LearnerSpec(Block):
     )
     optimizer: OptimizerSpec = preset(AdamSpec(name="adam"), "A name, or a name with options.")
     max_grad_norm: Positive | None = preset(None, "Longest gradient. Null turns clipping off.")
+    sde: bool = preset(False, "Explore with state-dependent noise (gSDE). For Box actions.")
+    sde_steps: BatchSize = preset(16, "Steps for which gSDE holds its noise.")
+    initial_log_std: Annotated[float, Field(ge=-20, le=2), NUMBER] = preset(
+        0.0, "Where the noise of Box actions starts. SAC uses it only with `sde`."
+    )
 
 
 class ActorCriticSpec(LearnerSpec):
@@ -107,7 +112,7 @@ class A3CSpec(ActorCriticSpec):
 
 
 class SACSpec(LearnerSpec):
-    """Soft actor-critic: off-policy, for bounded continuous actions."""
+    """Soft actor-critic: off-policy, for bounded continuous actions or one discrete choice."""
 
     name: Literal["sac"]
     batch_size: BatchSize = preset(256, "Transitions in one update.")
@@ -122,15 +127,24 @@ class SACSpec(LearnerSpec):
     )
     alpha: Annotated[
         _Auto | Annotated[NonNegative, Tag("<number>")], Discriminator(_auto_or_number)
-    ] = Field("auto", description="The temperature. `auto` learns it, from 1, at `learning_rate`.")
+    ] = Field("auto", description="The temperature. `auto` learns it, at `learning_rate`.")
+    initial_alpha: Positive = preset(1.0, "Where a learned temperature starts.")
     target_entropy: Annotated[
         _Auto | Annotated[Number, Tag("<number>")], Discriminator(_auto_or_number)
     ] = Field(
         "auto",
-        description="What a learned temperature aims for. `auto` is -1 for each action dimension.",
+        description="What a learned temperature aims for. `auto` is -1 for each Box dimension, "
+        "or a share of a uniform choice's entropy.",
     )
     n_step: Annotated[int, Field(ge=1, le=100), COUNT] = preset(
         1, "Rewards in a target before it bootstraps."
+    )
+    sequence_steps: Annotated[int, Field(ge=1, le=1024), COUNT] = Field(
+        16,
+        description="With `network.recurrent`: the length of the sequences that make up a batch.",
+    )
+    burn_in_steps: Annotated[int, Field(ge=0, le=1024), COUNT] = Field(
+        16, description="Steps before each sequence that only warm the memory up."
     )
 
 

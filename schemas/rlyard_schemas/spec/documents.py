@@ -224,6 +224,7 @@ class _Walk:
 
 
 def _holds_text(path: Location) -> bool:
+    path = path[1:] if path[:1] == ("job",) else path  # A study's file holds a job's.
     return bool(path) and path[0] in _TEXT_SETTINGS
 
 
@@ -237,7 +238,8 @@ def _scalar(text: str, path: Location) -> Any:
     """YAML 1.2's core schema, with underscores allowed in numbers."""
     if text in _NULLS:
         return None
-    if _holds_text(path) or (GROUPED.fullmatch(text) and "kwargs" not in path):
+    is_argument = any("kwargs" in str(part) for part in path)  # A search's key is a dotted path.
+    if _holds_text(path) or (GROUPED.fullmatch(text) and not is_argument):
         return _checked_text(text, path)
     if text.lower() in _BOOLEANS:
         return _BOOLEANS[text.lower()]

@@ -1,10 +1,11 @@
 """The settings of a job. Each is declared here once, with its meaning and its range."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from rlyard_schemas.limits import MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
+from rlyard_schemas.limits import MAX_ACTORS, MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
 from rlyard_schemas.spec.algorithms import AlgorithmSpec
 from rlyard_schemas.spec.fields import (
     COUNT,
@@ -21,9 +22,12 @@ from rlyard_schemas.spec.fields import (
     short_form,
 )
 
+_ATARI_ID = re.compile(r"(ale_py:)?(ALE/\w+-v\d+|\w+NoFrameskip-v\d+)")
+
 Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]
 LabelValue = Annotated[str, Field(max_length=200), TEXT]
+Frames = Annotated[int, Field(ge=1, le=128), COUNT]
 Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]
 
 
@@ -84,6 +88,24 @@ class EnvSpec(Block):
     normalize_rewards: bool = preset(
         False, "Divide rewards by the running deviation of their discounted sum."
     )
+    clip_rewards: bool = preset(False, "Learn from each reward's sign. Returns stay the true ones.")
+    end_on_life_loss: bool = preset(
+        False, 'Learn as if an episode ended when `info["lives"]` falls. The game goes on.'
+    )
+    from_pixels: bool = Field(False, description="Observe what `render()` draws, at 84 x 84.")
+    frame_skip: Frames = preset(1, "How often each action is repeated. It counts as one step.")
+    frame_stack: Frames = preset(1, "How many of the latest observations the policy sees at once.")
+    action_masks: bool = Field(
+        True, description="Obey action masks, if the environment gives them."
+    )
+    processes: Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT] = preset(
+        1,
+        "Processes to step the copies in. Slow environments get one for each of `resources.cpus`.",
+    )
+
+    @property
+    def is_atari(self) -> bool:
+        return bool(_ATARI_ID.fullmatch(self.id or ""))
 
     @property
     def name(self) -> str:
@@ -99,9 +121,14 @@ class NetworkSpec(Block):
     activation: Annotated[Literal["relu", "tanh"], KEYWORD] = preset(
         "tanh", "Follows each hidden layer."
     )
-    shared: bool = Field(
-        False, description="Let the critic use the actor's hidden layers. Not for SAC."
+    layer_norm: bool = Field(
+        False, description="Normalise each hidden layer, before the activation."
     )
+    shared: bool = preset(False, "Let the critic use all but the actor's last layer. Not for SAC.")
+    recurrent: Annotated[Literal["lstm", "gru"], KEYWORD] | None = Field(
+        None, description="A memory, before `hidden`."
+    )
+    memory_size: Width = Field(64, description="Units in that memory.")
     entry_point: EntryPoint | None = Field(
         None, description="`module:name` of your own torch module, which comes before `hidden`."
     )
@@ -123,7 +150,7 @@ class EvaluationSpec(Block):
         10, description="Episodes in each."
     )
     deterministic: bool = Field(True, description="Take the likeliest action instead of sampling.")
-    max_episode_steps: Steps = Field(10_000, description="Cut off an episode that runs this long.")
+    max_episode_steps: Steps = preset(10_000, "Cut off an episode that runs this long.")
     video: bool = Field(
         False, description="Record the first episode of each. Needs the video extra."
     )
@@ -152,13 +179,20 @@ class ResourcesSpec(Block):
         "auto", description="Where the networks are trained."
     )
     cpus: Annotated[int, Field(ge=1, le=1024), COUNT] = Field(
-        1, description="CPUs to reserve, and threads to use. An A3C actor always uses one thread."
+        1,
+        description="CPUs to reserve, and threads to use. Actors and learners use one each.",
     )
     gpu_share: Annotated[float, Field(gt=0, le=1), NUMBER] = Field(
         1.0, description="The part of a GPU to reserve. Jobs whose shares fit use one GPU together."
     )
     backend: Annotated[Literal["auto", "eager", "fused"], KEYWORD] = Field(
         "auto", description="How gradients are computed. `auto` picks the fastest."
+    )
+    precision: Annotated[Literal["fp32", "bf16", "fp16"], KEYWORD] = Field(
+        "fp32", description="Of the layers' arithmetic in training. `fp16` needs `device: cuda`."
+    )
+    learners: Annotated[int, Field(ge=1, le=64), COUNT] = Field(
+        1, description="Processes that share out the environments and batches of A2C or SAC."
     )
 
 

@@ -1,5 +1,6 @@
 """The settings that a job gets when it names none, by algorithm and kind of environment."""
 
+import math
 import secrets
 from dataclasses import dataclass
 from enum import StrEnum
@@ -12,6 +13,7 @@ from rlyard_schemas.spec.schedules import Ramp, pin
 Settings = dict[str, Any]
 
 _SMALL_OBSERVATION = 10
+_DISCRETE_ENTROPY_SHARE = 0.89
 _EVALUATIONS = 20
 _METRIC_POINTS = 200
 
@@ -20,19 +22,24 @@ class EnvKind(StrEnum):
     DISCRETE = "discrete"
     SMALL_CONTINUOUS = "small_continuous"
     CONTINUOUS = "continuous"
+    PIXELS = "pixels"
+    ATARI = "atari"
 
 
 @dataclass(frozen=True)
 class EnvTraits:
-    """All that presets know of an environment. Its name plays no part."""
+    """All that presets know of an environment."""
 
     observation_size: int
-    action_size: int
-    discrete_actions: bool
+    continuous_actions: int
+    options: int = 0  # Of its discrete actions.
+    has_images: bool = False
+    is_slow: bool = False
 
-    @property
-    def kind(self) -> EnvKind:
-        if self.discrete_actions:
+    def kind(self, spec: JobSpec) -> EnvKind:
+        if self.has_images:
+            return EnvKind.ATARI if spec.env.is_atari else EnvKind.PIXELS
+        if not self.continuous_actions:
             return EnvKind.DISCRETE
         is_small = self.observation_size <= _SMALL_OBSERVATION
         return EnvKind.SMALL_CONTINUOUS if is_small else EnvKind.CONTINUOUS
@@ -60,16 +67,61 @@ _ACTOR_CRITIC_CONTINUOUS = overlay(
     _ACTOR_CRITIC_DISCRETE,
     {"total_steps": 1_000_000, "algorithm": {"rollout_steps": 8, "gae_lambda": 0.9}},
 )
+_ATARI_ENV: Settings = {
+    "frame_skip": 4,
+    "frame_stack": 4,
+    "clip_rewards": True,
+    "end_on_life_loss": True,
+}
+_ATARI_EVALUATION: Settings = {"max_episode_steps": 27_000}
+_ACTOR_CRITIC_PIXELS: Settings = {
+    "total_steps": 1_000_000,
+    "algorithm": {
+        "learning_rate": 7e-4,
+        "optimizer": "rmsprop_tf",
+        "max_grad_norm": 0.5,
+        "rollout_steps": 5,
+        "entropy_coef": 0.01,
+        "value_coef": 0.25,
+    },
+    "env": {"num_envs": 16, "normalize_observations": True, "normalize_rewards": True},
+    "network": {"hidden": [], "activation": "relu", "shared": True},
+}
+_SAC_PIXELS: Settings = {
+    "total_steps": 200_000,
+    "algorithm": {
+        "learning_starts": 2000,
+        "batch_size": 64,
+        "buffer_size": 100_000,
+        "initial_alpha": 0.1,
+    },
+    "env": {"normalize_observations": True},
+    "network": {"hidden": [256], "activation": "relu"},
+}
 _ACTOR_CRITIC = {
     EnvKind.DISCRETE: _ACTOR_CRITIC_DISCRETE,
     EnvKind.SMALL_CONTINUOUS: overlay(_ACTOR_CRITIC_CONTINUOUS, {"total_steps": 500_000}),
     EnvKind.CONTINUOUS: _ACTOR_CRITIC_CONTINUOUS,
+    EnvKind.PIXELS: _ACTOR_CRITIC_PIXELS,
+    EnvKind.ATARI: overlay(
+        _ACTOR_CRITIC_PIXELS,
+        {
+            "total_steps": 10_000_000,
+            "env": _ATARI_ENV | {"normalize_observations": False, "normalize_rewards": False},
+            "evaluation": _ATARI_EVALUATION,
+        },
+    ),
 }
 
 PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "a2c": _ACTOR_CRITIC,
     "a3c": _ACTOR_CRITIC,
     "sac": {
+        EnvKind.DISCRETE: {
+            "total_steps": 100_000,
+            "algorithm": {"learning_rate": 1e-3, "learning_starts": 1000, "train_every": 2},
+            "network": {"hidden": [64, 64], "activation": "relu"},
+        },
         EnvKind.SMALL_CONTINUOUS: {
             "total_steps": 20_000,
             "algorithm": {"learning_rate": 1e-3, "learning_starts": 500},
@@ -80,6 +132,21 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
             "algorithm": {"learning_rate": 3e-4, "learning_starts": 10_000},
             "network": {"hidden": [256, 256], "activation": "relu"},
         },
+        EnvKind.PIXELS: _SAC_PIXELS,
+        EnvKind.ATARI: overlay(
+            _SAC_PIXELS,
+            {
+                "total_steps": 5_000_000,
+                "algorithm": {
+                    "learning_starts": 20_000,
+                    "buffer_size": 1_000_000,
+                    "train_every": 4,
+                },
+                "env": _ATARI_ENV | {"normalize_observations": False},
+                "network": {"hidden": []},
+                "evaluation": _ATARI_EVALUATION,
+            },
+        ),
     },
 }
 
@@ -91,13 +158,14 @@ _WITHOUT_CRITIC: Settings = {
         "normalize_advantage": True,
         "optimizer": "adam",
         "learning_rate": {"start": 5e-3, "end": 5e-4},
-    }
+    },
+    "network": {"shared": False},
 }
 
 
 def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     """Fill in every omitted setting. Resolving the result again changes nothing."""
-    merged = _complete(spec, traits.kind)
+    merged = _complete(spec, traits.kind(spec), traits.is_slow)
     seed = secrets.randbelow(2**32) if merged.seed is None else merged.seed
     algorithm = {
         key: pin(value, merged.total_steps) if isinstance(value, Ramp) else value
@@ -106,32 +174,68 @@ def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     if algorithm["critic_learning_rate"] is None:
         algorithm["critic_learning_rate"] = algorithm["learning_rate"]
     if algorithm.get("target_entropy") == "auto":
-        algorithm["target_entropy"] = -traits.action_size
+        algorithm["target_entropy"] = (
+            _DISCRETE_ENTROPY_SHARE * math.log(traits.options)
+            if traits.options
+            else -traits.continuous_actions
+        )
     algorithm["optimizer"] = merged.algorithm.optimizer.model_dump()
     return JobSpec.model_validate(merged.model_dump() | {"algorithm": algorithm, "seed": seed})
 
 
 def possible_completions(spec: JobSpec) -> list[JobSpec]:
     """The spec under each preset that its environment might bring."""
-    return [_complete(spec, kind) for kind in PRESETS[spec.algorithm.name]]
+    return [_complete(spec, kind) for kind in EnvKind if kind != EnvKind.ATARI or spec.env.is_atari]
 
 
-def _complete(spec: JobSpec, kind: EnvKind) -> JobSpec:
-    return JobSpec.model_validate(overlay(_preset(spec, kind), spec.as_submitted()))
-
-
-def _preset(spec: JobSpec, kind: EnvKind) -> Settings:
+def _complete(spec: JobSpec, kind: EnvKind, is_slow: bool = False) -> JobSpec:
     settings = PRESETS[spec.algorithm.name][kind]
+    for adjust in (_to_features, _to_length):
+        settings = overlay(settings, adjust(spec, settings))
+    settings = overlay(settings, _to_resources(spec, settings, is_slow))
+    return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
+
+
+def _to_features(spec: JobSpec, settings: Settings) -> Settings:
+    algorithm = spec.algorithm
+    changes: Settings = {"algorithm": {}, "env": {}}
+    if spec.env.from_pixels and not spec.network.recurrent:  # One picture shows no movement.
+        changes["env"]["frame_stack"] = settings.get("env", {}).get("frame_stack", 3)
+    if algorithm.sde:
+        changes["algorithm"]["initial_log_std"] = -2.0
+    if isinstance(algorithm, SACSpec):
+        return overlay(changes, {"algorithm": {"n_step": 1}} if spec.network.recurrent else {})
+    if spec.network.recurrent:  # Gradients reach back only to the start of the rollout.
+        changes["algorithm"]["rollout_steps"] = 32
+    return changes if algorithm.use_critic else overlay(changes, _WITHOUT_CRITIC)
+
+
+def _to_length(spec: JobSpec, settings: Settings) -> Settings:
     total = spec.total_steps if "total_steps" in spec.model_fields_set else settings["total_steps"]
-    scaled: Settings = {
+    changes: Settings = {
         "evaluation": {"every_steps": max(total // _EVALUATIONS, 1000)},
         "metrics": {"every_steps": min(max(total // _METRIC_POINTS, 100), 10_000)},
     }
     if spec.checkpoints.every_steps:
-        scaled["checkpoints"] = {"every_seconds": None}
+        changes["checkpoints"] = {"every_seconds": None}
+    if warm_up := settings["algorithm"].get("learning_starts"):
+        changes["algorithm"] = {"learning_starts": min(warm_up, total // 4)}
+    return changes
+
+
+def _to_resources(spec: JobSpec, settings: Settings, is_slow: bool) -> Settings:
+    learners = spec.resources.learners
+
+    def divisible(count: int) -> int:
+        return math.ceil(count / learners) * learners
+
+    envs = divisible(settings.get("env", {}).get("num_envs", 1))
+    changes: Settings = {"env": {"num_envs": envs}}
     if isinstance(spec.algorithm, SACSpec):
-        warm_up = min(settings["algorithm"]["learning_starts"], total // 4)
-        scaled["algorithm"] = {"learning_starts": warm_up}
-    elif not spec.algorithm.use_critic:
-        scaled |= _WITHOUT_CRITIC
-    return overlay(settings, scaled)
+        changes["algorithm"] = {
+            "batch_size": divisible(settings["algorithm"].get("batch_size", 256))
+        }
+    if is_slow and learners == 1 and spec.algorithm.name != "a3c":
+        envs = spec.env.num_envs if "num_envs" in spec.env.model_fields_set else envs
+        changes["env"]["processes"] = min(spec.resources.cpus, envs)
+    return changes

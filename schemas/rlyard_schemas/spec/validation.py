@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from rlyard_schemas.errors import FieldProblem, SpecError, invalid_request
 from rlyard_schemas.limits import DEFAULT_LIMITS, Limits
-from rlyard_schemas.spec.algorithms import ALGORITHMS, A2CSpec, SACSpec
+from rlyard_schemas.spec.algorithms import ALGORITHMS
+from rlyard_schemas.spec.combinations import conflicts
 from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.fields import Block
 from rlyard_schemas.spec.job import JobSpec
@@ -34,6 +35,9 @@ _SYNONYMS = {
     "net_arch": "hidden",
     "steps": "total_steps",
     "train_freq": "train_every",
+    "use_sde": "sde",
+    "sde_sample_freq": "sde_steps",
+    "log_std_init": "initial_log_std",
     "vf_coef": "value_coef",
 }
 
@@ -64,8 +68,8 @@ def check_spec(settings: Any) -> JobSpec:
         spec = JobSpec.model_validate(as_mapping(settings))
     except ValidationError as error:
         raise SpecError(*_explain(error, JobSpec)) from None
-    if conflicts := list(_conflicts(spec)):
-        raise SpecError(*conflicts)
+    if problems := list(conflicts(spec)):
+        raise SpecError(*problems)
     return spec
 
 
@@ -188,32 +192,3 @@ def _home_of(setting: str) -> str | None:
         if any(setting in block.model_fields for block in _blocks_in(field.annotation))
     )
     return " or ".join(homes) or None
-
-
-def _conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
-    algorithm = spec.algorithm
-    if not (spec.env.id or spec.env.entry_point):
-        yield FieldProblem.at(("env", "id"), "is required, unless entry_point is given")
-    if spec.env.id and spec.env.entry_point:
-        yield FieldProblem.at(("env", "entry_point"), "stands instead of id; give only one")
-    if spec.network.kwargs and not spec.network.entry_point:
-        yield FieldProblem.at(("network", "kwargs"), "needs network.entry_point")
-    if spec.resources.device == "cuda":
-        if algorithm.name == "a3c":
-            yield FieldProblem.at(("resources", "device"), "must be auto or cpu for a3c")
-        if spec.resources.backend == "fused":
-            yield FieldProblem.at(("resources", "backend"), "fused runs on the CPU, not on cuda")
-    if isinstance(algorithm, SACSpec):
-        if spec.network.shared:
-            yield FieldProblem.at(("network", "shared"), "is for a2c and a3c, not sac")
-        if algorithm.buffer_size < algorithm.batch_size:
-            detail = f"must hold at least one batch, of {algorithm.batch_size:,}"
-            yield FieldProblem.at(("algorithm", "buffer_size"), detail)
-    elif not algorithm.use_critic:
-        needs_critic = "needs a critic, but use_critic is false"
-        if spec.network.shared:
-            yield FieldProblem.at(("network", "shared"), needs_critic)
-        if isinstance(algorithm, A2CSpec) and algorithm.critic_batch_size:
-            yield FieldProblem.at(("algorithm", "critic_batch_size"), needs_critic)
-        if "gae_lambda" in algorithm.model_fields_set and algorithm.gae_lambda != 1:
-            yield FieldProblem.at(("algorithm", "gae_lambda"), f"below 1 {needs_critic}")

@@ -5,35 +5,38 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.eager.autograd import act, differentiate, tensor_maker
-from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses
-from rlyard_core.networks.actors import ActorCritic, Critic
+from rlyard_core.backends.eager.passes import Passes, Reading
+from rlyard_core.backends.eager.precision import Precision
+from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses, Sequences
+from rlyard_core.networks.actors import Actor, ActorCritic, Critic
 
 
-class EagerActorCritic:
-    def __init__(self, networks: ActorCritic) -> None:
+class EagerActorCritic(Passes):
+    def __init__(self, networks: ActorCritic, precision: Precision) -> None:
+        super().__init__(networks.actor, precision)
         self._networks = networks
-        self._actor = networks.actor
-        self._tensor = tensor_maker(networks.actor)
 
     @property
     def _critic(self) -> Critic:
         assert self._networks.critic is not None
         return self._networks.critic
 
-    def act(self, observations: Array, noise: Array) -> Array:
-        return act(self._actor, observations, noise)
+    def values(self, observations: Array) -> Array:
+        return self.values_after(observations, None)[0]
 
     @torch.no_grad()
-    def values(self, observations: Array) -> Array:
-        values: Tensor = self._critic(self._tensor(observations))
-        return values.cpu().numpy()
+    def values_after(
+        self, observations: Array, past: Sequences | None
+    ) -> tuple[Array, Array | None]:
+        """Each row's value, and with a memory its state after that row."""
+        features, _, states = self._features(self._critic, observations, past)
+        return self._value(features).cpu().numpy(), None if states is None else states.cpu().numpy()
 
     def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
-        observations = self._tensor(batch.observations)
-        features = self._actor.encoder(observations)
-        log_probs, entropies = self._actor.head.judge(features, self._tensor(batch.actions))
-        policy_loss = -(self._tensor(batch.advantages) * log_probs).mean()
+        actors, critics = batch.sequences or (None, None)
+        features, masks, _ = self._features(self._actor, batch.observations, actors)
+        log_probs, entropies = self._actor.head.judge(features, self.tensor(batch.actions), masks)
+        policy_loss = -(self.tensor(batch.advantages) * log_probs).mean()
         entropy = entropies.mean()
         loss = policy_loss - entropy_coef * entropy
 
@@ -41,16 +44,26 @@ class EagerActorCritic:
         value = None
         if batch.returns is not None:
             if not self._networks.shared:
-                features = self._critic.encoder(observations)
-            value_loss = mse_loss(self._critic.read(features), self._tensor(batch.returns))
+                features = self._features(self._critic, batch.observations, critics)[0]
+            value_loss = mse_loss(self._value(features), self.tensor(batch.returns))
             loss = loss + value_coef * value_loss
             trained.append(self._critic)
             value = value_loss.item()
 
-        differentiate(loss, *trained)
+        self._precision.differentiate(loss, *trained)
         return PolicyLosses(policy_loss.item(), entropy.item(), value)
 
     def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
-        loss = mse_loss(self._critic(self._tensor(observations)), self._tensor(returns))
-        differentiate(value_coef * loss, self._critic)
+        features = self._features(self._critic, observations, None)[0]
+        loss = mse_loss(self._value(features), self.tensor(returns))
+        self._precision.differentiate(value_coef * loss, self._critic)
         return loss.item()
+
+    def _features(
+        self, network: Actor | Critic, observations: Array, past: Sequences | None
+    ) -> Reading:
+        reading = self.read(network.reader, observations, past)
+        return reading._replace(features=self.through(network.body, reading.features))
+
+    def _value(self, features: Tensor) -> Tensor:
+        return torch.squeeze(self._critic.head(features), -1)

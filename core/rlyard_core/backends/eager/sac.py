@@ -1,48 +1,94 @@
-"""The losses of SAC (Haarnoja et al., 2018, "Soft Actor-Critic Algorithms and Applications")."""
+"""The losses of SAC (Haarnoja et al., 2018), and of its discrete form (Christodoulou, 2019)."""
+
+import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.eager.autograd import act, differentiate, tensor_maker
+from rlyard_core.backends.eager.passes import Passes, Reading
+from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
-from rlyard_core.networks.actors import SoftActorCritic
+from rlyard_core.networks.actors import SoftActorCritic, twins_of
+from rlyard_core.networks.heads import CategoricalHead, SquashedGaussianHead, SquashedSdeHead
+from rlyard_core.networks.reader import Reader
 
 
-class EagerSac:
-    def __init__(self, networks: SoftActorCritic) -> None:
-        self._actor = networks.actor
-        self._tensor = tensor_maker(networks.actor)
-        self._critics = networks.critics
-        self._targets = networks.targets
+class _Outlook(NamedTuple):
+    """What the policy can expect in each row."""
 
-    def act(self, observations: Array, noise: Array) -> Array:
-        return act(self._actor, observations, noise)
+    q: Tensor  # By the lower of two critics.
+    entropy: Tensor
+
+
+class EagerSac(Passes):
+    def __init__(self, networks: SoftActorCritic, precision: Precision) -> None:
+        super().__init__(networks.actor, precision)
+        self._critics, self._targets = networks.critics, networks.targets
 
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
-        observations, actions, rewards, successors, discounts = map(self._tensor, batch)
         with torch.no_grad():
-            next_actions, log_probs = self._sample(successors, noise)
-            next_q = _q_values(self._targets, successors, next_actions).min(dim=0).values
-            targets = rewards + discounts * (next_q - alpha * log_probs)
-        q = _q_values(self._critics, observations, actions)
+            policy = self._following(self._actor.reader, batch)
+            features = self._following(_reader_of(self._targets), batch).features
+            ahead = self._outlook(policy, self._targets, features, noise)
+            soft_value = ahead.q + alpha * ahead.entropy
+            targets = self.tensor(batch.rewards) + self.tensor(batch.discounts) * soft_value
+        features = self.read(
+            _reader_of(self._critics), batch.observations, batch.sequences
+        ).features
+        q = self._q_of(self._critics, features, self.tensor(batch.actions))
         loss = (q - targets).square().mean()
-        differentiate(loss, self._critics)
+        self._precision.differentiate(loss, self._critics)
         return CriticReport(loss.item(), q.mean().item(), targets.mean().item())
 
-    def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
-        states = self._tensor(observations)
-        actions, log_probs = self._sample(states, noise)
-        q = _q_values(self._critics, states, actions).min(dim=0).values
-        loss = (alpha * log_probs - q).mean()
-        differentiate(loss, self._actor)
-        return ActorReport(loss.item(), -log_probs.mean().item())
+    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
+        with torch.no_grad():
+            features = self.read(
+                _reader_of(self._critics), batch.observations, batch.sequences
+            ).features
+        policy = self.read(self._actor.reader, batch.observations, batch.sequences)
+        here = self._outlook(policy, self._critics, features, noise)
+        loss = -(here.q + alpha * here.entropy).mean()
+        self._precision.differentiate(loss, self._actor)
+        return ActorReport(loss.item(), here.entropy.mean().item(), _freedom(policy.masks))
 
-    def _sample(self, observations: Tensor, noise: Array) -> tuple[Tensor, Tensor]:
-        return self._actor.head.sample(self._actor.encoder(observations), self._tensor(noise))
+    def _following(self, reader: Reader, batch: ReplayBatch) -> Reading:
+        states = batch.sequences and self.read(reader, batch.observations, batch.sequences).states
+        return self.read_next(reader, batch.successors, states)
+
+    def _outlook(
+        self, policy: Reading, critics: nn.ModuleList, features: Tensor, noise: Array
+    ) -> _Outlook:
+        """A continuous action is sampled, and discrete ones are summed over."""
+        head, hidden = self._actor.head, self.through(self._actor.body, policy.features)
+        if isinstance(head, CategoricalHead):
+            log_probs = head.log_probs(hidden, policy.masks)
+            probs, q = log_probs.exp(), self._outputs(critics, features).detach().amin(0)
+            return _Outlook((probs * q).sum(-1), -(probs * log_probs).sum(-1))
+        assert isinstance(head, SquashedGaussianHead | SquashedSdeHead)
+        actions, log_probs = head.sample(hidden, self.tensor(noise))
+        return _Outlook(self._q_of(critics, features, actions).min(dim=0).values, -log_probs)
+
+    def _q_of(self, critics: nn.ModuleList, features: Tensor, actions: Tensor) -> Tensor:
+        """Shape (critics, rows)."""
+        if actions.ndim == 1:
+            return self._outputs(critics, features).gather(-1, actions.expand(2, -1)[..., None])[
+                ..., 0
+            ]
+        return self._outputs(critics, torch.cat([features, actions], dim=-1))[..., 0]
+
+    def _outputs(self, critics: nn.ModuleList, inputs: Tensor) -> Tensor:
+        return torch.stack(
+            [each.head(self.through(each.body, inputs)) for each in twins_of(critics)]
+        )
 
 
-def _q_values(critics: nn.ModuleList, observations: Tensor, actions: Tensor) -> Tensor:
-    """Shape (critics, rows)."""
-    inputs = torch.cat([observations, actions], dim=-1)
-    return torch.stack([critic(inputs) for critic in critics])
+def _reader_of(critics: nn.ModuleList) -> Reader:
+    return twins_of(critics)[0].reader
+
+
+def _freedom(masks: Tensor | None) -> float:
+    if masks is None or masks.shape[1] == 1:
+        return 1.0
+    return masks.sum(-1).log().mean().item() / math.log(masks.shape[1])

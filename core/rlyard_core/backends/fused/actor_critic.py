@@ -3,7 +3,14 @@
 import numpy as np
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.fused.layers import Dense, Stack, gradients_of, squared_error, values_of
+from rlyard_core.backends.fused.layers import (
+    Dense,
+    Stack,
+    gradients_of,
+    softmax,
+    squared_error,
+    values_of,
+)
 from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses
 from rlyard_core.networks.actors import ActorCritic
 from rlyard_core.networks.heads import HALF_LOG_TWO_PI, GaussianHead
@@ -21,11 +28,7 @@ class _Categorical:
         """d_logits = (A (p - onehot(a)) + entropy_coef p (log p + H)) / rows."""
         rows = len(logits)
         row_starts = np.arange(0, logits.size, logits.shape[1])
-        log_probs = logits - logits.take(row_starts + logits.argmax(1))[:, None]
-        probs = np.exp(log_probs)
-        totals = probs.dot(np.ones((logits.shape[1], 1), np.float32))
-        probs /= totals
-        log_probs -= np.log(totals)
+        probs, log_probs = softmax(logits)
         taken = row_starts + batch.actions
         weights = batch.advantages / rows
 
@@ -67,22 +70,22 @@ class FusedActorCritic:
     def __init__(self, networks: ActorCritic) -> None:
         head = networks.actor.head
         self._shared = networks.shared
-        self._encoder = Stack(networks.actor.encoder)
+        self._body = Stack(networks.actor.body)
         self._head = Dense(head.linear)
         self._distribution = _Gaussian(head) if isinstance(head, GaussianHead) else _Categorical()
         if critic := networks.critic:
-            self._value_encoder = Stack(critic.encoder)
+            self._value_body = Stack(critic.body)
             self._value_head = Dense(critic.head)
 
     def act(self, observations: Array, noise: Array) -> Array:
-        outputs = self._head.forward(self._encoder.forward(observations))
+        outputs = self._head.forward(self._body.forward(observations))
         return self._distribution.act(outputs, noise)
 
     def values(self, observations: Array) -> Array:
-        return self._value_head.forward(self._value_encoder.forward(observations)).flatten()
+        return self._value_head.forward(self._value_body.forward(observations)).flatten()
 
     def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
-        features = self._encoder.forward(batch.observations)
+        features = self._body.forward(batch.observations)
         policy_loss, entropy, d_outputs = self._distribution.differentiate(
             self._head.forward(features), batch, entropy_coef
         )
@@ -95,13 +98,13 @@ class FusedActorCritic:
         elif batch.returns is not None:
             value_loss = self.value_gradients(batch.observations, batch.returns, value_coef)
 
-        self._encoder.learn(d_features)
+        self._body.learn(d_features)
         return PolicyLosses(policy_loss, entropy, value_loss)
 
     def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
-        features = self._value_encoder.forward(observations)
+        features = self._value_body.forward(observations)
         loss, d_features = self._train_value_head(features, returns, value_coef)
-        self._value_encoder.learn(d_features)
+        self._value_body.learn(d_features)
         return loss
 
     def _train_value_head(

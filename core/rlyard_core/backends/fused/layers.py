@@ -115,10 +115,10 @@ class Dense:
 
 
 class Stack:
-    """An encoder's layers, and perhaps a linear head after them."""
+    """A body's layers, and perhaps a linear head after them."""
 
-    def __init__(self, encoder: Mlp, head: nn.Linear | None = None) -> None:
-        self._layers = [Dense(layer, encoder.activation) for layer in linears(encoder)]
+    def __init__(self, body: Mlp, head: nn.Linear | None = None) -> None:
+        self._layers = [Dense(layer, body.activation) for layer in linears(body)]
         if head is not None:
             self._layers.append(Dense(head))
 
@@ -145,3 +145,14 @@ def squared_error(predictions: Array, targets: Array, weight: float) -> tuple[fl
     loss = float(errors.dot(errors)) / len(errors)
     errors *= 2 * weight / len(errors)
     return loss, errors[:, None]
+
+
+def softmax(logits: Array) -> tuple[Array, Array]:
+    """Probabilities and their logarithms. NumPy's `max` and `sum` are slow along short rows."""
+    largest = logits.take(np.arange(0, logits.size, logits.shape[1]) + logits.argmax(1))
+    log_probs = logits - largest[:, None]
+    probs = np.exp(log_probs)
+    totals = probs.dot(np.ones((logits.shape[1], 1), np.float32))
+    probs /= totals
+    log_probs -= np.log(totals)
+    return probs, log_probs

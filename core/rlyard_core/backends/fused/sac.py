@@ -7,9 +7,9 @@ import numpy as np
 from torch import nn
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.fused.layers import Stack, squared_error
+from rlyard_core.backends.fused.layers import Stack, softmax, squared_error
 from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
-from rlyard_core.networks.actors import Critic, SoftActorCritic
+from rlyard_core.networks.actors import SoftActorCritic, twins_of
 from rlyard_core.networks.heads import HALF_LOG_TWO_PI, LOG_STD_MAX, LOG_STD_MIN
 
 
@@ -31,15 +31,53 @@ class _Draw(NamedTuple):
 
 
 def _stacks(critics: nn.ModuleList) -> list[Stack]:
-    return [Stack(each.encoder, each.head) for each in critics if isinstance(each, Critic)]
+    return [Stack(each.body, each.head) for each in twins_of(critics)]
 
 
-class FusedSac:
+class _Networks:
     def __init__(self, networks: SoftActorCritic) -> None:
-        self._actor = Stack(networks.actor.encoder, networks.actor.head.linear)
+        self._actor = Stack(networks.actor.body, networks.actor.head.linear)
         self._critics = _stacks(networks.critics)
         self._targets = _stacks(networks.targets)
 
+
+class FusedDiscreteSac(_Networks):
+    def act(self, observations: Array, noise: Array) -> Array:
+        actions: Array = (self._actor.forward(observations) + noise).argmax(1)
+        return actions
+
+    def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
+        probs, _, soft_q = self._soft_q(self._targets, batch.successors, alpha)
+        targets = batch.rewards + batch.discounts * (probs * soft_q).sum(1)
+        taken = np.arange(len(targets)), batch.actions
+
+        loss = q_total = 0.0
+        for critic in self._critics:
+            options = critic.forward(batch.observations)
+            error, d_q = squared_error((q := options[taken])[:, None], targets, weight=0.5)
+            d_options = np.zeros_like(options)
+            d_options[taken] = d_q[:, 0]
+            critic.learn(d_options)
+            loss += error / 2
+            q_total += float(q.sum()) / 2
+        return CriticReport(loss, q_total / len(targets), float(targets.sum()) / len(targets))
+
+    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
+        """d_logits = p (V - soft_q) / rows, where V is the mean of soft_q under p."""
+        probs, log_probs, soft_q = self._soft_q(self._critics, batch.observations, alpha)
+        values, rows = (probs * soft_q).sum(1, keepdims=True), len(probs)
+        self._actor.learn(probs * (values - soft_q) / rows)
+        return ActorReport(-float(values.sum()) / rows, -float(np.vdot(probs, log_probs)) / rows)
+
+    def _soft_q(
+        self, critics: list[Stack], observations: Array, alpha: float
+    ) -> tuple[Array, Array, Array]:
+        probs, log_probs = softmax(self._actor.forward(observations))
+        q = np.minimum(*(critic.forward(observations) for critic in critics))
+        return probs, log_probs, q - alpha * log_probs
+
+
+class FusedSac(_Networks):
     def act(self, observations: Array, noise: Array) -> Array:
         return self._draw(observations, noise).actions
 
@@ -57,7 +95,8 @@ class FusedSac:
             q_total += float(q.sum()) / 2
         return CriticReport(loss, q_total / len(targets), float(targets.sum()) / len(targets))
 
-    def actor_gradients(self, observations: Array, alpha: float, noise: Array) -> ActorReport:
+    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
+        observations = batch.observations
         rows, observation_size = observations.shape
         draw = self._draw(observations, noise)
         first, second = _q_values(self._critics, observations, draw.actions)

@@ -1,0 +1,136 @@
+"""Several learners in step: each has a share of the environments, and all apply one gradient.
+
+The first runs in this process. The others are children that do whatever it is asked to do.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from multiprocessing.connection import wait
+from pathlib import Path
+
+import torch
+
+from rlyard_core import seeding
+from rlyard_core.algorithms.learner import Learner, Setup
+from rlyard_core.arrays import State, copy_into
+from rlyard_core.children import Child, Link, close_children
+from rlyard_core.files import TRAINING_STATE
+from rlyard_core.peers import Group, PeerLostError
+from rlyard_core.snapshot import Snapshot
+from rlyard_core.window import Window
+from rlyard_schemas.checkpoints import REPLAY_PREFIX, STATE_FILE
+
+_LAST_WORDS_SECONDS = 5.0
+
+
+class Team:
+    def __init__(
+        self, build: Callable[[Setup], Learner], setup: Setup, checkpoint: Path | None
+    ) -> None:
+        self._window, self._checkpoint = setup.window, checkpoint
+        self._scratch = tempfile.TemporaryDirectory(prefix="rlyard-learners-")
+        folder, ranks = Path(self._scratch.name), range(1, setup.spec.resources.learners)
+        theirs = replace(setup, window=Window())
+        self._others = [Child(f"Learner {n}", _follow, build, theirs, folder, n) for n in ranks]
+        try:
+            self._hear()  # Meeting would wait for ever for one that failed to start.
+            self._first = build(_joined(setup, folder, 0))
+        except BaseException:
+            close_children(self._others)
+            raise
+
+    @property
+    def step(self) -> int:
+        return self._first.step
+
+    def arrays(self) -> State:
+        return self._first.arrays()
+
+    def start(self, saved: State | None) -> str | None:
+        reason = self._first.start(saved)
+        self._tell({"checkpoint": saved and str(self._checkpoint), "agent": self.arrays()})
+        return next(filter(None, [reason, *(answer["reason"] for answer in self._hear())]), None)
+
+    def advance(self, rest_at: int) -> None:
+        self._tell({"rest_at": rest_at})
+        with self._blaming_the_lost():
+            self._first.advance(rest_at)
+        for totals in self._hear():
+            self._window.merge(totals)
+
+    def snapshot(self) -> Snapshot:
+        return self._first.snapshot()
+
+    def state(self) -> State:
+        self._tell({})
+        others = [TRAINING_STATE.read(Path(answer["file"])) for answer in self._hear()]
+        return self._first.state() | {"others": others}
+
+    def close(self) -> None:
+        self._first.close()
+        close_children(self._others)
+        self._scratch.cleanup()
+
+    def _tell(self, order: State) -> None:
+        for other in self._others:
+            other.send(order)
+
+    def _hear(self) -> list[State]:
+        return [other.receive() for other in self._others]
+
+    @contextmanager
+    def _blaming_the_lost(self) -> Iterator[None]:
+        try:
+            yield
+        except PeerLostError:
+            wait([other.pipe for other in self._others], _LAST_WORDS_SECONDS)
+            for other in filter(Child.has_news, self._others):
+                other.receive()
+            raise
+
+
+def _joined(setup: Setup, folder: Path, rank: int) -> Setup:
+    if setup.device == "cuda":
+        torch.cuda.set_device(rank)
+    return replace(
+        setup, peers=Group(folder / "meeting", rank, setup.spec.resources.learners, setup.device)
+    )
+
+
+def _follow(
+    link: Link, build: Callable[[Setup], Learner], setup: Setup, folder: Path, rank: int
+) -> None:
+    link.send({})
+    seeding.seed_globals(setup.seed, rank)
+    setup = _joined(setup, folder, rank)
+    with closing(build(setup)) as learner:
+        order = link.receive()
+        saved = None
+        if order["checkpoint"]:
+            whole = TRAINING_STATE.read(Path(order["checkpoint"], STATE_FILE))["learner"]
+            saved = whole["others"][rank - 1] | {"agent": order["agent"]}
+        copy_into(learner.arrays(), order["agent"])
+        link.send({"reason": learner.start(saved)})
+        if saved:
+            seeding.restore_globals(saved["global_generators"])
+        while True:
+            if order := link.receive():
+                try:
+                    learner.advance(order["rest_at"])
+                except PeerLostError:
+                    link.receive()  # The one that was lost is to blame, so stay quiet until closed.
+                link.send(setup.window.take())
+            else:
+                link.send({"file": str(_save(learner, folder / str(rank)))})
+
+
+def _save(learner: Learner, folder: Path) -> Path:
+    """The weights are left out, since they are the first learner's too."""
+    folder.mkdir(exist_ok=True)
+    state = learner.state() | {"agent": None, "global_generators": seeding.global_states()}
+    held = {path.name for path in folder.glob(f"{REPLAY_PREFIX}*")}
+    for outdated in held - set(TRAINING_STATE.write(folder / STATE_FILE, state, held)):
+        (folder / outdated).unlink()
+    return folder / STATE_FILE

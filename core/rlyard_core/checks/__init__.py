@@ -1,0 +1,1 @@
+"""Trying an environment before any time is spent training on it."""

@@ -1,0 +1,68 @@
+"""What a trial shows to be wrong with an environment, short of ending a job."""
+
+from collections.abc import Iterator
+
+import gymnasium as gym
+import numpy as np
+
+from rlyard_core.checks.trial import Trial
+from rlyard_core.spaces.parts import Measures
+from rlyard_schemas.metrics import INFO_PREFIX
+from rlyard_schemas.spec.job import EnvSpec
+
+_LARGE = 100
+_TELLING_STEPS = 1000  # In fewer, it means nothing that an ending or a reward has not come.
+_SMALLEST_PICTURE = 16
+
+
+def advise(trial: Trial, spec: EnvSpec) -> list[str]:
+    """`spec` is resolved."""
+    return [*_on_observations(trial, spec), *_on_episodes(trial, spec), *_on_wrappers(trial.env)]
+
+
+def _on_observations(trial: Trial, spec: EnvSpec) -> Iterator[str]:
+    numbers = np.concatenate(trial.numbers)
+    for part in trial.spaces.observations.parts:
+        if not isinstance(part, Measures) or not part.size:
+            continue
+        name, space, values = part.leaf.name, part.leaf.space, numbers[:, part.columns]
+        with np.errstate(over="ignore"):
+            low, high = (bound.ravel().astype(np.float32) for bound in (space.low, space.high))
+        if (outside := (values < low) | (values > high)).any():
+            yield f"{name} held {values[outside][0]:g}, outside the bounds of its space."
+        if (largest := np.abs(values).max()) > _LARGE and not spec.normalize_observations:
+            yield f"{name} reaches {largest:g}, so set env.normalize_observations."
+        if len(part.shape) >= 3 and sorted(part.shape)[-2] >= _SMALLEST_PICTURE:
+            yield f"{name} is read as a flat vector. If it is an image, make it uint8 for a CNN."
+
+
+def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
+    if not trial.repeats:
+        yield (
+            "The same seed and actions gave another episode, so runs cannot be repeated. Call "
+            "super().reset(seed=seed), and draw from self.np_random."
+        )
+    steps = len(trial.seconds)
+    if steps < _TELLING_STEPS:
+        return
+    if not trial.episodes:
+        yield f"No episode ended in {steps:,} steps. If none ever does, set env.max_episode_steps."
+    if not np.any(trial.rewards):
+        yield f"{steps:,} random steps earned no reward, so there may be nothing to learn from."
+    for each in spec.info_metrics:
+        if INFO_PREFIX + each.key not in trial.reported:
+            yield f"env.info_metrics names {each.key}, and no step's info had a number there."
+
+
+def _on_wrappers(env: object) -> Iterator[str]:
+    while isinstance(env, gym.Wrapper):
+        for kind, setting in (
+            ("NormalizeObservation", "observations"),
+            ("NormalizeReward", "rewards"),
+        ):
+            if isinstance(env, getattr(gym.wrappers, kind)):
+                yield (
+                    f"{kind} keeps statistics that neither evaluation nor the policy will have. "
+                    f"Remove it, and set env.normalize_{setting}."
+                )
+        env = env.env

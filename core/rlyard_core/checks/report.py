@@ -1,0 +1,51 @@
+"""All that `rlyard check` says of an environment."""
+
+from pydantic import BaseModel
+
+from rlyard_core.backends import choose_backend
+from rlyard_core.checks.fit import check_fit, examine, why_unfit
+from rlyard_core.errors import TrainingError
+from rlyard_core.networks.actors import Blueprint
+from rlyard_core.numerics import training_numerics
+from rlyard_core.user_code import UserCode
+from rlyard_schemas.errors import Fault
+from rlyard_schemas.spec.algorithms import ALGORITHMS
+from rlyard_schemas.spec.job import JobSpec
+
+_STEPS, _SECONDS = 5000, 1.5
+
+
+class Report(BaseModel):
+    env: str
+    observation_space: str | None = None
+    action_space: str | None = None
+    agents: int | None = None
+    action_masks: str | None = None
+    steps_per_second: float | None = None
+    algorithms: list[str] = []
+    unfit: dict[str, str] = {}
+    resumes_exactly: bool = False
+    why_inexact: str | None = None
+    warnings: list[str] = []
+    error: Fault | None = None
+
+
+def check_env(given: JobSpec, code: UserCode) -> Report:
+    report = Report(env=given.env.name)
+    try:
+        with training_numerics(threads=1):
+            spec, trial, report.warnings = examine(given, code, _STEPS, _SECONDS)
+        spaces = trial.spaces
+        report.observation_space = str(spaces.observations.space)
+        report.action_space = str(spaces.actions.space)
+        report.agents, report.action_masks = spaces.agents, spaces.masks
+        report.steps_per_second = len(trial.seconds) / sum(trial.seconds)
+        report.unfit = {name: why for name in ALGORITHMS if (why := why_unfit(name, spaces))}
+        report.algorithms = [name for name in ALGORITHMS if name not in report.unfit]
+        report.resumes_exactly, report.why_inexact = trial.why_inexact is None, trial.why_inexact
+        check_fit(spec, spaces)
+        choose_backend(spec, spaces, "cpu")
+        Blueprint(spaces, spec.network, code).reader(None)
+    except TrainingError as error:
+        report.error = error.fault
+    return report

@@ -1,0 +1,50 @@
+"""Reading what an environment returns: harmless slips are accepted, and others are named."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rlyard_core.errors import TrainingError, headline
+from rlyard_schemas.errors import FaultCode
+
+# What Python says, in our code or in a wrapper's, when it meets the interface of the old Gym.
+_OLD_INTERFACE = {
+    "(expected 5, got 4)": "step() must return five values, where the old Gym returned four: "
+    "observation, reward, terminated, truncated, info.",
+    "unexpected keyword argument 'seed'": "Write reset(self, *, seed=None, options=None).",
+    "unexpected keyword argument 'options'": "Write reset(self, *, seed=None, options=None).",
+}
+
+
+def as_reward(value: Any) -> float:
+    try:
+        array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+        if value is None or array.dtype.kind not in "biufO":
+            raise TypeError
+        reward = float(array.item())
+    except (TypeError, ValueError):
+        raise ValueError(f"the reward must be one number, not {value!r:.100}") from None
+    if not math.isfinite(reward):
+        raise ValueError("the reward is NaN or infinite")
+    return reward
+
+
+def split_reset(answer: Any) -> tuple[Any, Mapping[Any, Any]]:
+    match answer:
+        case [observation, Mapping() | None as info]:
+            return observation, info or {}
+    raise ValueError("it must return two values, the observation and an info dict")
+
+
+def env_failure(who: str, episode_step: int, error: Exception) -> TrainingError:
+    """Step 0 of an episode is its reset."""
+    call = (
+        f"step() of {who} failed at step {episode_step} of its episode"
+        if episode_step
+        else f"reset() of {who} failed"
+    )
+    hints = [hint for sign, hint in _OLD_INTERFACE.items() if sign in str(error)]
+    message = " ".join([f"{call} with {headline(error).rstrip('.')}.", *hints])
+    return TrainingError.of(FaultCode.ENV_ERROR, message, traced=True)

@@ -1,0 +1,140 @@
+"""The first layers of a network: from an observation to one vector."""
+
+import math
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlyard_core.arrays import Array
+from rlyard_core.errors import TrainingError, headline
+from rlyard_core.spaces.observations import ObservationCodec
+from rlyard_core.spaces.parts import Choices, Image, Part
+from rlyard_core.spaces.tree import assemble
+from rlyard_core.user_code import UserCode
+from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.spec.job import NetworkSpec
+
+_NATURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Channels, kernel and stride.
+_NATURE_SMALLEST_SIDE = 36
+_MOST_CELLS = 144  # In the last feature map, which is flattened.
+
+
+class Seen(NamedTuple):
+    """A batch of observations. A field is None if they have no such part."""
+
+    vector: Tensor | None
+    frames: Tensor | None
+    masks: Tensor | None
+
+    @classmethod
+    def of(cls, rows: Array, codec: ObservationCodec, device: torch.device) -> "Seen":
+        """Numbers are copied: MKL's rounding depends on alignment, which NumPy does not fix."""
+        vector = codec.numbers(rows)[:, : codec.vector_size]
+        return cls(
+            torch.tensor(np.ascontiguousarray(vector), device=device)
+            if codec.vector_size
+            else None,
+            torch.from_numpy(codec.frames(rows)).to(device) if codec.images else None,
+            torch.tensor(codec.masks(rows) > 0, device=device) if codec.mask_size else None,
+        )
+
+    def values(self, part: Part) -> Tensor:
+        """A leaf in its own shape, with pixels still bytes. Choices stay one-hot."""
+        source = self.frames if isinstance(part, Image) else self.vector
+        assert source is not None
+        shape = (part.width,) if isinstance(part, Choices) else part.shape
+        return source[..., part.columns].reshape(source.shape[0], *shape)
+
+
+class Cnn(nn.Module):
+    """The network of Mnih et al. (2015), or 3 x 3 kernels for images too small for it."""
+
+    def __init__(self, image: Image) -> None:
+        super().__init__()
+        self._image = image
+        is_large = min(image.sides) >= _NATURE_SMALLEST_SIDE
+        planned = [(*each, 0) for each in _NATURE_LAYERS] if is_large else [(16, 3, 1, 1)]
+        layers: list[nn.Module] = []
+        channels, sides = image.channels, image.sides
+        while planned or math.prod(sides) > _MOST_CELLS:
+            outputs, kernel, stride, padding = (
+                planned.pop(0) if planned else (min(2 * channels, 64), 3, 2, 1)
+            )
+            layers += [nn.Conv2d(channels, outputs, kernel, stride, padding), nn.ReLU(inplace=True)]
+            channels = outputs
+            sides = tuple((side + 2 * padding - kernel) // stride + 1 for side in sides)
+        self.convolutions = nn.Sequential(*layers)
+        self.output_size = 512 if is_large else 128
+        self.linear = nn.Linear(channels * math.prod(sides), self.output_size)
+
+    def forward(self, seen: Seen) -> Tensor:
+        image, pixels = self._image, seen.values(self._image)
+        rows, depth = pixels.shape[0], image.shape[-1] if image.channels_last else 1
+        # Channels go last in memory, where convolutions are quickest, while they are still bytes.
+        planes = pixels.reshape(rows, image.channels // depth, *image.sides, depth)
+        joined = planes.permute(0, 2, 3, 1, 4).contiguous().view(rows, *image.sides, image.channels)
+        maps = self.convolutions(joined.float().div_(image.brightest).permute(0, 3, 1, 2))
+        return torch.relu(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
+
+
+class Senses(nn.Module):
+    """The observation's vector, joined to what a CNN makes of each image."""
+
+    def __init__(self, codec: ObservationCodec) -> None:
+        super().__init__()
+        cnns = [Cnn(image) for image in codec.images]
+        self.cnns = nn.ModuleList(cnns)
+        self.output_size = codec.vector_size + sum(cnn.output_size for cnn in cnns)
+
+    def forward(self, seen: Seen) -> Tensor:
+        features = [cnn(seen) for cnn in self.cnns] + ([] if seen.vector is None else [seen.vector])
+        return features[0] if len(features) == 1 else torch.cat(features, dim=-1)
+
+
+class OwnSenses(nn.Module):
+    """The user's module. It stays in evaluation mode, so it acts, learns and exports alike."""
+
+    def __init__(self, codec: ObservationCodec, spec: NetworkSpec, code: UserCode) -> None:
+        super().__init__()
+        self._codec, self._name = codec, spec.entry_point
+        try:
+            factory = code.encoder or code.load(spec.entry_point or "")
+            self.module: Any = factory(deepcopy(codec.space), **deepcopy(spec.kwargs))
+            if not isinstance(self.module, nn.Module):
+                raise TypeError(f"it gave a {type(self.module).__name__}, not a torch.nn.Module")
+            self.module.float().cpu().eval()
+        except Exception as error:
+            if isinstance(error, ImportError) and not code.may_import:
+                raise
+            raise self._failure("Calling", "(observation_space, **kwargs)", error) from error
+        with torch.no_grad():
+            self.output_size = self(Seen.of(codec.empty(2), codec, torch.device("cpu"))).shape[1]
+
+    def forward(self, seen: Seen) -> Tensor:
+        values = [
+            seen.values(part) / part.brightest
+            if isinstance(part, Image)
+            else seen.values(part).clone()
+            for part in self._codec.parts
+        ]
+        try:
+            features = self.module(assemble(self._codec.space, iter(values)))
+            if not (
+                isinstance(features, Tensor)
+                and features.ndim == 2
+                and features.shape[0] == values[0].shape[0]
+            ):
+                found = tuple(features.shape) if isinstance(features, Tensor) else type(features)
+                raise ValueError(f"it must return a tensor of shape (batch, features), not {found}")
+        except (MemoryError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:
+            raise self._failure("Running", ".forward", error) from error
+        return features
+
+    def _failure(self, doing: str, call: str, error: Exception) -> TrainingError:
+        message = f"{doing} {self._name}{call} failed with {headline(error)}"
+        return TrainingError.of(FaultCode.NETWORK_ERROR, message, traced=True)

@@ -1,0 +1,70 @@
+"""The learners of one job, as one of them sees the others."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlyard_core.arrays import Array
+
+# A learner that hangs is the stall detector's business, and the others wait through evaluations.
+_PATIENCE = timedelta(days=7)
+
+
+class PeerLostError(Exception):
+    """Another learner has failed or died."""
+
+
+class Peers:
+    """A learner that is alone."""
+
+    rank, size = 0, 1
+
+    def average(self, values: Tensor) -> None:
+        """In place."""
+
+    def join(self, rows: Array) -> Array:
+        """Every learner's rows, in the order of their ranks."""
+        return rows
+
+    def share(self, count: int) -> slice:
+        """This learner's part of so many things."""
+        return slice(self.rank * count // self.size, (self.rank + 1) * count // self.size)
+
+
+class Group(Peers):
+    """Learners on one machine. They meet through a file, and talk on loopback or between GPUs."""
+
+    def __init__(self, meeting_place: Path, rank: int, size: int, device: str = "cpu") -> None:
+        self.rank, self.size = rank, size
+        distributed: Any = torch.distributed
+        store = distributed.FileStore(str(meeting_place), size)
+        options = distributed.ProcessGroupGloo._Options()
+        options._devices = [distributed.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+        options._timeout = _PATIENCE
+        self._on_cpu = distributed.ProcessGroupGloo(
+            distributed.PrefixStore("cpu", store), rank, size, options
+        )
+        self._on_gpu = distributed.ProcessGroupNCCL(store, rank, size) if device == "cuda" else None
+
+    def average(self, values: Tensor) -> None:
+        _finish(
+            (self._on_gpu or self._on_cpu if values.is_cuda else self._on_cpu).allreduce, [values]
+        )
+        values /= self.size
+
+    def join(self, rows: Array) -> Array:
+        ours = torch.tensor(np.ascontiguousarray(rows))
+        everyones = [torch.empty_like(ours) for _ in range(self.size)]
+        _finish(self._on_cpu.allgather, [everyones], [ours])
+        return torch.cat(everyones).numpy()
+
+
+def _finish(collective: Any, *arguments: Any) -> None:
+    try:
+        collective(*arguments).wait()
+    except RuntimeError as error:
+        raise PeerLostError(str(error)) from error

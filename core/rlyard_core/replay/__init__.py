@@ -1,0 +1,1 @@
+"""SAC's memory of the steps that it has taken."""

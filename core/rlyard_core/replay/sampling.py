@@ -1,0 +1,87 @@
+"""Drawing batches from replay: single transitions, or sequences for a network with memory."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rlyard_core.arrays import Array
+from rlyard_core.backends.protocols import ReplayBatch, Sequences
+from rlyard_core.envs.normalization import Standardizer, standardized
+from rlyard_core.replay.buffer import Replay
+from rlyard_schemas.spec.algorithms import SACSpec
+from rlyard_schemas.spec.job import JobSpec
+
+
+class Sampler:
+    def __init__(
+        self, replay: Replay, spec: JobSpec, scale_rewards: Callable[[Array], Array]
+    ) -> None:
+        assert isinstance(spec.algorithm, SACSpec)
+        self._replay, self._settings, self._scale_rewards = replay, spec.algorithm, scale_rewards
+        self._size = max(spec.algorithm.batch_size // spec.resources.learners, 1)
+        self._is_recurrent = spec.network.recurrent is not None
+
+    def sample(self, rng: np.random.Generator, standardizer: Standardizer | None) -> ReplayBatch:
+        """Uniformly. An n-step sum stops early at an episode's end and at the newest step."""
+        replay, gamma = self._replay, self._settings.gamma
+
+        def seen(name: str, slots: Array) -> Array:
+            return standardized(replay.observations(name, slots), standardizer)
+
+        if self._is_recurrent:
+            early, shown, sequences = self._draw_sequences(rng)
+            sequences = sequences._replace(
+                burn_in=seen("observations", early) if len(early) else None
+            )
+            first = last = shown[sequences.kept]
+        else:
+            sequences = None
+            shown = first = last = self._draw(rng, self._size)
+
+        rewards = self._scale_rewards(replay.read("rewards", first))
+        discounts = np.full(len(first), gamma, np.float32)
+        for _ in range(self._settings.n_step - 1):
+            going = ~replay.read("ended", last) & (last // replay.rows != replay.written - 1)
+            last = last + going * replay.rows
+            rewards += going * discounts * self._scale_rewards(replay.read("rewards", last))
+            discounts[going] *= gamma
+        discounts *= ~replay.read("terminated", last)
+        actions = replay.read("actions", first)
+        return ReplayBatch(
+            seen("observations", shown),
+            actions,
+            rewards,
+            seen("successors", last),
+            discounts,
+            sequences,
+        )
+
+    def _draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Among the slots in which an agent was present. Every step has one."""
+        replay = self._replay
+        bounds = replay.first_whole * replay.rows, replay.written * replay.rows
+        slots = rng.integers(*bounds, size=count)
+        while not (present := replay.read("present", slots)).all():
+            slots[~present] = rng.integers(*bounds, size=count - int(present.sum()))
+        return slots
+
+    def _draw_sequences(self, rng: np.random.Generator) -> tuple[Array, Array, Sequences]:
+        """The slots of the burn-in, and those after it. Each sequence lies around a drawn slot.
+
+        A sequence may run on into the next episode, where the memory is cleared. What lies outside
+        the buffer, or has no agent, is padding.
+        """
+        replay, steps, burn_in = (
+            self._replay,
+            self._settings.sequence_steps,
+            self._settings.burn_in_steps,
+        )
+        count = max(self._size // steps, 1)
+        offsets = np.arange(-burn_in, steps)[:, None] - rng.integers(steps, size=count)
+        wanted = self._draw(rng, count) + offsets * replay.rows
+        held = np.clip(wanted // replay.rows, replay.first_whole, replay.written - 1)
+        slots = held * replay.rows + wanted % replay.rows
+        starts = replay.read("starts", slots) | (held == replay.first_whole)
+        counts = (slots == wanted) & replay.read("present", slots)
+        sequences = Sequences(starts, kept=np.flatnonzero(counts[burn_in:]))
+        return slots[:burn_in].ravel(), slots[burn_in:].ravel(), sequences

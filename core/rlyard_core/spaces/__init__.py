@@ -1,0 +1,72 @@
+"""Translating between an environment's spaces and the flat arrays that networks use."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from rlyard_core.arrays import Array, State
+from rlyard_core.spaces.actions import ActionCodec
+from rlyard_core.spaces.observations import ObservationCodec
+from rlyard_core.spaces.tree import Space, build, describe
+
+
+class MaskSource(StrEnum):
+    METHOD = "action_masks()"
+    INFO = "info"
+    OBSERVATION = "observation"
+
+
+class Spaces:
+    """What an environment shows to each of its agents, and accepts from each."""
+
+    def __init__(
+        self,
+        observation_space: Space,
+        action_space: Space,
+        stack: int = 1,
+        masks: MaskSource | None = None,
+        agents: int | None = None,
+    ) -> None:
+        self.actions = ActionCodec(action_space)
+        self.masks = masks if self.actions.choices else None
+        mask_size = sum(self.actions.choices) if self.masks else 0
+        self.observations = ObservationCodec(observation_space, stack, mask_size)
+        self.agents = agents  # None for a Gymnasium environment.
+
+    def read_masks(self, given: Any, rows: int, *, may_be_empty: bool = False) -> Array:
+        """Flags of shape (rows, options). Each choice's flags may also come as its own array."""
+        size = self.observations.mask_size
+        if given is None:
+            raise ValueError("the action mask is missing")
+        if isinstance(given, tuple | list) and rows == 1:
+            given = np.concatenate([np.ravel(each) for each in given])
+        flags = np.asarray(given)
+        if flags.size != rows * size or flags.dtype.kind not in "biuf":
+            raise ValueError(
+                f"the action mask has shape {flags.shape}, and must hold {size} flags for each "
+                f"observation: one for each option in {self.actions.space}"
+            )
+        allowed: Array = flags.reshape(rows, size) > 0
+        if not (may_be_empty or all(g.any(1).all() for g in self.actions.by_choice(allowed))):
+            raise ValueError("the action mask allows no action")
+        return allowed
+
+    def shown_masks(self, values: Any) -> Any:
+        """The newest frame of a batch of the observation's own masks."""
+        return values[:, -1] if self.observations.stack > 1 else values
+
+    def describe(self) -> State:
+        return {
+            "observation": describe(self.observations.space),
+            "action": describe(self.actions.space),
+            "stack": self.observations.stack,
+            "masks": self.masks,
+            "agents": self.agents,
+        }
+
+    @classmethod
+    def from_description(cls, described: State) -> "Spaces":
+        spaces = build(described["observation"]), build(described["action"])
+        masks = described["masks"] and MaskSource(described["masks"])
+        return cls(*spaces, described["stack"], masks, described["agents"])

@@ -1,0 +1,131 @@
+"""Any observation as one row, which rollouts and replay copy without looking inside.
+
+A row holds float32 numbers: quantities, then flags and one-hot choices, then the action mask. If
+there are images, the row is bytes instead: those of its numbers, then the pixels of each frame.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Dict
+
+from rlyard_core.arrays import Array
+from rlyard_core.errors import unsupported
+from rlyard_core.spaces.parts import Image, Measures, Part, part_for
+from rlyard_core.spaces.tree import Space, leaves
+
+MASK_KEY = "action_mask"
+
+
+def numbers_of(rows: Array, count: int) -> Array:
+    """A view of the first `count` numbers of each row."""
+    return rows[..., : 4 * count].view(np.float32) if rows.dtype == np.uint8 else rows[..., :count]
+
+
+class ObservationCodec:
+    def __init__(self, space: Space, stack: int = 1, mask_size: int = 0) -> None:
+        self.space, self.stack, self.mask_size = space, stack, mask_size
+        self.parts = [part_for(leaf, stack) for leaf in leaves(space, "observation")]
+        self.images = [part for part in self.parts if isinstance(part, Image)]
+        measures = [part for part in self.parts if isinstance(part, Measures)]
+        others = [part for part in self.parts if not isinstance(part, Image | Measures)]
+        self._numeric: list[Part] = [*measures, *others]
+
+        self.measured = sum(part.width for part in measures)
+        self.vector_size = _lay_out(self._numeric)
+        self.frame_size = _lay_out(self.images)
+        if not self.vector_size + self.frame_size:
+            raise unsupported(
+                f"The observation space, {space}, is empty. Show at least a constant."
+            )
+        self.number_count = self.vector_size + mask_size
+        self._pixels = slice(4 * self.number_count, 4 * self.number_count + stack * self.frame_size)
+        self.mask_part = next((p for p in self._numeric if p.leaf.path == (MASK_KEY,)), None)
+
+    def empty(self, *shape: int) -> Array:
+        if self.images:
+            return np.zeros((*shape, (self._pixels.stop + 3) // 4 * 4), np.uint8)
+        return np.zeros((*shape, self.number_count), np.float32)
+
+    def numbers(self, rows: Array) -> Array:
+        return numbers_of(rows, self.number_count)
+
+    def masks(self, rows: Array) -> Array:
+        return self.numbers(rows)[..., self.vector_size :]
+
+    def frames(self, rows: Array) -> Array:
+        """A view of shape (..., stack, frame_size), oldest first."""
+        return rows[..., self._pixels].reshape(*rows.shape[:-1], self.stack, self.frame_size)
+
+    def writer(self, row: Array) -> Callable[[Any], None]:
+        """A function that writes one observation, but for its mask, into `row`."""
+        targets = [(part, self._view(row[None], part)) for part in self.parts]
+
+        def write(observation: Any) -> None:
+            for part, target in targets:
+                part.check(values := part.read_one(observation))
+                target[...] = part.encode(values, np)
+
+        first, view = targets[0]
+        if first.leaf.path or not isinstance(first, Measures | Image):
+            return write
+        shape, shaped = first.shape, view.reshape(first.shape)
+
+        def write_quickly(observation: Any) -> None:
+            if type(observation) is np.ndarray and observation.shape == shape:
+                shaped[...] = observation
+            else:
+                write(observation)
+
+        return write_quickly
+
+    def read(self, observation: Any) -> tuple[list[Array], bool]:
+        """Each part's values in one observation or a batch, and whether it was just one."""
+        is_list = isinstance(observation, Sequence) and isinstance(self.space, Dict)
+        if is_list and observation and all(isinstance(each, Mapping) for each in observation):
+            return [np.concatenate([*map(p.read_one, observation)]) for p in self.parts], False
+        values = [part.read(observation) for part in self.parts]
+        first, part = values[0], self.parts[0]
+        if first.shape == part.shape or (first.ndim == 0 and part.size == 1):
+            return [part.read_one(observation) for part in self.parts], True
+        for part, value in zip(self.parts, values, strict=True):
+            if value.shape != (*first.shape[:1], *part.shape) or not first.ndim:
+                raise ValueError(
+                    f"expected {part.leaf.name} of shape {part.shape} or a batch of them, "
+                    f"not {value.shape}"
+                )
+        return values, False
+
+    def rows(self, values: list[Array]) -> Array:
+        rows = self.empty(len(values[0]))
+        for part, value in zip(self.parts, values, strict=True):
+            part.check(value)
+            self._view(rows, part)[...] = part.encode(value, np)
+        self.check_finite(rows)
+        return rows
+
+    def encode(self, values: Sequence[Any], xp: Any) -> tuple[Any, Any]:
+        """The vector and the frames that `rows` would hold. Each is None if it has no parts."""
+        encoded = {p: p.encode(value, xp) for p, value in zip(self.parts, values, strict=True)}
+        vector, frames = ([encoded[p] for p in parts] for parts in (self._numeric, self.images))
+        return (xp.concat(vector, -1) if vector else None), (
+            xp.concat(frames, -1) if frames else None
+        )
+
+    def check_finite(self, rows: Array) -> None:
+        if not (finite := np.isfinite(self.numbers(rows))).all():
+            part = next(p for p in self._numeric if not finite[..., p.columns].all())
+            raise ValueError(f"{part.leaf.name} holds NaN or infinity")
+
+    def _view(self, rows: Array, part: Part) -> Array:
+        region = self.frames(rows) if isinstance(part, Image) else self.numbers(rows)
+        return region[..., part.columns]
+
+
+def _lay_out(parts: Sequence[Part]) -> int:
+    edges = [0, *accumulate(part.width for part in parts)]
+    for part, start in zip(parts, edges, strict=False):
+        part.columns = slice(start, start + part.width)
+    return edges[-1]

@@ -1,0 +1,143 @@
+"""How each leaf of an observation becomes numbers or pixels.
+
+`xp` is `numpy` or `torch`, so that an exported policy runs the very code that training did.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+
+from rlyard_core.arrays import Array
+from rlyard_core.errors import unsupported
+from rlyard_core.spaces.tree import Leaf
+
+_MOST_CHOICES = 100_000
+_SMALLEST_IMAGE = 3
+_SMALLEST_GREY_IMAGE = 8
+
+
+class Part:
+    """A leaf that takes `width` columns, from `columns.start`."""
+
+    columns: slice
+
+    def __init__(self, leaf: Leaf) -> None:
+        self.leaf = leaf
+        self.shape: tuple[int, ...] = tuple(leaf.space.shape)
+        self.size = self.width = math.prod(self.shape)
+
+    def read(self, observation: Any) -> Array:
+        """This leaf's value, or values, as an array of any shape."""
+        value = self.leaf.pick(observation)
+        try:
+            array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+            if array.dtype.kind in "biuf":
+                return array
+            if array.dtype.kind == "O" and not any(each is None for each in array.flat):
+                return array.astype(np.float64)
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"{self.leaf.name} is not an array of numbers: {value!r:.100}")
+
+    def read_one(self, observation: Any) -> Array:
+        array = self.read(observation)
+        if array.shape != self.shape and not array.size == self.size == 1:
+            raise ValueError(
+                f"{self.leaf.name} has shape {array.shape}, and its space has {self.shape}"
+            )
+        return array.reshape(1, *self.shape)
+
+    def check(self, values: Array) -> None:
+        """Refuse what `encode` would silently misread."""
+
+    def encode(self, values: Any, xp: Any) -> Any:
+        return xp.asarray(values.reshape(values.shape[0], self.size), dtype=xp.float32)
+
+
+class Measures(Part):
+    """Quantities, which may be standardised."""
+
+
+class Flags(Part):
+    """Zeros and ones."""
+
+
+class Choices(Part):
+    """Each becomes a one-hot vector."""
+
+    def __init__(self, leaf: Leaf) -> None:
+        super().__init__(leaf)
+        self.low, counts = choices_of(leaf.space)
+        self.high = self.low + counts - 1
+        self.width = int(counts.sum())
+        if self.width > _MOST_CHOICES:
+            raise unsupported(
+                f"{leaf.name} has {self.width:,} possible values, and the limit is "
+                f"{_MOST_CHOICES:,}. Split it into a MultiDiscrete, or make it a Box."
+            )
+        self._owners = np.repeat(np.arange(self.size), counts)
+        self._values = np.arange(self.width) + (self.low - np.cumsum(counts) + counts)[self._owners]
+
+    def check(self, values: Array) -> None:
+        flat = values.reshape(-1, self.size)
+        if (wrong := (flat < self.low) | (flat > self.high) | (flat != flat // 1)).any():
+            raise ValueError(
+                f"{self.leaf.name} holds {flat[wrong][0]}, which is not in {self.leaf.space}"
+            )
+
+    def encode(self, values: Any, xp: Any) -> Any:
+        flat = xp.asarray(values.reshape(values.shape[0], self.size), dtype=xp.int64)
+        is_chosen = flat[:, xp.asarray(self._owners)] == xp.asarray(self._values)
+        return xp.asarray(is_chosen, dtype=xp.float32)
+
+
+class Image(Part):
+    """Bytes, in the order in which they came. `width` is that of one frame of the stack."""
+
+    def __init__(self, leaf: Leaf, stack: int) -> None:
+        super().__init__(leaf)
+        self._stack, self.width = stack, self.size // stack
+        self.brightest = max(float(leaf.space.high.max()), 1.0)
+        self.channels_last = _has_channels_last(self.shape[stack > 1 :])
+        self.sides = self.shape[-3:-1] if self.channels_last else self.shape[-2:]
+        self.channels = self.size // math.prod(self.sides)
+
+    def encode(self, values: Any, xp: Any) -> Any:
+        frames = values.reshape(values.shape[0], self._stack, self.width)
+        return xp.asarray(frames, dtype=xp.uint8)
+
+
+def part_for(leaf: Leaf, stack: int) -> Part:
+    space = leaf.space
+    if isinstance(space, Discrete | MultiDiscrete):
+        return Choices(leaf)
+    if isinstance(space, Box) and _is_image(space, space.shape[stack > 1 :]):
+        return Image(leaf, stack)
+    return Measures(leaf) if isinstance(space, Box) and space.dtype != bool else Flags(leaf)
+
+
+def choices_of(space: Any) -> tuple[Array, Array]:
+    """The first value of each choice in a discrete space, and how many it has."""
+    if isinstance(space, Discrete | MultiDiscrete):
+        counts = space.n if isinstance(space, Discrete) else space.nvec
+        return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
+    size = math.prod(space.shape)
+    return np.zeros(size, np.int64), np.full(size, 2)
+
+
+def _is_image(space: Box, frame: tuple[int, ...]) -> bool:
+    if space.dtype not in (np.uint8, bool) or len(frame) not in (2, 3, 4) or 0 in frame:
+        return False
+    if len(frame) == 2:
+        return min(frame) >= _SMALLEST_GREY_IMAGE and bool(space.high.max() == 255)
+    return min(frame[-3:-1] if _has_channels_last(frame) else frame[-2:]) >= _SMALLEST_IMAGE
+
+
+def _has_channels_last(frame: tuple[int, ...]) -> bool:
+    """Two equal neighbours are the sides of a square. Otherwise channels are the shorter end."""
+    if len(frame) == 2:
+        return False
+    first, middle, last = frame[-3:]
+    return first == middle or (middle != last and last <= first)

@@ -1,0 +1,94 @@
+"""Settings that are each valid, and cannot go together."""
+
+from collections.abc import Iterator
+
+from rlyard_schemas.errors import FieldProblem
+from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, SACSpec
+from rlyard_schemas.spec.job import JobSpec
+
+# The path of a setting, whether it is at fault, and why it would be.
+Rule = tuple[str, object, str]
+
+
+def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
+    algorithm = spec.algorithm
+    own = (
+        _sac(spec, algorithm) if isinstance(algorithm, SACSpec) else _actor_critic(spec, algorithm)
+    )
+    for path, is_broken, detail in (*_sources(spec), *_resources(spec), *_learners(spec), *own):
+        if is_broken:
+            yield FieldProblem.at(path.split("."), detail)
+
+
+def beyond_fused(spec: JobSpec) -> str | None:
+    """The first setting that takes the eager back end."""
+    settings = {
+        "resources.device: cuda": spec.resources.device == "cuda",
+        "resources.precision": spec.resources.precision != "fp32",
+        "network.entry_point": spec.network.entry_point,
+        "network.recurrent": spec.network.recurrent,
+        "network.layer_norm": spec.network.layer_norm,
+        "algorithm.sde": spec.algorithm.sde,
+    }
+    return next((name for name, is_set in settings.items() if is_set), None)
+
+
+def _sources(spec: JobSpec) -> Iterator[Rule]:
+    env, network = spec.env, spec.network
+    yield "env.id", not (env.id or env.entry_point), "is required, unless entry_point is given"
+    yield "env.entry_point", env.id and env.entry_point, "stands instead of id; give only one"
+    yield "network.kwargs", network.kwargs and not network.entry_point, "needs network.entry_point"
+    keys = [each.key for each in env.info_metrics]
+    yield "env.info_metrics", len(set(keys)) < len(keys), "must name each key once"
+
+
+def _resources(spec: JobSpec) -> Iterator[Rule]:
+    resources, is_a3c = spec.resources, spec.algorithm.name == "a3c"
+    yield "resources.device", is_a3c and resources.device == "cuda", "must be auto or cpu for a3c"
+    obstacle = resources.backend == "fused" and beyond_fused(spec)
+    yield "resources.backend", obstacle, f"fused does not cover {obstacle}; use auto"
+    is_stranded = resources.precision == "fp16" and resources.device != "cuda"
+    yield "resources.precision", is_stranded, "fp16 needs device: cuda; on a CPU, use bf16"
+    is_split = spec.env.processes > 1 and (is_a3c or resources.learners > 1)
+    yield "env.processes", is_split, "must be 1, since each actor or learner is a process already"
+
+
+def _learners(spec: JobSpec) -> Iterator[Rule]:
+    count, algorithm = spec.resources.learners, spec.algorithm
+    yield (
+        "resources.learners",
+        count > 1 and algorithm.name == "a3c",
+        "is for a2c and sac; a3c has actors",
+    )
+    detail = f"must be a multiple of resources.learners, {count}"
+    yield (
+        "env.num_envs",
+        "num_envs" in spec.env.model_fields_set and spec.env.num_envs % count,
+        detail,
+    )
+    if isinstance(algorithm, SACSpec) and "batch_size" in algorithm.model_fields_set:
+        yield "algorithm.batch_size", algorithm.batch_size % count, detail
+
+
+def _sac(spec: JobSpec, algorithm: SACSpec) -> Iterator[Rule]:
+    yield "network.shared", spec.network.shared, "is for a2c and a3c, not sac"
+    is_tiny = algorithm.buffer_size < algorithm.batch_size
+    yield (
+        "algorithm.buffer_size",
+        is_tiny,
+        f"must hold at least one batch, of {algorithm.batch_size:,}",
+    )
+    is_far = spec.network.recurrent and algorithm.n_step > 1
+    yield "algorithm.n_step", is_far, "must be 1 with network.recurrent"
+
+
+def _actor_critic(spec: JobSpec, algorithm: ActorCriticSpec) -> Iterator[Rule]:
+    is_batched = isinstance(algorithm, A2CSpec) and algorithm.critic_batch_size
+    detail = "shuffles steps, so it cannot go with network.recurrent"
+    yield "algorithm.critic_batch_size", is_batched and spec.network.recurrent, detail
+    if not algorithm.use_critic:
+        needs_critic = "needs a critic, but use_critic is false"
+        yield "network.shared", spec.network.shared, needs_critic
+        yield "algorithm.critic_batch_size", is_batched, needs_critic
+        is_traced = "gae_lambda" in algorithm.model_fields_set and algorithm.gae_lambda != 1
+        yield "algorithm.gae_lambda", is_traced, f"below 1 {needs_critic}"

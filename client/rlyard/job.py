@@ -97,7 +97,7 @@ class Job(jobs.Job):
         """The lines of a CSV file with every raw point."""
         path = f"{job_path(self.id)}/metrics.csv"
         with self._transport.open("GET", path, _selection(names)) as response:
-            yield from response.iter_lines()
+            yield from (line.decode() for line in lines_of(response))
 
     def samples(self, names: str | Sequence[str] = ()) -> Iterator[Sample]:
         """Every raw point, step by step."""

@@ -26,15 +26,16 @@ _MARK = "TEST_PROCESS_FAMILY"
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {condition}"
-        time.sleep(0.02)
+        time.sleep(pause := min(1.3 * pause, 0.1))  # Asking takes CPU time from what is awaited.
     return result
 
 
 def need_program(name):
-    if path := shutil.which(name, path=f"{_SERVERS}/bin{os.pathsep}{os.environ['PATH']}"):
+    folders = [f"{_SERVERS}/bin", f"{_SERVERS}-python/bin", os.environ["PATH"]]
+    if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path
     if os.environ.get("CI"):
         pytest.fail(f"{name} is not installed")

@@ -42,7 +42,7 @@ class Room(NamedTuple):
     """What a worker has free."""
 
     cpus: int
-    gpu_share: float  # On its emptiest GPU.
+    gpu_share: float  # The most that one job could have: a part of a GPU, or several whole.
 
 
 def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | None:
@@ -60,7 +60,7 @@ def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | N
     able = sa.and_(
         jobs.c.cpus <= worker.cpus,
         sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
-        sa.true() if worker.gpus else on_cpu,
+        sa.or_(on_cpu, jobs.c.gpu_share <= worker.gpus),
     )
     job = _first(connection, able)
     if job and job.needs_gpu and job.gpu_share > room.gpu_share:
@@ -70,7 +70,7 @@ def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | N
 
 def _fits_as_well_as_it_can(job: Row, worker: Profile, room: Room) -> bool:
     """A study's own worker takes what it is too small for, since no other may ever come."""
-    awaits_gpu = job.needs_gpu and worker.gpus and job.gpu_share > room.gpu_share
+    awaits_gpu = job.needs_gpu and min(job.gpu_share, worker.gpus) > room.gpu_share
     return min(job.cpus, worker.cpus) <= room.cpus and not awaits_gpu
 
 

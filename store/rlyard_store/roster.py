@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import sqlalchemy as sa
 
 from rlyard_schemas.jobs import JobState
+from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.workers import how_to_install
 from rlyard_store.database import Now, Row
 from rlyard_store.tables.jobs import jobs
@@ -25,6 +26,13 @@ class Profile:
     extras: list[str]
     only_job: str | None = None  # It takes this job whatever it needs, and no other.
     only_study: str | None = None  # Likewise, the jobs of this study.
+
+
+def gpus_for(spec: JobSpec) -> float:
+    """What a job's row holds as `gpu_share`. Each of several learners takes a whole GPU."""
+    resources = spec.resources
+    is_spread = resources.device == "cuda" and resources.learners > 1
+    return resources.learners if is_spread else resources.gpu_share
 
 
 def check_in(connection: sa.Connection, profile: Profile, seconds: float) -> None:
@@ -74,6 +82,8 @@ def waiting_reason(job: Row, living: Sequence[Row]) -> str:
         return "No worker is running. Start `rlyard serve` or `rlyard worker`."
     if job.needs_gpu and not (able := [worker for worker in able if worker.gpus]):
         return "No worker has a GPU."
+    if job.needs_gpu and not (able := [w for w in able if w.gpus >= job.gpu_share]):
+        return f"It needs {job.gpu_share:g} GPUs, one for each learner, and no worker has so many."
     who = "No worker with a GPU" if job.needs_gpu else "No worker"
     if job.extra and not (able := [worker for worker in able if job.extra in worker.extras]):
         return f"{who} has the {job.extra} extra. {how_to_install(job.extra)}"

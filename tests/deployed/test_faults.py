@@ -67,7 +67,7 @@ def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, tmp_pat
 
 
 def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, tmp_path):
-    client, other_replica = cluster.api().client(), cluster.api(port=0).client()
+    client, other_replica = cluster.client(), cluster.api(port=0).client()
     first = cluster.worker()
     job = wait_until_training(client.submit(CARTPOLE, checkpoints={}, max_retries=0))
     assert [worker.job_ids for worker in other_replica.workers()] == [[job.id]]
@@ -85,7 +85,7 @@ def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, tmp_path):
 
 
 def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, tmp_path):
-    client, frozen = cluster.api().client(), cluster.worker()
+    client, frozen = cluster.client(), cluster.worker()
     job = client.submit(CARTPOLE)
     wait_for_checkpoint(job)
     frozen.process.send_signal(signal.SIGSTOP)
@@ -102,7 +102,7 @@ def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, tmp_path
 
 def test_celery_alone_wakes_a_worker_before_and_after_redis_is_wiped(home, deployed, redis):
     with Cluster(home, deployed, lease_seconds=3600) as cluster:  # So that no heartbeat helps.
-        client = cluster.api().client()
+        client = cluster.client()
         cluster.worker()
         assert client.submit(toy_job()).wait().attempt == 1
         redis.kill()
@@ -117,15 +117,15 @@ def test_jobs_run_with_no_broker_at_all(cluster, redis):
     redis.kill()
     try:
         cluster.worker()
-        assert cluster.api().client().submit(toy_job()).wait().state == "succeeded"
+        assert cluster.client().submit(toy_job()).wait().state == "succeeded"
     finally:
         redis.start()
 
 
 def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(cluster, postgres, tmp_path):
-    api = cluster.api()
+    client = cluster.client()
     cluster.worker()
-    job = api.client().submit(CARTPOLE, max_retries=0)
+    job = client.submit(CARTPOLE, max_retries=0)
     wait_for_checkpoint(job)
 
     postgres.kill()
@@ -135,7 +135,7 @@ def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(cluster, p
             with pytest.raises(rlyard.ApiError, match="database is unavailable") as caught:
                 job.refresh()
             assert caught.value.status == 503
-            assert httpx.get(f"{api.url}/healthz", trust_env=False).status_code == 200
+            assert httpx.get(f"{client.url}/healthz", trust_env=False).status_code == 200
     finally:
         postgres.start()
 
@@ -144,7 +144,7 @@ def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(cluster, p
 
 
 def test_a_frozen_database_gives_503_and_no_hang(cluster, postgres):
-    client = cluster.api().client()
+    client = cluster.client()
     assert list(client.jobs()) == []
     postgres.signal(signal.SIGSTOP)
     try:
@@ -162,7 +162,7 @@ def wait_for_log(job, words):
 
 def test_training_outlasts_storage_that_is_down(cluster, relay, tmp_path):
     cluster.variables["AWS_ENDPOINT_URL"] = relay.url
-    client = cluster.api().client()
+    client = cluster.client()
     cluster.worker()
     job = client.submit(CARTPOLE, total_steps=40_000, max_retries=0)
     wait_for_checkpoint(job)
@@ -179,7 +179,7 @@ def test_training_outlasts_storage_that_is_down(cluster, relay, tmp_path):
 
 
 def test_sigterm_costs_no_retry_even_if_nothing_can_be_saved(cluster, relay):
-    client, worker = cluster.api().client(), cluster.worker(AWS_ENDPOINT_URL=relay.url)
+    client, worker = cluster.client(), cluster.worker(AWS_ENDPOINT_URL=relay.url)
     job = wait_until_training(client.submit(endless_job(max_retries=0)))
     relay.cut()
     worker.process.terminate()
@@ -201,7 +201,7 @@ def small_disk(tmp_path):
 def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
     (small_disk / "ballast").write_bytes(bytes(2**21 - 40_000))
     with Cluster(home, {"RLYARD_STORAGE_URL": str(small_disk)}) as cluster:
-        client = cluster.api().client()
+        client = cluster.client()
         cluster.worker()
         job = client.submit(CARTPOLE, total_steps=10_000, max_retries=0)
         wait_for_log(job, "Could not store the checkpoint of step 10,")
@@ -212,7 +212,7 @@ def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
 
 
 def test_a_gpu_is_reserved_by_auto_handed_back_and_shown_only_to_its_job(cluster):
-    client = cluster.api().client()
+    client = cluster.client()
     spec = toy_job(resources={"device": "cuda", "gpu_share": 0.5})
     on_auto, on_gpu = client.submit(probe_job(10**9)), client.submit(spec)
     cluster.worker("--slots", 2, CUDA_VISIBLE_DEVICES="made-up")

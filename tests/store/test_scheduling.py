@@ -59,10 +59,10 @@ def spec(algorithm="sac", **resources):
 def test_gpus_are_handed_out_whole_or_packed_by_share():
     capacity = Capacity(slots=99, cpus=99, gpus=["a", "b"])
     tenths = [capacity.reserve(spec(device="cuda", gpu_share=0.1)) for _ in range(10)]
-    assert {each.gpu for each in tenths} == {"a"}
-    assert capacity.reserve(spec(device="cuda")).gpu == "b"
+    assert [each.gpus for each in tenths] == [["a"]] * 10
+    assert capacity.reserve(spec(device="cuda")).gpus == ["b"]
     assert capacity.room().gpu_share == pytest.approx(0, abs=1e-6)
-    assert capacity.reserve(spec(device="auto")).gpu is None
+    assert capacity.reserve(spec(device="auto")).gpus == []
     capacity.release(tenths[0])
     assert capacity.room() == (88, pytest.approx(0.1))
 
@@ -70,5 +70,14 @@ def test_gpus_are_handed_out_whole_or_packed_by_share():
 def test_a_job_that_cannot_use_a_gpu_reserves_none():
     capacity = Capacity(slots=4, cpus=4, gpus=["a"])
     specs = [spec(device="cpu"), spec(backend="fused"), spec("a3c"), spec()]
-    assert [capacity.reserve(each).gpu for each in specs] == [None, None, None, "a"]
+    assert [capacity.reserve(each).gpus for each in specs] == [[], [], [], ["a"]]
     assert capacity.room() is None
+
+
+def test_learners_on_cuda_wait_for_a_whole_gpu_each():
+    capacity = Capacity(slots=9, cpus=9, gpus=["a", "b", "c"])
+    assert capacity.reserve(spec(cpus=2, learners=2)).gpus == []
+    capacity.reserve(spec(device="cuda", gpu_share=0.1))
+    assert capacity.room().gpu_share == 2
+    assert capacity.reserve(spec(device="cuda", cpus=2, learners=2)).gpus == ["b", "c"]
+    assert capacity.room().gpu_share == pytest.approx(0.9)

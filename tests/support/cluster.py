@@ -1,10 +1,14 @@
 """A deployment as separate processes, and what must hold of its jobs whatever happens to them."""
 
 import json
+import os
 from contextlib import ExitStack
 from functools import cache
+from unittest.mock import patch
 
-from processes import Command, run_cli
+import rlyard
+from processes import Command, environment
+from rlyard import embedded
 from servers import free_ports
 from training import Run
 
@@ -15,8 +19,18 @@ class Cluster(ExitStack):
         self.home = home
         self.variables = variables | {"RLYARD_LEASE_SECONDS": str(lease_seconds)}
         self._port = free_ports(1)
-        migrated = run_cli(home, "migrate", **self.variables)
-        assert migrated.returncode == 0, migrated.stderr
+        with self._own_variables(), embedded.open_store(home, migrate=True):
+            pass
+
+    def client(self):
+        """Of an API in this process, which starts sooner. For tests that never kill it."""
+        with self._own_variables():
+            store = self.enter_context(embedded.open_store(self.home))
+        api = self.enter_context(embedded.ApiServer(store, "127.0.0.1", 0))
+        return self.enter_context(rlyard.Client(api.url))
+
+    def _own_variables(self):
+        return patch.dict(os.environ, environment(self.home, **self.variables), clear=True)
 
     def api(self, port=None):
         """By default on the cluster's own port, so that a client outlives a restart."""

@@ -5,7 +5,7 @@ import math
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -72,13 +72,13 @@ class Attempt:
         store: Store,
         launcher: Launcher,
         job: Row,
-        gpu: str | None,
+        gpus: Sequence[str],
         hand_back_gpu: Callable[[], None],
     ) -> None:
         self._store, self._launcher = store, launcher
         self.lease = Lease(job.id, job.attempt)
         self._job, self._spec = job, spec_of(job)
-        self._gpu, self._hand_back_gpu = gpu, hand_back_gpu
+        self._gpus, self._hand_back_gpu = gpus, hand_back_gpu
         self._recorder = Recorder(store, self.lease)
         self._archive = Archive(store, self._recorder)
         self._tree: ProcessTree | None = None
@@ -157,7 +157,7 @@ class Attempt:
     def _run_process(self, assignment: Assignment, scratch: Path, prelude: tuple[str, ...]) -> int:
         self._is_installing = bool(prelude)
         self._allow(INSTALL_SECONDS if prelude else self._start_seconds)
-        hardware = hardware_variables(self._spec.resources.cpus, self._gpu)
+        hardware = hardware_variables(self._spec.resources.cpus, self._gpus)
         tree = ProcessTree(self._launcher, scratch, hardware, prelude, self._while_starting)
         with closing(tree) as self._tree:
             tree.send(assignment)
@@ -197,7 +197,7 @@ class Attempt:
                 self._has_started = True
                 self._recorder.started(message)
                 shutil.rmtree(self._inbox, ignore_errors=True)
-                if self._gpu and message.device == "cpu":
+                if self._gpus and message.device == "cpu":
                     self._hand_back_gpu()
             case Progress():
                 self._reported_step = message.step

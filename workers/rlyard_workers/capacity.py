@@ -1,10 +1,12 @@
 """Sharing a worker's slots, CPUs and GPUs out among its jobs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_store.leases import Room
+from rlyard_store.roster import gpus_for
 
 _ROUNDING = 1e-9  # Ten shares of 0.1 fit one GPU.
 
@@ -12,8 +14,8 @@ _ROUNDING = 1e-9  # Ten shares of 0.1 fit one GPU.
 @dataclass(eq=False)
 class Reservation:
     cpus: int
-    gpu: str | None
-    gpu_share: float
+    gpus: list[str]
+    gpu_share: float  # Of each.
 
 
 class Capacity:
@@ -26,26 +28,29 @@ class Capacity:
         if len(self._held) >= self._slots:
             return None
         free_cpus = self._cpus - sum(each.cpus for each in self._held)
-        return Room(free_cpus, max(map(self._free_share, self._gpus), default=0))
+        shares = list(map(self._free_share, self._gpus))
+        return Room(free_cpus, max([sum(share >= 1 for share in shares), *shares]))
 
     def reserve(self, spec: JobSpec) -> Reservation:
         """`device: auto` gets a GPU if one is free, since only the job can tell if it wants it.
 
         The fullest GPU that fits is chosen, which keeps others whole.
         """
-        resources = spec.resources
-        fitting = [gpu for gpu in self._gpus if self._free_share(gpu) >= resources.gpu_share]
-        may_use_gpu = (
-            resources.device != "cpu"
+        resources, wanted = spec.resources, gpus_for(spec)
+        share = min(wanted, 1.0)
+        fitting = [gpu for gpu in self._gpus if self._free_share(gpu) >= share]
+        may_use_gpu = resources.device == "cuda" or (
+            resources.device == "auto"
             and resources.backend != "fused"
+            and resources.learners == 1
             and spec.algorithm.name != "a3c"
         )
-        gpu = min(fitting, key=self._free_share) if fitting and may_use_gpu else None
-        self._held.append(Reservation(resources.cpus, gpu, resources.gpu_share))
+        gpus = sorted(fitting, key=self._free_share)[: math.ceil(wanted)] if may_use_gpu else []
+        self._held.append(Reservation(resources.cpus, gpus, share))
         return self._held[-1]
 
     def release(self, reservation: Reservation) -> None:
         self._held.remove(reservation)
 
     def _free_share(self, gpu: str) -> float:
-        return 1 + _ROUNDING - sum(each.gpu_share for each in self._held if each.gpu == gpu)
+        return 1 + _ROUNDING - sum(each.gpu_share for each in self._held if gpu in each.gpus)

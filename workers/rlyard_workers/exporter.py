@@ -128,7 +128,7 @@ class _Export:
             save_to=scratch / "policy.onnx",
         )
         self._store.objects.download(StoredFile(**request.files[POLICY_FILE]), order.policy)
-        hardware, output = hardware_variables(threads=1, gpu=None), Output(max_lines=0)
+        hardware, output = hardware_variables(threads=1), Output(max_lines=0)
         with closing(ProcessTree(launcher, scratch, hardware, code.prelude, self.on_tick)) as tree:
             tree.send(order)
             status = tree.listen(self, output)

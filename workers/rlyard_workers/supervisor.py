@@ -92,10 +92,10 @@ class Supervisor:
         reservation = self._capacity.reserve(spec_of(job))
 
         def hand_back_gpu() -> None:
-            reservation.gpu = None
+            reservation.gpus = []
             self.fill_slots()
 
-        attempt = Attempt(self._store, self._launcher, job, reservation.gpu, hand_back_gpu)
+        attempt = Attempt(self._store, self._launcher, job, reservation.gpus, hand_back_gpu)
         thread = threading.Thread(target=self._run, args=(attempt, reservation), daemon=True)
         self._attempts = {**self._attempts, attempt: thread}
         thread.start()

@@ -14,7 +14,6 @@ from rlyard_schemas.bundles import REQUIREMENTS_FILE
 _COMMENT = re.compile(r"(^|\s)#.*")
 # An option that names a path, and the path; or else the path of something to install.
 _OPTION = re.compile(r"(-[rcef]|--requirement|--constraint|--editable|--find-links)[\s=]*(.+)")
-_INCLUDES = ("-r", "-c", "--requirement", "--constraint")
 _LOOKS_LOCAL = re.compile(r"^\.|/|\.(whl|zip|tar\.gz|tgz)$")
 
 
@@ -27,7 +26,7 @@ def fingerprint(folder: Path) -> str:
     digest = hashlib.sha256()
     for file, line in _all_lines(folder / REQUIREMENTS_FILE, folder, set()):
         digest.update(f"{line}\0".encode())
-        for path in _local_paths(line, file, folder):
+        for path in [] if _includes(line) else _local_paths(line, file, folder):
             for each in sorted(path.rglob("*")) if path.is_dir() else [path]:
                 if each.is_file():
                     with each.open("rb") as content:
@@ -53,10 +52,14 @@ def _all_lines(file: Path, folder: Path, seen: set[Path]) -> Iterator[tuple[Path
     seen.add(file)
     for line in _lines(file):
         yield file, line
-        if (option := _OPTION.fullmatch(line)) and option[1] in _INCLUDES:
+        if _includes(line):
             for path in _local_paths(line, file, folder):
                 if path.is_file() and path not in seen:
                     yield from _all_lines(path, folder, seen)
+
+
+def _includes(line: str) -> bool:
+    return line.startswith(("-r", "-c", "--requirement", "--constraint"))
 
 
 def _local_paths(line: str, file: Path, folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from rlyard_core import load_policy
+from rlyard_core import ExportError, load_policy
 from rlyard_core.errors import fault_of
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_workers.job_process.naming import name_process
@@ -33,10 +33,8 @@ def serve(descriptor: int) -> NoReturn:
 
 
 def _export(order: ExportOrder) -> Ended:
-    from rlyard_core import ExportError
-
     try:
-        policy = load_policy(order.policy, code=order.code)
+        policy = load_policy(order.policy, code=order.code or True)  # Its job was allowed to.
         policy.save_onnx(order.save_to, deterministic=order.deterministic)
     except ExportError as error:
         return Ended(fault=Fault(code=FaultCode.NETWORK_ERROR, message=str(error)))

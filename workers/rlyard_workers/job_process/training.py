@@ -82,7 +82,7 @@ def train(channel: Channel, assignment: Assignment) -> Ended:
         assignment.spec,
         assignment.resume_from,
         start_from=assignment.start_from,
-        **({"code": assignment.code} if assignment.code else {}),
+        code=assignment.code,
     ) as trainer:
         resolved = trainer.resolved
         reporter = _Reporter(channel, assignment, trainer)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 
 # -P keeps the working directory off the import path.
 PYTHON = (sys.executable, "-P", "-m")
@@ -21,8 +22,8 @@ _ALWAYS = {
 }
 
 
-def hardware_variables(threads: int, gpu: str | None) -> dict[str, str]:
-    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"CUDA_VISIBLE_DEVICES": gpu or ""}
+def hardware_variables(threads: int, gpus: Sequence[str] = ()) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
 
 
 def environment(hardware: dict[str, str]) -> dict[str, str]:

@@ -111,7 +111,7 @@ class _Template:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=environment(hardware_variables(threads=1, gpu=None)),  # So none is started.
+                env=environment(hardware_variables(threads=1)),  # So none is started.
                 start_new_session=True,
             )
 

@@ -1,0 +1,122 @@
+"""From a job with its own environment and network to ONNX, actions and videos, on a real worker."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rlyard
+from folders import make_folder
+from processes import endless_job, run_cli, toy_job, wait_until_training
+
+CODE = """
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.spaces import Box, Dict, Discrete
+
+
+class Shop(gym.Env):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
+    observation_space = Dict(stock=Box(0, 9, (2,)), day=Discrete(7, start=1))
+    action_space = Dict(order=Box(0, 5, (2,)), sale=Discrete(3))
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.day = 1
+        return self.observe(), {}
+
+    def step(self, action):
+        self.day += 1
+        return self.observe(), float(action["order"][0]), self.day == 7, False, {}
+
+    def observe(self):
+        return {"stock": self.np_random.uniform(0, 9, 2).astype(np.float32), "day": self.day}
+
+    def render(self):
+        return np.full((16, 16, 3), 30 * self.day, np.uint8)
+
+
+class Encoder(torch.nn.Module):
+    def __init__(self, observation_space):
+        super().__init__()
+        self.layer = torch.nn.Linear(2, 4)
+
+    def forward(self, observation):
+        if torch.compiler.is_exporting() and open("mood").read() == "stubborn":
+            raise RuntimeError("this network will not be exported")
+        return self.layer(observation["stock"])
+"""
+SHOP = toy_job(total_steps=80) | {"env": {"entry_point": "shop:Shop", "num_envs": 1}}
+OWN_NETWORK = {"hidden": [8], "entry_point": "shop:Encoder"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_folder(tmp_path / "shop", {"shop.py": CODE, "mood": "willing"})
+
+
+def test_a_busy_worker_exports_a_network_from_its_bundle_and_act_equals_predict(client, folder):
+    job = client.submit(SHOP, network=OWN_NETWORK, code=folder).wait()
+    busy = [wait_until_training(client.submit(endless_job())) for _ in range(2)]
+    stock, day = np.float32([[1, 2], [9, 0], [4, 4]]), np.array([1, 7, 3])
+
+    answer = job.act([{"stock": s, "day": d} for s, d in zip(stock, day, strict=True)])
+
+    assert [each.refresh().state for each in busy] == ["running"] * 2
+    policy = rlyard.load_policy(job.download_policy(folder.parent), code=folder)
+    expected, _ = policy.predict({"stock": stock, "day": day})
+    assert [action["sale"] for action in answer.actions] == expected["sale"].tolist()
+    orders = [action["order"] for action in answer.actions]
+    np.testing.assert_allclose(orders, expected["order"], rtol=1e-5)
+    assert answer.checkpoint_id == job.checkpoints()[-1].id
+
+
+def test_an_export_that_fails_says_why(client, folder):
+    (folder / "mood").write_text("stubborn")
+    job = client.submit(SHOP, network=OWN_NETWORK, code=folder).wait()
+    with pytest.raises(rlyard.ConflictError, match="this network will not be exported"):
+        job.download_policy(folder / "policy.onnx")
+
+
+def test_act_samples_on_request_and_videos_are_listed_and_saved(client, service, folder, tmp_path):
+    evaluation = {"every_steps": 40, "episodes": 1, "video": True}
+    job = client.submit(SHOP, evaluation=evaluation, code=folder).wait()
+
+    sampled = job.act([{"stock": [1, 2], "day": 1}] * 200, deterministic=False).actions
+    assert {action["sale"] for action in sampled} == {0, 1, 2}
+    assert all(0 <= amount <= 5 for action in sampled for amount in action["order"])
+
+    listed = json.loads(run_cli(service.home, "videos", job.id, "-o", tmp_path, "--json").stdout)
+    assert [video["step"] for video in listed["videos"]] == [40, 80]
+    assert [Path(file).read_bytes()[4:8] for file in listed["files"]] == [b"ftyp"] * 2
+
+
+def test_commands_export_with_no_service_running(home, folder, monkeypatch):
+    def cli(*arguments):
+        result = run_cli(home, *arguments, "--json", cwd=folder, stdin=json.dumps(spec))
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    monkeypatch.setitem(os.environ, "ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    spec = SHOP | {"checkpoints": {"every_steps": 40}}
+    job = cli("run", "-", "--code", ".", "--output", "../policy.onnx")
+    [first] = {path.parent.name for path in home.rglob("policy.safetensors")} - {
+        path.parent.name for path in home.rglob("*.onnx")
+    }
+    other = cli("download", job["id"], "--format", "onnx", "--checkpoint", first)
+
+    assert Path(other["policy"]) == folder / f"{job['id']}.onnx"
+    feed = {"observation.stock": np.float32([[1, 2]]), "observation.day": np.array([1])}
+    orders = [
+        onnxruntime.InferenceSession(each["policy"]).run(["action.order"], feed)[0].tolist()
+        for each in (job, other)
+    ]
+    assert orders[0] != orders[1]

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test lint format bench scores scale chaos servers check-install reference constraints
+.PHONY: help demo serve test lint format bench scores scale chaos servers check-install search stubs snapshots reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -40,17 +40,26 @@ scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a milli
 chaos: $(VENV)/.dev servers ## Run 200 jobs under random faults
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py
 
+search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/search.py
+
 check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
 	scripts/check-install.sh $(BIN)/python
 
 reference: $(VENV)/.base ## Rewrite docs/settings.md from the schemas
 	$(BIN)/python scripts/settings_page.py > docs/settings.md
 
+stubs: $(VENV)/.dev ## Make the gRPC stubs from the .proto
+	$(BIN)/python scripts/stubs.py
+
+snapshots: $(VENV)/.dev ## Record the OpenAPI document and the .proto as what clients may rely on
+	$(BIN)/python scripts/snapshots.py
+
 constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual environment
 	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt
 
 servers:
-	@scripts/install-servers.sh
+	@PYTHON=$(PYTHON) scripts/install-servers.sh
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlyard needs Python 3.11 or newer: make PYTHON=python3.12 ...")'

@@ -18,6 +18,8 @@ for source in dist/*.whl "git+file://$checkout"; do
   venv/bin/pip install --quiet --constraint "$checkout/constraints.txt" "$source"
   venv/bin/rlyard run --algorithm a2c --env CartPole-v1 --output policy.safetensors
   venv/bin/python -c 'import rlyard; rlyard.load_policy("policy.safetensors").predict([0, 0, 0, 0])'
+  venv/bin/rlyard proto | grep -c "^service Training" >/dev/null
+  venv/bin/python -c 'import rlyard_api.rpc.server'
   rm policy.safetensors
   venv/bin/pip uninstall --quiet --yes rlyard
 done

@@ -28,6 +28,16 @@ _ROUTERS = (jobs, results, exports, policies, stream, bundles, studies, webhooks
 
 
 def create_app(service: Service, monitor: Monitor) -> FastAPI:
+    app = describe_routes()
+    app.state.service, app.state.monitor = service, monitor
+    dashboard.install(app)
+    app.add_middleware(LoopbackOnly, gate=service.gate)
+    problems.install(app)
+    return app
+
+
+def describe_routes() -> FastAPI:
+    """Enough for the OpenAPI document, with no service behind it."""
     app = FastAPIOffline(
         title="rlyard",
         summary="Train A2C, A3C and SAC; get back learning curves and a policy.",
@@ -39,11 +49,7 @@ def create_app(service: Service, monitor: Monitor) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service, app.state.monitor = service, monitor
     for module in _ROUTERS:
         app.include_router(module.router)
-    dashboard.install(app)
-    app.add_middleware(LoopbackOnly, gate=service.gate)
-    problems.install(app)
     openapi.complete(app)
     return app

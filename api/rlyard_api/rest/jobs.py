@@ -47,6 +47,7 @@ def list_jobs(use: Use, query: Annotated[JobQuery, Query()]) -> JobPage:
 
 @router.get("/{job_id}")
 def get_job(use: Use, job_id: Id) -> Job:
+    """Poll it until `state` is neither `queued` nor `running`, or follow its stream."""
     return use.jobs.get(job_id)
 
 

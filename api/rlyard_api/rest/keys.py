@@ -26,4 +26,5 @@ def list_keys(use: Use) -> KeyList:
 
 @router.delete("/{key_id}")
 def revoke_key(use: Use, key_id: Id) -> Key:
+    """It stops working at once, and for good."""
     return use.operations.revoke_key(key_id)

@@ -1,0 +1,4 @@
+# What `buf breaking` refuses: any change that breaks the wire, JSON or generated code.
+version: v2
+breaking:
+  use: [FILE]

@@ -67,6 +67,7 @@ def _in_brief(job: Row) -> dict[str, Any]:
         "name": job.spec.get("name"),
         "project": job.project,
         "labels": job.spec.get("labels", {}),
+        "study_id": job.study_id,
         "state": job.state,
         "step": job.step,
         "attempt": job.attempt,

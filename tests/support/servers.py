@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Redis and SeaweedFS on loopback."""
+"""Real PostgreSQL, Redis, SeaweedFS and MLflow on loopback."""
 
 import os
 import pwd
@@ -12,6 +12,7 @@ import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import psycopg
 import redis
@@ -178,3 +179,33 @@ class Seaweed(Server):
             retry_config={"max_retries": 0},
         )
         bucket.put("ready", bytes(2**20))
+
+
+class Mlflow(Server):
+    """What `mlflow server` starts. That command would first spend as long importing it all."""
+
+    def __init__(self):
+        self._program = Path(need_program("mlflow")).with_name("uvicorn")
+        super().__init__()
+        self.port = free_ports(1)
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def command(self):
+        address = ["--host", "127.0.0.1", "--port", self.port]
+        return [self._program, "mlflow.server.fastapi_app:app", *address]
+
+    def variables(self):
+        return {
+            "HOME": str(self.folder),
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "_MLFLOW_SERVER_FILE_STORE": "sqlite:///runs.db",
+            "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
+            "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
+            "_MLFLOW_SERVER_ARTIFACT_DESTINATION": str(self.folder / "files"),
+        }
+
+    def probe(self):
+        """The first request that needs the tables makes them."""
+        route = f"{self.url}/api/2.0/mlflow/experiments/get?experiment_id=0"
+        httpx.get(route, trust_env=False, timeout=90).raise_for_status()

@@ -24,7 +24,7 @@ def configure(*, as_json: bool) -> None:
     """Only JSON has a line for each request, since people would find nothing else among them."""
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
-    handler.setFormatter(_JsonFormatter() if as_json else text)
+    handler.setFormatter(JsonFormatter() if as_json else text)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(as_json)
     for name in _OURS:
@@ -32,7 +32,7 @@ def configure(*, as_json: bool) -> None:
     REQUESTS.setLevel(logging.INFO if as_json else logging.WARNING)
 
 
-class _JsonFormatter(logging.Formatter):
+class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
         line = {

@@ -13,6 +13,7 @@ from servers import Postgres, Redis, Seaweed
 
 _OUTSIDE = ("RLYARD_", "AWS_", "MLFLOW_", "DATABRICKS_")
 _NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
+os.environ.update(_NO_TELEMETRY)  # Now, since test modules import these libraries.
 
 settings.register_profile(
     "repeatable",
@@ -32,9 +33,8 @@ def _resolve_nothing(host):
 def _away_from_the_users_service(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
-            patch.delenv(name)
-        for name, value in _NO_TELEMETRY.items():
-            patch.setenv(name, value)
+            if name not in _NO_TELEMETRY:
+                patch.delenv(name)
         patch.setenv("RLYARD_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.setattr(sender, "resolve", _resolve_nothing)
         patch.chdir(tmp_path_factory.mktemp("working-folder"))  # MuJoCo logs into it.

@@ -12,6 +12,7 @@ from rlyard_schemas.jobs import Job, JobState
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.workers import extra_for
 from rlyard_store.database import Now, Row, fields_of
+from rlyard_store.roster import gpus_for
 from rlyard_store.tables.jobs import job_labels, jobs
 from rlyard_store.transitions import record_event
 
@@ -44,7 +45,7 @@ def create(
         study_id=study_id,
         cpus=spec.resources.cpus,
         needs_gpu=spec.resources.device == "cuda",
-        gpu_share=spec.resources.gpu_share,
+        gpu_share=gpus_for(spec),
         extra=extra_for(spec),
         idempotency_key=idempotency_key,
         total_steps=submitted.get("total_steps"),

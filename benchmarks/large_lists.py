@@ -7,6 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+import psycopg
+
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.studies import Studies, advance
@@ -42,8 +44,6 @@ def add_jobs(connection, first):
             for n, each in enumerate(ids)
         ]
         connection.execute(tables.jobs.jobs.insert(), rows)
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("ANALYZE")
 
 
 def add_trials(connection, study_id):
@@ -66,6 +66,9 @@ def measure(store):
     study = Studies(store, OWNER).submit(json.dumps(spec))
     transact(store, add_trials, study.id)
     transact(store, add_jobs, submit(store, name="the oldest"))
+    if not store.database.is_sqlite:
+        with psycopg.connect(store.settings.database_url, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")  # As autovacuum would have, while it grew.
     for kind, name in (("common", "run"), ("only the oldest job's", "oldest")):
         report(f"List by a name that is {kind}", Jobs(store, OWNER).page, JobQuery(name=name))
     report(

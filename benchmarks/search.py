@@ -65,7 +65,8 @@ def main():
     print(f"Winner: {search.best.params}, with {search.best.search_score:.1f} in the search")
     describe("Winner, on fresh seeds", search)
     describe("Poor setting, on the same", poor)
-    print(f"P(improvement): {comparison.probability_of_improvement} {comparison.interval}")
+    probability, (low, high) = comparison.probability_of_improvement, comparison.interval
+    print(f"Probability of improvement: {probability:.2f} (95%: {low:.2f} to {high:.2f})")
     assert len({job.name for job in jobs}) == len(jobs), "a job was made twice"
     assert any(job.retries for job in jobs), "the kill met no job"
     assert search.summary.interval[0] > 2 * poor.summary.interval[1], "it is not clearly better"

@@ -72,7 +72,7 @@ def test_a_path_reaches_into_a_list():
 
 
 def test_seeds_count_up_from_the_jobs_and_the_fresh_ones_are_new():
-    assert spelled()["seeds"] == [0, 1, 2, 3, 4]
+    assert spelled()["seeds"] == spelled(seeds="0, 1,2 3 4")["seeds"] == [0, 1, 2, 3, 4]
     assert spelled(job=JOB | {"seed": 2**32 - 1}, seeds=2)["seeds"] == [2**32 - 1, 0]
     wrapped = spelled(seeds=[1, 2**32 - 1], search={GAMMA: [0.9]}, confirmation_seeds=3)
     assert wrapped["confirmation_seeds"] == [0, 2, 3]
@@ -127,6 +127,7 @@ BAD_STUDIES = [
     ({"trails": 5}, "/trails", "did you mean trials"),
     ({"seeds": 0}, "/seeds", "greater than or equal to 1"),
     ({"seeds": 10**9}, "/seeds", "100"),
+    ({"seeds": "1,000"}, "/seeds", "or a list"),
     ({"seeds": [1, 1]}, "/seeds", "twice"),
     ({"seeds": [1, -1]}, "/seeds/1", "greater than or equal to 0"),
     ({"trials": 5}, "/trials", "needs search"),

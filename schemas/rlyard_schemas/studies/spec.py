@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -28,6 +29,16 @@ def _distinct(seeds: tuple[int, ...]) -> tuple[int, ...]:
     return seeds
 
 
+def _unbracketed(seeds: Any) -> Any:
+    """Read `7, 8, 9` as a list."""
+    if not isinstance(seeds, str) or seeds.strip().isdecimal():
+        return seeds
+    listed = re.findall(r"[^\s,]+", seeds)
+    if not listed or not all(re.fullmatch("0|[1-9][0-9]*", seed) for seed in listed):
+        raise ValueError("must be how many, such as 5, or a list, such as [7, 8, 9]")
+    return listed
+
+
 def _count_or_list(seeds: Any) -> str:
     return "<points>" if isinstance(seeds, list | tuple) else "<number>"
 
@@ -42,6 +53,7 @@ Seeds = Annotated[
         Tag("<points>"),
     ],
     Discriminator(_count_or_list),
+    BeforeValidator(_unbracketed),
 ]
 TrialCount = Annotated[int, Field(ge=1, le=MAX_TRIALS), COUNT]
 

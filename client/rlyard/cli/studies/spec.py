@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from rlyard.cli.spec import apply_options, read_source
-from rlyard_schemas.spec.documents import Location, read_setting
+from rlyard_schemas.spec.documents import read_setting
 from rlyard_schemas.studies.spec import StudySpec
 
 _RANGE = re.compile(r"(?P<low>[-+.\w]+?)\s*\.\.\s*(?P<high>[-+.\w]+)(?P<log>\s*:\s*log)?")
@@ -45,7 +45,7 @@ def _block(study: dict[str, Any], name: str) -> Any:
 
 def _set(study: dict[str, Any], name: str, value: Any) -> None:
     if name.endswith("seeds"):
-        study[name] = _read_list(value, (name,), lone=(list, int, float, str))
+        study[name] = read_setting(value, (name,))
     elif name in ("sampler", "pruner") and isinstance(study.get(name), dict):
         study[name]["name"] = value
     else:
@@ -61,11 +61,6 @@ def _read_search(option: str) -> tuple[str, Any]:
     if found := _RANGE.fullmatch(text):
         bounds = {end: read_setting(found[end], at) for end in ("low", "high")}
         return path, bounds | {"log": bool(found["log"])}
-    return path, _read_list(text, at, lone=(list, dict))
-
-
-def _read_list(text: str, at: Location, lone: tuple[type, ...]) -> Any:
-    """Read `a,b` as `[a, b]`. A single value of a `lone` type stands as it is."""
     values = read_setting(f"[{text}]", at)
-    is_lone = len(values) == 1 and not text.rstrip().endswith(",")
-    return values[0] if is_lone and isinstance(values[0], lone) else values
+    has_own_brackets = len(values) == 1 and text.endswith(("]", "}"))
+    return path, values[0] if has_own_brackets else values

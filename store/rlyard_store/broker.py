@@ -41,13 +41,13 @@ class _PeekingChannel(sqlite_transport.Channel):
 
     _peeker: sqlite3.Connection | None = None
 
-    def _get(self, name: str) -> Any:
+    def _get(self, name: str) -> Any:  # type: ignore[override]
         if self._peeker is None:
             file = self.session.bind.url.database
             self._peeker = sqlite3.connect(file, check_same_thread=False)
         if not self._peeker.execute(_ANY_PENDING, [name]).fetchall():
             raise queue.Empty
-        return super()._get(name)
+        return super()._get(name)  # type: ignore[no-untyped-call]
 
 
 class Broker:

@@ -159,19 +159,20 @@ class Bench:
         self._file.write_bytes(content)
         return self.store.objects.upload(self._file, f"jobs/{self.job.id}/{name}")
 
-    def save(self, step):
+    def save(self, step, keep=1):
         files = {POLICY_FILE: self.upload(f"{step}/policy", b"")}
         new = Saved(f"ckpt_{step}", step, 1, None, files)
-        self.store.objects.delete(transact(self.store, checkpoints.add, self.job, new, keep=1))
+        self.store.objects.delete(transact(self.store, checkpoints.add, self.job, new, keep))
 
     def take_request(self, worker=WORKER):
         return wait_for(lambda: transact(self.store, exports.claim, worker, []))
 
-    def answer(self, call, outcome):
+    def answer(self, call, outcome, meanwhile=lambda: None):
         transact(self.store, roster.check_in, WORKER, 600)
         with ThreadPoolExecutor() as pool:
             asked = pool.submit(call)
             request = self.take_request()
+            meanwhile()
             if isinstance(outcome, bytes):
                 outcome = self.upload(f"{request.id}.onnx", outcome)
             assert transact(self.store, exports.finish, request.id, outcome)
@@ -199,6 +200,13 @@ def test_an_export_is_made_once_for_all_replicas_and_goes_with_its_checkpoint(be
     bench.save(2)
     assert store.objects.keys("jobs") == [f"jobs/{bench.job.id}/2/policy"]
     problem(http.post(f"{bench.path}/act", json={"observations": [1, 2]}), 503, "no_worker")
+
+
+@embedded_only
+def test_a_request_that_waits_is_not_outrun_by_newer_checkpoints(bench, http):
+    route = f"{bench.path}/policy?format=onnx&checkpoint=latest"
+    answer = bench.answer(lambda: http.get(route), b"one", meanwhile=lambda: bench.save(2, keep=2))
+    assert (answer.content, answer.headers["rlyard-checkpoint"]) == (b"one", "ckpt_1")
 
 
 def test_a_request_passes_to_another_worker_only_when_its_own_is_gone(bench, store):

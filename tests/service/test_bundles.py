@@ -100,6 +100,7 @@ def test_a_zipped_package_keeps_its_name(tmp_path):
         (zip_of({"a": "1"}, compression=zipfile.ZIP_BZIP2), "other than deflate"),
         (zip_of({".git/HEAD": ""}), "no files"),
         (zip_of({"a": "text"}).replace(b"text", b"tent"), "Bad CRC"),
+        (b"PK\x01\x02" * 200_000, "about 200,000 entries"),
         (b"", "--data-binary"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

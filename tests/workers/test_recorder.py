@@ -233,3 +233,9 @@ def test_a_flood_is_cut_off_but_a_crash_is_still_explained():
     output.feed(b"a\n" * 50 + b"Fatal Python error: Aborted\n  File x\n")
     assert texts(output) == ["a", "a", "The log is cut at 2 lines (RLYARD_MAX_LOG_LINES)."]
     assert output.crash_report() == "Fatal Python error: Aborted\n  File x"
+    output.feed(b"last words")
+    output.end()
+    assert texts(output)[3:] == [
+        *("The last lines were:", *["a"] * 48),
+        *("Fatal Python error: Aborted", "  File x", "last words"),
+    ]

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -149,9 +149,14 @@ class Attempt:
         )
         status = self._run_process(assignment, scratch, code.prelude)
         ended = self._judge(status, has_trained=resumes)
-        if not ended.fault:  # No later checkpoint will make up for one that still waits.
+        # No later checkpoint will make up for one that still waits.
+        store_waiting = partial(self._archive.store_waiting, self._spec.checkpoints.keep)
+        if ended.fault:
+            with suppress(StorageError):
+                store_waiting()
+        else:
             self._recorder.flush()
-            self._recorder.persist(lambda: self._archive.store_waiting(self._spec.checkpoints.keep))
+            self._recorder.persist(store_waiting)
         return ended
 
     def _run_process(self, assignment: Assignment, scratch: Path, prelude: tuple[str, ...]) -> int:
@@ -263,19 +268,22 @@ class Attempt:
     def _judge(self, status: int, has_trained: bool) -> Ended:
         if self._recorder.abandoned:
             raise LeaseLostError
-        ended = self._ended or Ended(fault=Fault.of_dead_process("The job process", status))
+        ended = self._ended or Ended(fault=self._explain_death(status))
         if ended.fault and ended.fault.code == FaultCode.KILLED and self._stop_asked:
             return Ended()
         if ended.fault and ended.fault.code in _SHORTAGES and has_trained and not self._has_started:
             ended.fault.code = FaultCode.WORKER_ERROR  # Another worker had what it takes.
         if ended.fault and ended.fault.code == FaultCode.CRASHED:
-            ended.fault.message += (
-                f" The last step reported was {self._reported_step:,}."
-                if self._has_started
-                else " It had not begun to train."
-            )
             ended.fault.traceback = self._recorder.output.crash_report()
         return ended
+
+    def _explain_death(self, status: int) -> Fault:
+        fault = Fault.of_dead_process("The job process", status)
+        if self._has_started:
+            fault.message += f" The last step reported was {self._reported_step:,}."
+        else:
+            fault.message += " It had not begun to train."
+        return fault
 
 
 def _fault(code: FaultCode, message: str) -> Ended:

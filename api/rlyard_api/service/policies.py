@@ -54,6 +54,7 @@ async def when_ready(call: Callable[[], Awaitable[Result]], closing: Callable[[]
 class Policies:
     def __init__(self, store: Store, caller: Caller, models: ModelCache) -> None:
         self._store, self._caller, self._models = store, caller, models
+        self._awaited: dict[tuple[str, str], str] = {}
 
     def download(self, job_id: str, query: PolicyQuery) -> PolicyFile:
         read = self._store.objects.read
@@ -82,7 +83,11 @@ class Policies:
         return Actions(actions=actions, state=state, checkpoint_id=checkpoint_id)
 
     def _choose(self, connection: sa.Connection, job_id: str, checkpoint: str) -> Saved:
+        """A request that waits keeps its choice, or a running job's `best` could outrun it."""
         job = self._caller.job(connection, job_id, Scope.READ)
+        if awaited := self._awaited.pop((job_id, checkpoint), None):
+            with suppress(RefusalError):  # It has been pruned.
+                return choose_checkpoint(connection, job, awaited)
         return choose_checkpoint(connection, job, checkpoint)
 
     def _with_onnx(
@@ -101,6 +106,7 @@ class Policies:
                     exports.forget(connection, export.id)
                 export = None
         self._ask_a_worker(job_id, chosen, deterministic, export)
+        self._awaited[job_id, checkpoint] = chosen.id
         detail = f"A worker is making the ONNX file of {chosen.id}. Ask again."
         raise RefusalError(RefusalCode.NOT_READY, detail, retry_after=1)
 

@@ -1,7 +1,6 @@
 """Reading a zip as people make them, and writing it again in the one form that workers unpack."""
 
 import hashlib
-import lzma
 import re
 import stat
 import unicodedata
@@ -9,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -19,9 +19,11 @@ from rlyard_schemas.limits import Limits
 _UTF8_FLAG, _PASSWORD_FLAG = 0x800, 0x1
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _LONGEST_NAME_BYTES, _LONGEST_PATH_BYTES = 255, 1000
+_INDEX_ENTRY = b"PK\x01\x02"
+_MOST_LITTER = 100_000  # Entries that are folders, left out, or inside a zip in the zip.
 _CHUNK_BYTES = 1 << 20
 _UNREADABLE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(zipfile.BadZipFile, zlib.error),
     *(EOFError, NotImplementedError, OverflowError, ValueError),
 )
 
@@ -30,6 +32,7 @@ Members = dict[str, zipfile.ZipInfo]
 
 def repack(source: IO[bytes], target: Path, limits: Limits) -> Bundle:
     """The id depends on paths, contents and which files are executable, and on nothing else."""
+    _check_entry_count(source, limits)
     with _reading(), zipfile.ZipFile(source) as given:
         members = _members(given)
         sizes = {path: member.file_size for path, member in members.items()}
@@ -43,6 +46,18 @@ def repack(source: IO[bytes], target: Path, limits: Limits) -> Bundle:
                 listing.update(f"\0{path}\0{mode:o}\0{digest}".encode())
     bundle_id = f"bundle_{listing.hexdigest()[:40]}"
     return Bundle(id=bundle_id, files=len(sizes), size_bytes=sum(sizes.values()))
+
+
+def _check_entry_count(source: IO[bytes], limits: Limits) -> None:
+    """zipfile reads its whole index at once, which a million entries make slow and large."""
+    source.seek(0)
+    count = sum(
+        chunk.count(_INDEX_ENTRY) for chunk in iter(partial(source.read, _CHUNK_BYTES), b"")
+    )
+    if count > limits.max_bundle_files + _MOST_LITTER:
+        limit = f"{limits.max_bundle_files:,} files (RLYARD_MAX_BUNDLE_FILES)"
+        detail = f"The zip has about {count:,} entries, and a bundle may have {limit}."
+        raise RefusalError(RefusalCode.TOO_LARGE, detail)
 
 
 def _members(given: zipfile.ZipFile) -> Members:
@@ -123,7 +138,7 @@ def _entry(path: str, mode: int, size: int) -> zipfile.ZipInfo:
 def _copy(
     given: zipfile.ZipFile, member: zipfile.ZipInfo, clean: zipfile.ZipFile, entry: zipfile.ZipInfo
 ) -> str:
-    if member.header_offset < 0:
+    if not 0 <= member.header_offset < given.start_dir:
         raise zipfile.BadZipFile(f"{entry.filename} lies outside the file")
     if member.compress_size > 0.9 * member.file_size:  # Compressing it again would only take time.
         entry.compress_type = zipfile.ZIP_STORED

@@ -151,14 +151,15 @@ def main() -> None:
         _provide(entry, Path(code))
     except _InstallError as error:
         message = f"{REQUIREMENTS_FILE} could not be installed. {error}"
-        return channel.send(Ended(fault=Fault(code=FaultCode.INSTALL_FAILED, message=message)))
+        channel.send(Ended(fault=Fault(code=FaultCode.INSTALL_FAILED, message=message)))
     except OSError as error:
         message = f"The worker could not use its cache of requirements: {error}."
-        return channel.send(Ended(fault=Fault(code=FaultCode.WORKER_ERROR, message=message)))
-    channel.send(Installed())
-    python = _python_of(entry.folder)
-    os.environ["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
-    return os.execv(python, [python, "-P", "-m", "rlyard_workers.job_process", descriptor])
+        channel.send(Ended(fault=Fault(code=FaultCode.WORKER_ERROR, message=message)))
+    else:
+        channel.send(Installed())
+        python = _python_of(entry.folder)
+        os.environ["PATH"] = os.pathsep.join([str(Path(python).parent), *os.get_exec_path()])
+        os.execv(python, [python, "-P", "-m", "rlyard_workers.job_process", descriptor])
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ class Output:
             text = line[:MAX_LOG_LINE_BYTES].decode(errors="replace")
             self._print(f"{text} [cut]" if len(line) > MAX_LOG_LINE_BYTES else text)
 
+    def end(self) -> None:
+        """Even a log that was cut keeps its last lines, which may tell why the job ended."""
+        self.feed(b"\n")
+        if (dropped := self._count - self._max_lines) > 0:
+            self.note("\n".join(["The last lines were:", *list(self._recent)[-dropped:]]))
+
     def note(self, text: str) -> None:
         """Add the supervisor's own words, which no limit holds back."""
         self.pending += [Line(time.time(), storable(line)) for line in text.splitlines()]

@@ -87,7 +87,7 @@ class ProcessTree:
             for _ in range(100):  # Bounded, since a child that left the group may print for ever.
                 if not _read(sources, 0):
                     break
-        output.feed(b"\n")
+        output.end()
         return status
 
     def ask_to_stop(self) -> None:

@@ -14,6 +14,7 @@ from servers import Postgres, Redis, Seaweed
 _OUTSIDE = ("RLYARD_", "AWS_", "MLFLOW_", "DATABRICKS_")
 _NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 os.environ.update(_NO_TELEMETRY)  # Now, since test modules import these libraries.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # Tests fork only to exec, and its hooks can hang.
 
 settings.register_profile(
     "repeatable",

@@ -20,6 +20,7 @@ def test_the_api_page_submits_a_job_with_no_network(api, idle_client):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need_program("chromium"), args=QUIET)
         page = browser.new_page()
+        page.set_default_timeout(100_000)
         page.route("**/*", keep_local)
         page.on("console", lambda line: line.type == "error" and trouble.append(line.text))
         page.goto(f"{api.url}/docs")

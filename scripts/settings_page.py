@@ -23,13 +23,16 @@ Every setting of a job spec. [Jobs](jobs.md) explains the file format and schedu
 PRESETS_INTRODUCTION = """\
 ## Presets
 
-A preset goes by the kind of environment, never by its name: `discrete` for Discrete actions,
-`small_continuous` for Box actions with at most 10 observed numbers, and `continuous` for the rest.
+A preset goes by the kind of environment: `atari` for those games, `pixels` for other images,
+`discrete` for discrete actions, `small_continuous` for Box actions with at most 10 observed
+numbers, and `continuous` for the rest.
 
 Some values follow `total_steps`. A run gets 20 evaluations (at least 1,000 steps apart) and 200
 metric points (100 to 10,000 steps apart), SAC's warm-up takes at most a quarter of it, and a
 falling rate falls over all of it. `checkpoints.every_steps` turns `every_seconds` off.
 `use_critic: false` brings long rollouts, Adam and standardised advantages.
+`network.recurrent` brings rollouts of 32 steps, `from_pixels` without it a stack of 3 frames, and
+`sde` an `initial_log_std` of -2. Environments and batches are rounded up to suit `learners`.
 """
 
 SECTIONS: list[tuple[str, type[Block], type[Block] | None]] = [

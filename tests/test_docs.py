@@ -40,7 +40,11 @@ def test_links_lead_somewhere(path):
     assert [target for target in targets if not (path.parent / target).exists()] == []
 
 
-def test_the_example_job_is_valid():
+def test_the_example_jobs_are_valid():
+    assert [read_spec(each).env.name for each in examples("environments.md", "yaml")] == [
+        "MountainCar-v0",
+        "shop:Shop",
+    ]
     assert read_spec(examples("jobs.md", "yaml")[0]).total_steps == 20_000
 
 

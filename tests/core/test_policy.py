@@ -99,3 +99,56 @@ def test_other_files_are_refused(saved, tmp_path):
             rlyard.load_policy(path)
     with pytest.raises(FileNotFoundError):
         rlyard.load_policy(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(("env", "deterministic"), [("Pendulum-v1", True), ("Drifting", False)])
+def test_a_saved_policy_reproduces_its_evaluation(tmp_path, env, deterministic):
+    evaluation = {"episodes": 3, "max_episode_steps": 50, "deterministic": deterministic}
+    run = Run(quick("a2c", env, total_steps=200, evaluation=evaluation), folder=tmp_path)
+    policy = rlyard.load_policy(tmp_path / "policy.safetensors", code=True)
+    assert np.mean(policy.evaluate()) == run.last("eval/return_mean")
+    assert np.mean(policy.evaluate(seed=1)) != run.last("eval/return_mean")
+
+
+@pytest.mark.filterwarnings("ignore:Evaluation environment is not wrapped")
+@pytest.mark.parametrize(
+    ("env", "network"),
+    [
+        ("Pendulum-v1", {}),
+        ("FrozenLake-v1", {}),
+        ({"entry_point": "feature_envs:Lamp", "kwargs": {"layout": "dict"}}, {"recurrent": "gru"}),
+        (
+            {
+                "entry_point": "feature_envs:Doors",
+                "kwargs": {"source": "observation", "choices": 2},
+            },
+            {},
+        ),
+    ],
+)
+def test_stable_baselines3_evaluates_it_unchanged(env, network):
+    from stable_baselines3.common.evaluation import evaluate_policy
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    policy = Run(quick("a2c", env, total_steps=1, network=network)).policy
+    envs = DummyVecEnv([policy.make_env] * 2)
+    envs.seed(0)
+    returns, _ = evaluate_policy(policy, envs, n_eval_episodes=2, return_episode_rewards=True)
+
+    def by_hand(seed):
+        env, total, is_over, state = policy.make_env(), 0, False, None
+        observation, _ = env.reset(seed=seed)
+        while not is_over:
+            action, state = policy.predict(observation, state)
+            observation, reward, *flags, _ = env.step(action)
+            total, is_over = total + reward, any(flags)
+        return total
+
+    assert sorted(returns) == pytest.approx(sorted(map(by_hand, (0, 1))), rel=1e-3)
+
+
+def test_a_file_never_calls_an_entry_point_that_happens_to_be_imported(tmp_path):
+    env = {"entry_point": "toy_envs:Constant"}
+    Run(quick("a2c", env, total_steps=1), folder=tmp_path)
+    with pytest.raises(ImportError, match="code="):
+        rlyard.load_policy(tmp_path / "policy.safetensors").make_env()

@@ -12,7 +12,7 @@ from rlyard_core import Trainer, TrainingError, machine
 from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.files import TRAINING_STATE
 from rlyard_core.replay import buffer as replay
-from training import Run, quick, same_arrays, saved_agent
+from training import Run, broken_and_unbroken, quick, same_arrays, saved_agent
 
 A2C = {"name": "a2c", "normalize_returns": True, "critic_batch_size": 8, "entropy_coef": 0.01}
 SAC = {"name": "sac", "batch_size": 16, "n_step": 3, "buffer_size": 150, "learning_starts": 60}
@@ -40,23 +40,15 @@ def job(algorithm, env_id, **settings):
     return quick(algorithm, env, total_steps=480, evaluation=evaluation, **settings)
 
 
-def broken_and_unbroken(folder, spec):
-    """Whether they end alike, and what the last resume said. Some stops cut an evaluation."""
-    unbroken = Run(spec, folder=folder / "unbroken")
-    curves = {}
-    for index, stop_at in enumerate([20, 30, 140, 300, 330, 480, None]):
-        resume = folder / "broken" if index else None
-        run = Run(spec, folder=folder / "broken", resume=resume, stop_at=stop_at)
-        for name, points in run.repeatable_curves.items():
-            curves.setdefault(name, {}).update(points)
-    weights = [saved_agent(folder / name) for name in ("broken", "unbroken")]
-    return same_arrays(
-        *weights
-    ) and curves == unbroken.repeatable_curves, run.trainer.inexact_reason
-
-
 @pytest.mark.parametrize(
-    "env_id", [*latest_of("classic_control"), *latest_of("mujoco"), "Saveable"]
+    "env_id",
+    [
+        *latest_of("classic_control"),
+        *latest_of("mujoco"),
+        *latest_of("toy_text"),
+        "LunarLander-v3",
+        "Saveable",
+    ],
 )
 def test_a2c_resumes_exactly(tmp_path, env_id):
     assert broken_and_unbroken(tmp_path, job(A2C, env_id)) == (True, None)

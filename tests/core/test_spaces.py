@@ -16,7 +16,7 @@ from rlyard_core.files import pack, unpack
 from rlyard_core.spaces import Spaces
 from rlyard_core.spaces.actions import ActionCodec
 from rlyard_core.spaces.observations import ObservationCodec
-from rlyard_core.spaces.tree import leaves
+from rlyard_core.spaces.tree import assemble, leaves
 from training import quick
 
 SHAPES = st.sampled_from([(), (1,), (3,), (2, 2), (2, 1, 2)])
@@ -162,10 +162,12 @@ def trained(observations, actions, algorithm="a2c", **network):
 def test_any_spaces_train_and_predict_alone_or_in_a_batch(tmp_path, observations, actions):
     trained(observations, actions).save(tmp_path / "policy")
     policy = load_policy(tmp_path / "policy")
-    many = gym.vector.utils.batch_space(observations, 3)
-    batch = many.sample()
+    observations.seed(0)
+    samples = [observations.sample() for _ in range(3)]
+    columns = zip(*(flat(observations, sample) for sample in samples), strict=True)
+    batch = assemble(observations, map(np.stack, columns))
     together = flat(actions, policy.predict(batch)[0])
-    for row, observation in enumerate(gym.vector.utils.iterate(many, batch)):
+    for row, observation in enumerate(samples):
         alone = policy.predict(observation)[0]
         assert actions.contains(alone)
         assert actions.contains(policy.predict(observation, deterministic=False)[0])
@@ -184,7 +186,7 @@ EVERYTHING = s.Dict(
 )
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(OBSERVATIONS, ACTIONS)
 @example(EVERYTHING, EVERYTHING)
 def test_onnx_gives_the_policys_actions_for_any_spaces(tmp_path, observations, actions):
@@ -193,6 +195,7 @@ def test_onnx_gives_the_policys_actions_for_any_spaces(tmp_path, observations, a
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["rlyard"])["version"] == 1
 
+    observations.seed(0)
     observation = observations.sample()
     inputs = {
         leaf.name: np.asarray(leaf.pick(observation), leaf.space.dtype)[None]

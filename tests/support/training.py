@@ -29,11 +29,11 @@ def quick(algorithm, env, **settings):
 class Run(Observer):
     """Trains a spec, and keeps what it reported. With `folder`, it saves checkpoints there."""
 
-    def __init__(self, spec, *, folder=None, resume=None, stop_at=None, start_from=None):
+    def __init__(self, spec, *, folder=None, resume=None, stop_at=None, **options):
         self.curves = defaultdict(dict)
-        self.checkpoints = []
+        self.checkpoints, self.videos = [], {}
         self._folder, self._stop_at = folder, stop_at
-        with Trainer(spec, resume, start_from=start_from) as self.trainer:
+        with Trainer(spec, resume, **options) as self.trainer:
             self.finished = self.trainer.train(self)
             self.policy = self.trainer.policy()
 
@@ -46,6 +46,9 @@ class Run(Observer):
         self.checkpoints.append((self.trainer.step, eval_return))
         if self._folder:
             self.trainer.save(self._folder)
+
+    def on_video(self, step, content):
+        self.videos[step] = content
 
     def should_stop(self):
         return self._stop_at is not None and self.trainer.step >= self._stop_at
@@ -68,3 +71,18 @@ def same_arrays(first, second):
             same_arrays(first[k], second[k]) for k in first
         )
     return np.array_equal(first, second)
+
+
+def broken_and_unbroken(folder, spec, stops=(20, 30, 140, 300, 330, 480)):
+    """Whether they end alike, and what the last resume said. Some stops cut an evaluation."""
+    unbroken = Run(spec, folder=folder / "unbroken")
+    curves = {}
+    for index, stop_at in enumerate([*stops, None]):
+        resume = folder / "broken" if index else None
+        run = Run(spec, folder=folder / "broken", resume=resume, stop_at=stop_at)
+        for name, points in run.repeatable_curves.items():
+            curves.setdefault(name, {}).update(points)
+    weights = [saved_agent(folder / name) for name in ("broken", "unbroken")]
+    return same_arrays(
+        *weights
+    ) and curves == unbroken.repeatable_curves, run.trainer.inexact_reason

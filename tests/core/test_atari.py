@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from rlyard_core.checks.fit import examine
+from rlyard_core.envs.batch import EnvBatch
+from rlyard_core.envs.board import Board
+from rlyard_core.envs.normalization import Normalizers
+from rlyard_core.files import pack, unpack
+from rlyard_core.user_code import UserCode
+from rlyard_core.window import Window
+from rlyard_schemas.spec.validation import check_spec
+
+
+def game(env_id):
+    given = check_spec({"algorithm": "a2c", "env": {"id": env_id, "num_envs": 1}})
+    spec, trial, _ = examine(given, UserCode(), steps=2, seconds=60)
+
+    def start(saved=None):
+        envs = EnvBatch(
+            spec.env, trial.spaces, UserCode(), window := Window(), Board.of(trial.spaces, 1)
+        )
+        assert envs.start([0], saved)
+        return envs, window
+
+    return spec, trial.spaces, start
+
+
+@pytest.mark.parametrize("env_id", ["ALE/Pong-v5", "PongNoFrameskip-v4"])
+def test_both_families_of_ids_skip_four_frames_once(env_id):
+    _, spaces, start = game(env_id)
+    envs, _ = start()
+    ale = envs._tables[0].env.unwrapped.ale
+    before = ale.getEpisodeFrameNumber()
+    envs.step(np.zeros(1, np.int64))
+    assert ale.getEpisodeFrameNumber() - before == 4
+    assert (spaces.observations.space.shape, envs.board.observations.dtype) == (
+        (4, 84, 84),
+        np.uint8,
+    )
+
+
+def test_scores_are_of_whole_games_while_learning_sees_lives_and_signs():
+    spec, spaces, start = game("ALE/SpaceInvaders-v5")
+    (envs, window), rng, rewards, endings = start(), np.random.default_rng(0), [], 0
+    while not window.totals:
+        envs.step(rng.integers(6, size=1))
+        rewards.append(envs.board.rewards[0])
+        endings += envs.board.terminated[0]
+    assert endings == 3
+    assert window.close()["train/episode_return"] == sum(rewards) > np.count_nonzero(rewards)
+    assert set(Normalizers(spec.env, spaces.observations).scale_rewards(np.array(rewards))) == {
+        0,
+        1,
+    }
+
+    # The second game is under way, and its sticky actions depend on the emulator's generator.
+    actions = rng.integers(6, size=(60, 1))
+    for action in actions[:30]:
+        envs.step(action)
+    resumed, _ = start(unpack(pack(envs.state())))
+    for action in actions[30:]:
+        envs.step(action)
+        resumed.step(action)
+    assert np.array_equal(resumed.board.observations, envs.board.observations)

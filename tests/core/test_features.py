@@ -1,0 +1,352 @@
+"""Each feature solves a task that its control cannot, resumes exactly, and exports."""
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from gymnasium.spaces import Box, Discrete
+from torch import nn
+
+from feature_envs import Doors
+from rlyard_core import Trainer, TrainingError, load_policy
+from rlyard_core.backends.eager.precision import Precision
+from rlyard_core.envs.board import Board
+from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.peers import Peers
+from rlyard_core.replay import buffer
+from rlyard_core.spaces import Spaces
+from training import Run, broken_and_unbroken, quick, saved_agent
+
+A2C = {"name": "a2c", "learning_rate": 0.01, "optimizer": "adam", "rollout_steps": 8}
+SAC = {
+    "name": "sac",
+    "learning_rate": 0.01,
+    "batch_size": 32,
+    "learning_starts": 100,
+    "alpha": 0.05,
+    "train_every": 1,
+    "sequence_steps": 4,
+    "burn_in_steps": 4,
+}
+EVALUATION = {"episodes": 32, "max_episode_steps": 50}
+
+
+def task(algorithm, name, steps, kwargs=None, env=None, **settings):
+    rows = 8 if algorithm["name"] != "sac" else 4
+    env = {
+        "entry_point": f"feature_envs:{name}",
+        "kwargs": kwargs or {},
+        "num_envs": rows,
+        **(env or {}),
+    }
+    return quick(algorithm, env, total_steps=steps, evaluation=EVALUATION, **settings)
+
+
+def score(*arguments, **settings):
+    return Run(task(*arguments, **settings)).last("eval/return_mean")
+
+
+def slower(algorithm):
+    return algorithm | {"learning_rate": 0.002}
+
+
+@pytest.mark.parametrize(("algorithm", "layout"), [(A2C, "last"), (A2C, "first"), (SAC, "dict")])
+def test_pixels_are_seen(algorithm, layout):
+    assert (
+        score(slower(algorithm), "Lamp", 1500 if algorithm is A2C else 500, {"layout": layout}) == 1
+    )
+
+
+def test_from_pixels_shows_what_the_observation_hides():
+    def seen(**env):
+        algorithm = A2C | {"learning_rate": 3e-4, "rollout_steps": 2}
+        return score(algorithm, "Lamp", 320, {"layout": "hidden"}, env)
+
+    assert seen(from_pixels=True, frame_stack=1) == 1 > 0.5 > seen()
+
+
+def test_a_stack_of_frames_shows_what_the_last_one_does_not():
+    def stacked(frames):
+        return score(slower(SAC), "Lamp", 600, {"length": 2}, {"frame_stack": frames})
+
+    assert stacked(2) == 1 > 0.5 > stacked(1)
+
+
+def test_a_skip_repeats_the_action_sums_the_rewards_and_stops_at_an_ending():
+    env = {"id": "Constant", "kwargs": {"terminate_at": 7}, "frame_skip": 3}
+    run = Run(quick("a2c", env, total_steps=64))
+    assert (run.last("train/episode_return"), run.last("train/episode_length")) == (7, 3)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "steps", "continuous", "network"),
+    [
+        (A2C, 4000, False, {"recurrent": "lstm"}),
+        (A2C | {"rollout_steps": 6}, 4000, False, {"recurrent": "gru", "shared": True}),
+        (SAC, 800, False, {"recurrent": "lstm"}),
+        (SAC, 800, True, {"recurrent": "gru"}),
+    ],
+)
+def test_a_memory_recalls_what_a_feed_forward_policy_cannot(algorithm, steps, continuous, network):
+    def recalled(**network):
+        return score(algorithm, "Recall", steps, {"continuous": continuous}, network=network)
+
+    assert recalled(**network, memory_size=16) > 0.85 > 0.5 > recalled()
+
+
+def test_a_memory_is_cleared_where_an_episode_starts():
+    policy = Run(task(A2C, "Recall", 1, network={"recurrent": "lstm"})).policy
+    shown = np.float32([[1, 0], [1, 0]])
+    _, fresh = policy.predict(shown)
+    _, state = policy.predict(shown, fresh, episode_start=[True, False])
+    assert np.array_equal(state[0], fresh[0])
+    assert not np.allclose(state[1], fresh[1])
+    with pytest.raises(ValueError, match=r"state of shape \(2, 128\)"):
+        policy.predict(shown, fresh[0])
+
+
+@pytest.mark.parametrize(
+    "algorithm",
+    [A2C | {"learning_rate": {"start": 0.05, "end": 0}}, SAC | {"alpha": 0, "tau": 0.2}],
+)
+def test_a_memory_bootstraps_through_a_time_limit(algorithm):
+    env = {"id": "Constant", "max_episode_steps": 3, "num_envs": 2}
+    steps = 2400 if algorithm["name"] == "a2c" else 400
+    network = {"recurrent": "gru", "memory_size": 4}
+    run = Run(quick(algorithm | {"gamma": 0.5}, env, network=network, total_steps=steps))
+    assert run.last("loss/value") < 1e-3
+    if algorithm["name"] == "sac":
+        assert run.last("value/q_mean") == pytest.approx(2, abs=0.05)
+
+
+def test_discrete_sac_holds_entropy_at_its_target_and_still_prefers_the_best():
+    algorithm = SAC | {"alpha": "auto", "target_entropy": 0.4}
+    run = Run(task(algorithm, "Recall", 3000, {"length": 1}))
+    assert run.trainer.backend == "fused"
+    assert run.last("eval/return_mean") == 1
+    assert run.last("policy/entropy") == pytest.approx(0.4, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "kwargs", "network"),
+    [
+        (A2C, {"source": "method", "choices": 2}, {}),
+        (A2C, {"source": "observation"}, {"recurrent": "gru", "memory_size": 4}),
+        (SAC, {"source": "info"}, {}),
+        (SAC, {"source": "method"}, {"recurrent": "gru", "memory_size": 4}),
+    ],
+)
+def test_no_illegal_action_is_ever_taken(algorithm, kwargs, network):
+    algorithm, steps = (algorithm | {"gamma": 0}, 5000 if algorithm is A2C else 800)
+    assert score(algorithm, "Doors", steps, kwargs, network=network) > 0.9
+    with pytest.raises(TrainingError, match="a locked door"):
+        score(algorithm, "Doors", steps, kwargs, {"action_masks": False})
+
+
+def test_sac_targets_count_only_legal_actions():
+    """With one legal door of four, entropy is 0 and adds nothing, however high its price."""
+
+    def factory():
+        env = Doors()
+        env.deal = lambda age: (
+            setattr(env, "held", (np.eye(4, dtype=bool)[:1], age)) or np.float32([1]),
+            {"action_mask": [1, 0, 0, 0]},
+        )
+        return env
+
+    run = Run(
+        quick(SAC | {"alpha": 5, "gamma": 0.5, "tau": 0.2}, {}, total_steps=300),
+        env_factory=factory,
+    )
+    assert run.last("value/q_mean") == pytest.approx(0.25 / (1 - 0.5), abs=0.02)
+
+
+def test_held_noise_explores_where_fresh_noise_does_not():
+    def found(**options):
+        algorithm = A2C | {"rollout_steps": 32, "initial_log_std": 0, "gamma": 1, **options}
+        return score(algorithm, "Far", 8000)
+
+    assert (found(sde=True, sde_steps=32), found()) == (1, 0)
+
+
+def test_sac_learns_with_held_noise():
+    assert score(SAC | {"sde": True}, "Recall", 800, {"length": 1, "continuous": True}) > 0.85
+
+
+def test_layer_normalisation_copes_with_inputs_of_any_size():
+    def signed(layer_norm):
+        env = {
+            "id": "Sign",
+            "kwargs": {"centre": 0, "spread": 1e6, "continuous": True},
+            "num_envs": 8,
+        }
+        network = {"layer_norm": layer_norm, "activation": "relu"}
+        return Run(quick(A2C, env, network=network, total_steps=6000, evaluation=EVALUATION)).last(
+            "eval/return_mean"
+        )
+
+    assert signed(layer_norm=True) > 0.8 > 0.5 > signed(layer_norm=False)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "kwargs", "network"),
+    [(A2C, {}, {}), (A2C, {"late": True}, {"recurrent": "gru", "memory_size": 4}), (SAC, {}, {})],
+)
+def test_agents_share_a_policy_and_may_come_and_go(algorithm, kwargs, network):
+    assert score(algorithm, "Relay", 2500, kwargs, network=network) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("network", [{}, {"recurrent": "gru", "memory_size": 4}])
+def test_absent_agents_are_in_no_loss_and_no_statistic(tmp_path, network):
+    """Whatever lies in their rows, the update is the same."""
+
+    def weights(filler):
+        spec = task(
+            A2C | {"normalize_advantage": True},
+            "Relay",
+            300,
+            {"absent": 1},
+            {"normalize_observations": True},
+            network=network,
+        )
+        with Trainer(spec) as trainer:
+            board = trainer._learner._explorer.board
+            board.observations[3::4] = board.successors[3::4] = filler
+            trainer.train()
+            trainer.save(tmp_path)
+        return saved_agent(tmp_path)
+
+    torch.testing.assert_close(weights(0), weights(7), rtol=0, atol=0)
+
+
+def test_bf16_learns_and_really_rounds(tmp_path):
+    def train(precision):
+        resources = {"precision": precision, "backend": "eager"}
+        return Run(task(A2C, "Recall", 1500, {"length": 1}, resources=resources))
+
+    low, full = train("bf16"), train("fp32")
+    assert low.last("eval/return_mean") == 1
+    assert low.curves["loss/value"] != full.curves["loss/value"]
+
+
+@pytest.mark.parametrize(("size", "scale"), [(1e-9, 2**16), (100, 2**9)])
+def test_loss_scaling_saves_tiny_gradients_and_backs_off_from_an_overflow(size, scale):
+    layer = nn.Linear(1, 1, bias=False)
+    flat = FlatParameters(layer)
+
+    def gradient(precision):
+        with torch.autocast("cpu", torch.float16):
+            output = layer(torch.ones(1, 1))
+        precision.differentiate(output.float().sum() * size, layer)
+        return flat.gradients.item()
+
+    scaling = Precision("fp16")
+    assert gradient(scaling) == pytest.approx(size, rel=2e-3, abs=0)
+    assert scaling.arrays()["scale_and_streak"][0] == scale
+    assert size > 1 or gradient(Precision()) == 0
+
+
+@pytest.mark.parametrize("stack", [1, 3])
+def test_replay_gives_back_every_stack_that_it_was_shown(stack):
+    shape = (stack, 8, 8) if stack > 1 else (8, 8)
+    spaces = Spaces(Box(0, 255, shape, np.uint8), Discrete(2), stack)
+    codec, rng = spaces.observations, np.random.default_rng(0)
+    replay, board, shown = buffer.Replay(spaces, 25, 2, Peers()), Board.of(spaces, 2), []
+    before, after = codec.frames(board.observations), codec.frames(board.successors)
+    board.starts[:] = True
+    for _ in range(60):
+        before[board.starts] = rng.integers(256, size=(2, 1, 64))[board.starts]
+        replay.begin_step(board, np.zeros(2))
+        after[:] = np.concatenate([before[:, 1:], rng.integers(256, size=(2, 1, 64))], axis=1)
+        board.ended[:] = rng.random(2) < 0.3
+        board.terminated[:] = board.ended & (rng.random(2) < 0.5)
+        replay.end_step(board)
+        shown += zip(
+            board.observations.copy(), board.successors.copy(), board.terminated.copy(), strict=True
+        )
+        before[:], board.starts[:] = after, board.ended
+
+    restored = buffer.Replay(spaces, 25, 2, Peers())
+    restored.restore(replay.state())
+    slots = np.arange(2 * replay.first_whole, 120)
+    observations, successors, terminated = (
+        np.array(each)[slots] for each in zip(*shown, strict=True)
+    )
+    for each in (replay, restored):
+        assert np.array_equal(each.observations("observations", slots), observations)
+        assert np.array_equal(
+            each.observations("successors", slots)[~terminated], successors[~terminated]
+        )
+
+
+def test_a_million_atari_steps_take_under_8_gb(monkeypatch):
+    monkeypatch.setattr(buffer, "memory_bytes", lambda: 1)
+    spaces = Spaces(Box(0, 255, (4, 84, 84), np.uint8), Discrete(4), stack=4)
+    with pytest.raises(TrainingError, match=r"needs 7\.1 GB"):
+        buffer.Replay(spaces, 10**6, 1, Peers())
+
+
+GRU = {"recurrent": "gru", "memory_size": 4}
+BRIEF_SAC = SAC | {"batch_size": 8, "train_every": 4, "buffer_size": 200}
+COMBINED = {
+    "pixels-memory": task(
+        A2C,
+        "Lamp",
+        480,
+        {"layout": "dict", "length": 5},
+        {"frame_stack": 2, "normalize_observations": True},
+        network={"recurrent": "lstm", "memory_size": 4, "shared": False},
+    ),
+    "sac-pixels-noise": task(
+        BRIEF_SAC | {"sde": True, "sde_steps": 3, "n_step": 2},
+        "Lamp",
+        480,
+        {"length": 5, "continuous": True},
+        {"frame_stack": 2, "max_episode_steps": 4},
+        network={"layer_norm": True},
+    ),
+    "sac-masks-memory": task(
+        BRIEF_SAC | {"alpha": "auto"}, "Doors", 480, network=GRU, resources={"precision": "bf16"}
+    ),
+    "shown-masks": task(
+        A2C, "Doors", 480, {"source": "observation", "choices": 2}, {"frame_stack": 2}
+    ),
+    "agents": task(BRIEF_SAC, "Relay", 480, network=GRU),
+}
+
+
+@pytest.mark.parametrize("name", COMBINED)
+def test_features_combine_and_resume_exactly(tmp_path, name):
+    spec = COMBINED[name] | {"evaluation": {"every_steps": 200, "episodes": 2}}
+    assert broken_and_unbroken(tmp_path, spec, stops=[30, 300]) == (True, None)
+
+
+@pytest.mark.parametrize("name", list(COMBINED)[:4])
+def test_features_export(tmp_path, name):
+    Run(COMBINED[name] | {"total_steps": 1}).policy.save(tmp_path / "policy")
+    policy = load_policy(tmp_path / "policy", code=True)
+    samples = name != "pixels-memory"
+    policy.save_onnx(tmp_path / "policy.onnx", deterministic=not samples)
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    wanted = {each.name: each.shape for each in session.get_inputs()}
+    assert ("noise" in wanted) == samples
+
+    env, rng, state = policy.make_env(), np.random.default_rng(0), None
+    observation, info = env.reset(seed=0)
+    for _ in range(3):
+        parts = observation if isinstance(observation, dict) else {"": observation}
+        inputs = {f"observation.{key}".rstrip("."): value[None] for key, value in parts.items()}
+        if "state" in wanted:
+            inputs["state"] = (
+                np.zeros((1, wanted["state"][1]), np.float32) if state is None else state
+            )
+            inputs["episode_start"] = np.array([False])
+        if "action_masks" in wanted:
+            inputs["action_masks"] = info["action_mask"][None] > 0
+        if samples:
+            inputs["noise"] = 4 * rng.standard_normal((1, wanted["noise"][1]), np.float32)
+        action, *after = session.run(None, inputs)
+        expected, state = policy.predict(observation, state, action_masks=info.get("action_mask"))
+        assert samples or action[0] == expected
+        assert state is None or np.allclose(after[0], state, atol=1e-5)
+        observation, *_, info = env.step(action[0])

@@ -1,0 +1,120 @@
+"""Environments, learners and the renderer in processes of their own."""
+
+import ctypes
+import multiprocessing
+
+import imageio_ffmpeg
+import psutil
+import pytest
+import torch
+
+from rlyard_core import Observer, Trainer, TrainingError, load_policy
+from toy_envs import Constant
+from training import Run, broken_and_unbroken, quick, saved_agent
+
+NORMALISED = {"normalize_observations": True, "normalize_rewards": True, "max_episode_steps": 23}
+TWO = {"learners": 2}
+
+
+def test_slow_environments_get_processes_and_train_alike(tmp_path):
+    def train(cpus, delay):
+        env = {"id": "Troubled", "num_envs": 3, "kwargs": {"delay": delay}, **NORMALISED}
+        run = Run(quick("a2c", env, total_steps=96, resources={"cpus": cpus}), folder=tmp_path)
+        return (
+            run.trainer.resolved["env"]["processes"],
+            saved_agent(tmp_path),
+            run.repeatable_curves,
+        )
+
+    (shared, *slow), (alone, *plain) = train(cpus=2, delay=0.002), train(cpus=1, delay=0.002)
+    assert (shared, alone) == (2, 1)
+    torch.testing.assert_close(slow, plain)
+    assert (
+        Trainer(quick("a2c", "Constant", resources={"cpus": 2})).resolved["env"]["processes"] == 1
+    )
+    assert not multiprocessing.active_children()
+
+
+def test_environments_in_processes_resume_exactly(tmp_path):
+    spec = quick(
+        "a2c", {"id": "Saveable", "num_envs": 3, "processes": 2, **NORMALISED}, total_steps=240
+    )
+    assert broken_and_unbroken(tmp_path, spec, [100]) == (True, None)
+
+
+def test_a_crash_in_an_environments_process_is_named():
+    env = {
+        "id": "Troubled",
+        "num_envs": 2,
+        "processes": 2,
+        "kwargs": {"trouble": "segfault", "at": 20},
+    }
+    with pytest.raises(
+        TrainingError, match=r"environments 0 to 0 crashed with SIGSEGV. The job was at step 32"
+    ):
+        Run(quick("a2c", env))
+
+
+def test_two_learners_equal_one_on_the_joined_batch(tmp_path):
+    algorithm = {
+        "name": "a2c",
+        "normalize_advantage": True,
+        "normalize_returns": True,
+        "optimizer": "rmsprop_tf",
+    }
+    spec = quick(algorithm, {"id": "Pendulum-v1", "num_envs": 4, **NORMALISED}, total_steps=320)
+    one, two = (
+        Run(spec, folder=tmp_path / "1"),
+        Run(spec | {"resources": TWO}, folder=tmp_path / "2"),
+    )
+    torch.testing.assert_close(
+        saved_agent(tmp_path / "2"), saved_agent(tmp_path / "1"), rtol=1e-4, atol=1e-6
+    )
+    for name in ("train/episode_return", "loss/value", "gradient/actor_norm"):
+        assert two.curves[name] == pytest.approx(one.curves[name], rel=1e-4)
+
+
+def test_sac_learners_learn_and_resume_exactly(tmp_path):
+    algorithm = {"name": "sac", "batch_size": 32, "learning_rate": 0.01, "learning_starts": 50}
+    env = {"entry_point": "feature_envs:Recall", "kwargs": {"length": 1, "continuous": True}}
+    spec = quick(algorithm, env, total_steps=1000, resources=TWO, evaluation={"episodes": 20})
+    assert broken_and_unbroken(tmp_path, spec, [300]) == (True, None)
+    assert min(load_policy(tmp_path / "broken/policy.safetensors", code=True).evaluate()) > 0.7
+
+
+def test_a_dead_learner_does_not_hang_the_job():
+    class Killer(Observer):
+        def on_progress(self):
+            for child in multiprocessing.active_children():
+                psutil.Process(child.pid).kill()
+
+    with (
+        Trainer(quick("a2c", "Constant", total_steps=10**9, resources=TWO)) as trainer,
+        pytest.raises(TrainingError, match="Learner 1 was killed by SIGKILL"),
+    ):
+        trainer.train(Killer())
+
+
+def test_an_evaluation_is_filmed(tmp_path):
+    env = {"entry_point": "feature_envs:Lamp", "kwargs": {"layout": "hidden", "length": 5}}
+    run = Run(quick("a2c", env, total_steps=128, evaluation={"video": True, "every_steps": 64}))
+    assert list(run.videos) == [64, 128]
+    (tmp_path / "video.mp4").write_bytes(run.videos[128])
+    header, *frames = imageio_ffmpeg.read_frames(tmp_path / "video.mp4")
+    assert (header["size"], header["codec"], len(frames)) == ((8, 6), "h264", 5)
+
+
+def test_a_renderer_that_crashes_does_not_fail_training(caplog):
+    class Fragile(Constant):
+        def __init__(self, render_mode=None):
+            super().__init__()
+
+        def render(self):
+            ctypes.string_at(0)
+
+    run = Run(
+        quick("a2c", {}, total_steps=128, evaluation={"video": True, "every_steps": 64}),
+        env_factory=Fragile,
+    )
+    assert (run.finished, run.videos) == (True, {})
+    assert caplog.text.count("without videos. The renderer crashed with SIGSEGV") == 1

@@ -31,7 +31,7 @@ export function tick(value) {
   const size = Math.abs(value);
   if (size === 0) return "0";
   if (size < 1e-3 || size >= 1e15) return withMinus(scientific(value, 12));
-  const notation = Number(value.toPrecision(4)) === value && size >= 1e4 ? "compact" : "standard";
+  const notation = Number(value.toPrecision(4)) === value ? "compact" : "standard";
   return withMinus(english({ notation, maximumSignificantDigits: 12 })(value).replace("K", "k"));
 }
 

@@ -79,7 +79,7 @@ export class Board {
     const runs = this.#runs;
     if (!runs.length) return;
     const surveys = runs.map(({ job, curves }) => curves.survey(job, signal));
-    const [{ metrics = [] }] = await Promise.all([catalog(signal), ...surveys]);
+    const [{ metrics }] = await Promise.all([catalog(signal), ...surveys]);
     this.#meanings = metrics;
     const [names, view] = [[...this.#nearScreen], readView(this.#route)];
     await Promise.all(runs.map(({ curves }) => curves.load(names, view, signal)));

@@ -20,7 +20,7 @@ const SUBJECTS = new Map([
 const ORDER = ["Return", ...SUBJECTS.values()];
 
 function subjectOf(name) {
-  const [prefix] = name.split("/");
+  const [prefix] = name.replace(/^eval\/(?=info\/)/, "").split("/");
   return RETURNS.includes(name) ? "Return" : (SUBJECTS.get(prefix) ?? sentenceCase(prefix));
 }
 
@@ -30,10 +30,10 @@ export function bySubject(names) {
   return [...Map.groupBy(names.toSorted(), subjectOf)].sort((a, b) => rank(a) - rank(b));
 }
 
-/** `{meaning, warning_sign}`, from the catalogue's `metrics`. */
+/** `{meaning, warning_sign}`, from the catalogue's `metrics`. It cannot know a user's own. */
 export function explain(name, meanings) {
-  const own = {
-    meaning: "A value that the environment reports in `info`, averaged over episodes.",
-  };
-  return meanings.find((each) => each.name === name) ?? (name.startsWith("info/") ? own : {});
+  const [, inEvaluation, key] = name.match(/^(eval\/)?info\/(.*)/) ?? [];
+  if (!key) return meanings.find((each) => each.name === name) ?? {};
+  const episodes = inEvaluation ? "an evaluation's episodes" : "recent training episodes";
+  return { meaning: `What the environment reports in \`info\`, averaged over ${episodes}.` };
 }

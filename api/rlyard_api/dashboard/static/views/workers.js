@@ -22,8 +22,8 @@ const QUEUE_COLUMNS = [
   { title: "#", kind: "rank", cell: ({ place }) => place },
   { title: "Job", kind: "main", cell: (job) => jobHeadline(job, tags(job)) },
   { title: "Why it waits", kind: "prose", cell: (job) => prose(job.waiting_reason ?? "") },
-  { title: "Priority", kind: "number", cell: (job) => whole(job.spec.priority ?? 0) },
-  { title: "Submitted", kind: "number", cell: (job) => when(job.created_at) },
+  { title: "Priority", kind: "number optional", cell: (job) => whole(job.spec.priority ?? 0) },
+  { title: "Submitted", kind: "number optional age", cell: (job) => when(job.created_at) },
 ];
 
 export function workersView(route) {
@@ -92,11 +92,8 @@ function workerCard(worker, jobs) {
       h("h2", name),
       h("span.latest", `${job_ids.length} of ${plural(slots, "slot")}`),
     ),
-    h(
-      "div.details",
-      facts.filter(Boolean).join(" · "),
-      extras.map((extra) => h("span.tag", extra)),
-    ),
+    h("div.details", facts.filter(Boolean).join(" · ")),
+    extras.length > 0 && h("div.details", `Extras: ${extras.join(", ")}`),
     h(
       "ul",
       job_ids.length ? job_ids.map((id) => runningJob(id, jobs.get(id))) : h("li.hint", "Idle"),

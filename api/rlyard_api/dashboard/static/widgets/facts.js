@@ -33,12 +33,11 @@ export function tags({ project, labels = {} }) {
   ];
 }
 
-export function progress(
-  done,
-  total,
-  state,
-  text = `${compact(done)}${total ? ` / ${compact(total)}` : ""}`,
-) {
+/** A job's last rollout may take it a little past its total. */
+const stepsOf = (done, total) =>
+  total ? `${compact(Math.min(done, total))} / ${compact(total)}` : compact(done);
+
+export function progress(done, total, state, text = stepsOf(done, total)) {
   const bar = h("progress", { value: total ? done : 0, max: total || 1, "aria-label": "Progress" });
   return h("div.progress", { "data-tone": state }, h("span", text), bar);
 }

@@ -2,16 +2,18 @@ import { h } from "../base/dom.js";
 
 /**
  * A column is `{title, cell(row), kind, span(row)}`, where `kind` is a class for its cells, such as
- * `number`. A table wider than the page scrolls, and the keyboard can scroll it.
+ * `number`.
  */
 export function table(name, columns, rows, { key = (row) => row.id, look = "plain" } = {}) {
   const head = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title));
   const body = rows.map((row) => h("tr", { "data-key": key(row) }, cells(columns, row)));
-  return h(
-    "div.table-frame",
-    { "data-key": name, role: "group", "aria-label": name, tabindex: 0 },
-    h(`table.${look}`, { "aria-label": name }, h("thead", h("tr", head)), h("tbody", body)),
-  );
+  return tableFrame(name, look, [h("thead", h("tr", head)), h("tbody", body)]);
+}
+
+/** A table that is too large for its place scrolls, and the keyboard can scroll it. */
+export function tableFrame(name, look, parts) {
+  const attributes = { "data-key": name, role: "group", "aria-label": name, tabindex: 0 };
+  return h("div.table-frame", attributes, h(`table.${look}`, { "aria-label": name }, parts));
 }
 
 function cells([column, ...rest], row) {

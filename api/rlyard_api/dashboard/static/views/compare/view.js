@@ -4,15 +4,13 @@ import { get, jobPath } from "../../api/client.js";
 import { titleOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
-import { compact, number } from "../../base/format.js";
 import { setTitle } from "../../base/router.js";
 import { Board } from "../../charts/board.js";
-import { MOST_LINES, swatch } from "../../charts/palette.js";
-import { iconButton } from "../../widgets/buttons.js";
-import { badge, jobHref, pageHead } from "../../widgets/facts.js";
+import { MOST_LINES } from "../../charts/palette.js";
+import { pageHead } from "../../widgets/facts.js";
 import { empty, loading, notice, refusal } from "../../widgets/notices.js";
-import { differences } from "./differences.js";
 import { jobPicker } from "./picker.js";
+import { sideBySide } from "./table.js";
 
 export function compareView(route) {
   setTitle("Compare");
@@ -63,61 +61,6 @@ function toRuns(jobs) {
       name: namesakes.get(title).length > 1 ? `${title} …${job.id.slice(-4)}` : title,
     };
   });
-}
-
-function sideBySide(runs, drop) {
-  const heading = ({ job, name, slot }) =>
-    h(
-      "div.run",
-      swatch(slot),
-      h("a", { href: jobHref(job.id), title: name }, name),
-      iconButton("close", `Remove ${name}`, () => drop([job.id])),
-    );
-  const row = (name, cells) =>
-    h(
-      "tr",
-      { "data-key": name },
-      h("th", { scope: "row" }, name),
-      cells.map((cell) => h("td", cell)),
-    );
-  const result = (name, cell) =>
-    row(
-      name,
-      runs.map(({ job }) => cell(job)),
-    );
-  const differing = differences(runs.map(({ job }) => job));
-  const caption = differing.length ? "Settings that differ" : "The settings are the same";
-  return h(
-    "div.table-frame.side-by-side",
-    { "data-key": "table", role: "group", "aria-label": "Side by side", tabindex: 0 },
-    h(
-      "table",
-      { "aria-label": "Side by side" },
-      h(
-        "thead",
-        h(
-          "tr",
-          h("td"),
-          runs.map((run) => h("th", { scope: "col" }, heading(run))),
-        ),
-      ),
-      h(
-        "tbody",
-        result("State", (job) => [
-          badge(job.state),
-          h("span.hint", ` at ${compact(job.step)} steps`),
-        ]),
-        result("Best return", (job) => number(job.summary.best_eval_return)),
-        result("Last return", (job) => number(job.summary.last_eval_return)),
-      ),
-      runs.length > 1 &&
-        h(
-          "tbody.differences",
-          h("tr.caption", h("th", { scope: "rowgroup", colspan: runs.length + 1 }, caption)),
-          differing.map(({ name, values }) => row(name, values)),
-        ),
-    ),
-  );
 }
 
 function missingNotice(ids, drop) {

@@ -72,7 +72,7 @@ const HISTORY_COLUMNS = [
   { title: "State", cell: (event) => badge(event.state) },
   { title: "Reason", kind: "main prose", cell: reasonOf },
   { title: "Attempt", kind: "number optional", cell: (event) => event.attempt || NOTHING },
-  { title: "Time", kind: "number", cell: (event) => dateAndTime(event.time) },
+  { title: "Time", kind: "number date", cell: (event) => dateAndTime(event.time) },
 ];
 
 function reasonOf({ reason, resumed_from_step: step }) {

@@ -17,7 +17,7 @@ export function summary(job, actions) {
   return [
     pageHead(titleOf(job), { beside: badge(job.state), below, actions }),
     trouble(job),
-    keyFigures(job),
+    (job.step > 0 || job.state === "running") && keyFigures(job),
   ];
 }
 

@@ -28,7 +28,7 @@ export function filterBar(route) {
     { role: "search" },
     box("name", "Name", "Name, environment or id"),
     box("project", "Project", "Project"),
-    box("label", "Labels", "Label, or label=value", toLabels),
+    box("label", "Labels", "label=value", toLabels),
     states,
   );
 }

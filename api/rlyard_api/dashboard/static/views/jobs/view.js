@@ -53,7 +53,7 @@ export function jobsView(route) {
   });
   route.watch([...FILTERS, "page"], refreshNow);
   route.watch(["pick"], render);
-  return [pageHead("Jobs"), filterBar(route), body, selection];
+  return [pageHead("Jobs"), filterBar(route), selection, body];
 }
 
 function selectionBar(route, ids) {

@@ -12,7 +12,7 @@ const LEADING = new Map([
   ["env.id", { title: "Environment", example: "CartPole-v1" }],
   ["total_steps", { title: "Total steps" }],
   ["seed", { title: "Seed" }],
-  ["name", { title: "Name" }],
+  ["name", { title: "Name", example: "first-try" }],
   ["project", { title: "Project" }],
   ["labels", { title: "Labels", example: "team=control, try=2" }],
 ]);
@@ -83,7 +83,7 @@ export function formEditor(route, schemas) {
   }
 
   function mark(errors) {
-    problems = errors.map(locate);
+    problems = errors.map(locate).sort((a, b) => LEADING.has(b.field) - LEADING.has(a.field));
     render();
     return problems;
   }
@@ -157,14 +157,12 @@ function fieldElement(field, text, problems, oninput) {
 const sentence = (detail) => detail.charAt(0).toUpperCase() + detail.slice(1);
 
 function whenBlank({ fallback }) {
-  if (fallback === undefined) return "from the preset";
-  return fallback === null ? "" : inline(fallback);
+  return fallback === undefined ? "from the preset" : inline(fallback);
 }
 
 function options(field, text) {
   const choices = new Set([...field.choices, text].filter(Boolean)); // A link may name an unknown one.
-  const blank =
-    field.fallback === undefined ? whenBlank(field) : `default: ${whenBlank(field) || "none"}`;
+  const blank = field.fallback === undefined ? whenBlank(field) : `default: ${whenBlank(field)}`;
   return [
     !field.picksVariant && h("option", { value: "" }, blank),
     [...choices].map((value) =>

@@ -26,8 +26,7 @@ export function trialsSection(route, study, trials, focus) {
     { title: "Trial", cell: (trial) => trialLink(route, trial, study, focus) },
     { title: "Score", kind: "number", cell: (trial) => h("b", number(trial.score)) },
     ...Object.keys(study.spec.search).map(parameter),
-    { title: "State", cell: (trial) => badge(trial.state) },
-    { title: "Note", kind: "main prose", cell: (trial) => trial.reason },
+    { title: "State", kind: "outcome", cell: (trial) => outcome(trial.state, trial.reason) },
   ];
   const back = route.query.has("trial") && study.runs.length > 0;
   return section(
@@ -36,6 +35,9 @@ export function trialsSection(route, study, trials, focus) {
     h("p.hint", BIAS, " ", back && h("a", { href: route.link({ trial: null }) }, "Show those")),
   );
 }
+
+const outcome = (state, why) =>
+  h("div.cluster", badge(state), why && h("p.cause", { title: why }, why));
 
 const setting = (value) =>
   typeof value === "number" && !Number.isInteger(value) ? number(value) : inline(value);
@@ -61,8 +63,7 @@ const SEED_COLUMNS = [
   },
   { title: "Last return", kind: "number", cell: (run) => h("b", number(run.score)) },
   { title: "Steps", kind: "number optional", cell: (run) => compact(run.step) },
-  { title: "State", cell: (run) => badge(run.state) },
-  { title: "Note", kind: "main prose", cell: (run) => run.error },
+  { title: "State", kind: "outcome", cell: (run) => outcome(run.state, run.error) },
 ];
 
 export function seedsSection({ runs, trial }) {

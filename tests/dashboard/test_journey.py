@@ -1,0 +1,73 @@
+"""The dashboard of a real service, which really trains."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from browsing import button, chart, column, download, link
+from processes import Command, wait_for
+
+
+@pytest.fixture
+def site(home, port):
+    with Command(home, "serve", "--port", port) as command:
+        command.wait_for_output("Serving")
+        yield command
+
+
+def points_in(chart):
+    return int(
+        re.search(r"([\d,]+) points?,", chart.get_attribute("aria-label"))[1].replace(",", "")
+    )
+
+
+def test_a_user_trains_compares_cancels_and_downloads(page, site, tmp_path):
+    page.goto("/")
+    link(page, "Start a job").click()
+    page.get_by_label("Environment", exact=True).fill("toy_envs:Troubled-v0")
+    page.get_by_label("Total steps").fill("1,000,000")
+    page.get_by_label("Name", exact=True).fill("first")
+    page.locator("summary", has_text="Environment").click()
+    page.locator('[name="env.kwargs"]').fill("delay: 0.01")
+    page.locator("summary", has_text="Metrics").last.click()
+    page.locator('[name="metrics.every_steps"]').fill("64")
+    button(page, "Start the job").click()
+
+    curve = chart(page, "train/episode_return:")
+    expect(curve).to_be_visible()
+    seen = points_in(curve)
+    wait_for(lambda: points_in(curve) > seen)
+    button(page, "Pause").click()
+    expect(page.locator(".page-head .badge")).to_have_text("Paused")
+
+    link(page, "Checkpoints").click()
+    saved = download(page, page.get_by_role("button", name="Download safetensors").first)
+    with site.client() as client:
+        [first] = client.jobs()
+        policy = first.download_policy(tmp_path, checkpoint="latest").read_bytes()
+    assert saved.suggested_filename == f"{first.id}-{first.step}.safetensors"
+    assert first.spec["total_steps"] == 1_000_000
+    assert saved.path().read_bytes() == policy
+
+    link(page, "Clone").click()
+    page.get_by_label("Name", exact=True).fill("second")
+    page.locator("summary", has_text="Algorithm").click()
+    page.get_by_label("gamma").fill("0.9")
+    button(page, "Start the job").click()
+    expect(chart(page, "train/episode_return:")).to_be_visible()
+    button(page, "Cancel").click()
+    button(page, "Cancel the job").click()
+    expect(page.locator(".page-head .badge")).to_have_text("Cancelled")
+
+    link(page, "Jobs").click()
+    expect(column(page, "Jobs", ".badge")).to_have_text(["Cancelled", "Paused"])
+    expect(column(page, "Jobs", ".sparkline")).to_have_count(2)
+    page.get_by_label("Select first").check()
+    page.get_by_label("Select second").check()
+    link(page, "Compare selected").click()
+    expect(page.get_by_role("row", name="algorithm.gamma").locator("td")).to_have_text(
+        ["0.99", "0.9"]
+    )
+    chart(page, "train/episode_return:").press("Home")
+    expect(page.locator(".readout:visible .name")).to_contain_text(["first", "second"])

@@ -28,7 +28,7 @@ from rlyard_store import jobs, studies
 from rlyard_store.database import Row
 from rlyard_store.store import Store
 
-Move = Callable[[sa.Connection], None]
+Move = Callable[[sa.Connection], Sequence[Row] | None]  # It gives the jobs that it has queued.
 
 _MOVES_IN_A_TURN = 30  # So that one large study cannot keep the others waiting.
 _JOBS_IN_A_MOVE = 20
@@ -59,10 +59,9 @@ def advance(store: Store, study_id: str) -> None:
         with store.database.write() as connection:
             if not studies.revise(connection, snapshot.study):
                 return
-            move(connection)
-            waiting = jobs.kinds_queued(connection)
-        for needs_gpu in waiting:
-            store.broker.wake(needs_gpu, unless_pending=True)
+            made = move(connection) or ()
+        for job in made:
+            store.broker.wake(job.needs_gpu)
 
 
 def _free_places(snapshot: Snapshot) -> int:
@@ -166,12 +165,7 @@ def _launch(store: Store, snapshot: Snapshot, runs: Sequence[Row]) -> Move:
         store, Caller(frozenset(map(Scope, caller["scopes"])), caller["project"])
     )
     moves = [_prepare_job(submission, snapshot, run) for run in runs]
-
-    def move(connection: sa.Connection) -> None:
-        for each in moves:
-            each(connection)
-
-    return move
+    return lambda connection: [job for move in moves for job in move(connection) or ()]
 
 
 def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
@@ -184,9 +178,10 @@ def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
         fault = {"code": error.code, "message": f"Its job was refused: {error.detail}"}
         return partial(studies.update_run, run=run, outcome=RunState.FAILED.value, error=fault)
 
-    def move(connection: sa.Connection) -> None:
-        jobs.create(connection, spec, job_id, origin=origin, study_id=snapshot.study.id)
+    def move(connection: sa.Connection) -> list[Row]:
+        job = jobs.create(connection, spec, job_id, origin=origin, study_id=snapshot.study.id)
         studies.update_run(connection, run, job_id=job_id)
+        return [job]
 
     return move
 

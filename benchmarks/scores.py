@@ -1,52 +1,128 @@
 """Whether `algorithm` and `env` alone learn, through the service. See docs/benchmarks.md."""
 
+import argparse
+import json
+import subprocess
 import sys
 import tempfile
-from statistics import mean
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import mean, stdev
+from typing import NamedTuple
+
+import numpy as np
 
 import rlyard
 from local_service import local_service
+from zoo_peer import ZOO
 
-RUNS = [("a2c", "CartPole-v1", 475), ("a3c", "CartPole-v1", 475), ("sac", "Pendulum-v1", -200)]
-SEEDS = range(5)
-SEEDS_NEEDED = 4
-FRESH_EPISODES = 100
+SPREAD = "mpe2.simple_spread_v3:parallel_env"
+FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
 
 
-def fresh_score(job: rlyard.Job) -> float:
-    """Of the best policy, on other episodes than the ones that picked it."""
+class Row(NamedTuple):
+    algorithm: str
+    env: str
+    steps: int
+    seeds: int
+    target: float | str  # Or whom to beat: `peer` or `random`.
+    episodes: int = 100
+
+
+ROWS = {
+    "a2c-cartpole": Row("a2c", "CartPole-v1", 200_000, 5, 475),
+    "a3c-cartpole": Row("a3c", "CartPole-v1", 200_000, 5, 475),
+    "sac-pendulum": Row("sac", "Pendulum-v1", 20_000, 5, -200),
+    "a2c-acrobot": Row("a2c", "Acrobot-v1", 500_000, 3, -90),
+    "a3c-acrobot": Row("a3c", "Acrobot-v1", 500_000, 3, -90),
+    "a2c-lander": Row("a2c", "LunarLander-v3", 500_000, 3, 155),
+    "a2c-cheetah": Row("a2c", "HalfCheetah-v5", 1_000_000, 3, 3000, episodes=20),
+    "a2c-hopper": Row("a2c", "Hopper-v5", 1_000_000, 3, 730, episodes=20),
+    "sac-car": Row("sac", "MountainCarContinuous-v0", 50_000, 3, 90),
+    "sac-cartpole": Row("sac", "CartPole-v1", 100_000, 3, 475),
+    "a2c-spread": Row("a2c", SPREAD, 500_000, 3, "random"),
+    "sac-cheetah": Row("sac", "HalfCheetah-v5", 100_000, 2, "peer", episodes=20),
+    "a2c-breakout": Row("a2c", "BreakoutNoFrameskip-v4", 1_000_000, 1, 10, episodes=20),
+}
+
+
+def fresh_policy(job: rlyard.Job, checkpoint: str):
     with tempfile.TemporaryDirectory() as folder:
-        policy = rlyard.load_policy(job.download_policy(folder))
-    returns = []
-    with policy.make_env() as env:
-        for episode in range(FRESH_EPISODES):
-            observation, _ = env.reset(seed=episode)
-            total, over = 0.0, False
-            while not over:
-                observation, reward, terminated, truncated, _ = env.step(
-                    policy.predict(observation)[0]
-                )
-                total, over = total + float(reward), terminated or truncated
-            returns.append(total)
-    return mean(returns)
+        return rlyard.load_policy(job.download_policy(folder, checkpoint=checkpoint), code=True)
+
+
+def fresh_score(job: rlyard.Job, checkpoint: str, episodes: int) -> float:
+    return mean(fresh_policy(job, checkpoint).evaluate(episodes, seed=FRESH_SEED))
+
+
+def random_score(job: rlyard.Job, episodes: int) -> float:
+    """Of a PettingZoo environment, as a mean over its agents."""
+    env, total = fresh_policy(job, "best").make_env(), 0.0
+    for index, agent in enumerate(env.possible_agents):
+        env.action_space(agent).seed(index)
+    for seed in range(episodes):
+        env.reset(seed=seed)
+        while env.agents:
+            rewards = env.step({agent: env.action_space(agent).sample() for agent in env.agents})[1]
+            total += np.mean(list(rewards.values()))
+    return total / episodes
+
+
+def run_peer(row: Row, seed: int) -> dict[str, float]:
+    arguments = map(str, (row.algorithm, row.env, row.steps, seed, row.episodes))
+    command = [sys.executable, Path(__file__).with_name("zoo_peer.py"), *arguments]
+    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+
+
+def spread(values: list[float]) -> str:
+    digits = 0 if abs(mean(values)) >= 100 else 1
+    deviation = f" ± {stdev(values):,.{digits}f}" if len(values) > 1 else ""
+    return f"{mean(values):,.{digits}f}{deviation}"
+
+
+def measure(client: rlyard.Client, row: Row, with_peer: bool) -> bool:
+    settings = {"algorithm": row.algorithm, "env": row.env, "total_steps": row.steps}
+    jobs = [client.submit(settings, seed=seed) for seed in range(row.seeds)]
+    seconds = [job.wait().step / job.summary.steps_per_second for job in jobs]
+    best, last = (
+        [fresh_score(job, which, row.episodes) for job in jobs] for which in ("best", "latest")
+    )
+    peers = []
+    if (row.algorithm, row.env) in ZOO and (with_peer or row.target == "peer"):
+        with ThreadPoolExecutor(2) as pool:
+            peers = list(pool.map(lambda seed: run_peer(row, seed), range(row.seeds)))
+
+    target, label = row.target, ""
+    if target == "peer":
+        target, label = mean(peer["score"] for peer in peers), "the peer's "
+    elif target == "random":
+        target, label = random_score(jobs[0], row.episodes), "random, "
+    is_met = mean(best) >= target
+    cells = [
+        f"{row.algorithm.upper()}, {row.env.partition(':')[0]}",
+        f"{row.steps:,}",
+        f"{label}{target:,.0f}",
+        spread(best) + ("" if is_met else " (missed)"),
+        f"{sum(score >= target for score in best)} of {row.seeds}",
+        spread(last),
+        f"{mean(seconds):,.0f}",
+        spread([peer["score"] for peer in peers]) if peers else "",
+        f"{mean(peer['seconds'] for peer in peers):,.0f}" if peers else "",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return is_met
 
 
 def main() -> None:
-    met = []
-    print("| Run | Steps | Target | Score of each seed | Seeds that reach it |")
-    print("|---|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
+    parser.add_argument("--no-peer", action="store_true", help="Leave Stable-Baselines3 out.")
+    arguments = parser.parse_args()
+    ours = "Best policy | Seeds that reach it | Last policy | Seconds"
+    print(f"| Run | Steps | Target | {ours} | Peer | Its seconds |")
+    print("|---" * 9 + "|")
     with local_service(slots=2) as client:
-        for algorithm, env, target in RUNS:
-            jobs = [client.submit(algorithm=algorithm, env=env, seed=s) for s in SEEDS]
-            scores = [fresh_score(job.wait()) for job in jobs]
-            reached = sum(score >= target for score in scores)
-            listed = ", ".join(f"{score:.0f}" for score in scores)
-            print(
-                f"| {algorithm.upper()}, {env} | {jobs[0].total_steps:,} | {target} | {listed} "
-                f"| {reached} of {len(SEEDS)} |",
-                flush=True,
-            )
-            met.append(reached >= SEEDS_NEEDED)
+        met = [measure(client, ROWS[name], not arguments.no_peer) for name in arguments.only]
     sys.exit(not all(met))
 
 

@@ -23,8 +23,9 @@ _PATIENCE_SECONDS = 0.25
 _EXIT_SECONDS = 2.0
 _FAULT = "$fault"
 
-# A forked child would inherit the locks of threads that it does not have.
-_PROCESSES = multiprocessing.get_context("spawn")
+# A child forked from us would inherit the locks of threads that it does not have. A fork server has
+# none, and imports torch once for all of them.
+_PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 
 
 class SharedArrays:
@@ -74,7 +75,9 @@ class Child:
     def __init__(self, who: str, serve: Callable[..., None], *arguments: Any) -> None:
         self.who = who
         self.pipe, theirs = _PROCESSES.Pipe()
-        self.process = _PROCESSES.Process(target=_run, args=(serve, theirs, *arguments), name=who)
+        multiprocessing.set_forkserver_preload([__name__])
+        everything = (serve, theirs, dict(os.environ), *arguments)
+        self.process = _PROCESSES.Process(target=_run, args=everything, name=who)
         self.process.start()
         theirs.close()
 
@@ -114,7 +117,13 @@ def _view(block: Any, like: Array) -> Array:
     return np.frombuffer(block, like.dtype).reshape(like.shape)
 
 
-def _run(serve: Callable[..., None], pipe: "Connection[Any, Any]", *arguments: Any) -> None:
+def _run(
+    serve: Callable[..., None],
+    pipe: "Connection[Any, Any]",
+    variables: dict[str, str],
+    *arguments: Any,
+) -> None:
+    os.environ.update(variables)  # The server's are as old as it is.
     for request in (signal.SIGINT, signal.SIGTERM):  # The parent saves first, and then ends us.
         signal.signal(request, signal.SIG_IGN)
     link = Link(pipe)

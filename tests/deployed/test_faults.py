@@ -13,26 +13,32 @@ from processes import endless_job, findings_of, probe_job, toy_job, wait_for, wa
 
 CARTPOLE = {
     "algorithm": "a2c",
-    "env": "CartPole-v1",
+    "env": {"id": "CartPole-v1", "wrappers": ["probe_envs:braked"]},
     "seed": 0,
-    "total_steps": 100_000,
-    "evaluation": {"episodes": 2},
-    "checkpoints": {"every_steps": 5000},
+    "total_steps": 16_000,
+    "evaluation": {"episodes": 2, "every_steps": 4000},
+    "checkpoints": {"every_steps": 2000},
     "max_retries": 9,
 }
 HOPPER = {
     "algorithm": {"name": "sac", "learning_starts": 3000, "batch_size": 32, "buffer_size": 6000},
-    "env": {"id": "Hopper-v5", "num_envs": 4},
+    "env": {"id": "Hopper-v5", "num_envs": 4, "wrappers": ["probe_envs:braked"]},
     "network": {"hidden": [32]},
-    "total_steps": 20_000,
+    "total_steps": 10_000,
     "evaluation": {"episodes": 1, "every_steps": 5000},
     "checkpoints": {"every_seconds": 0.5},
 }
 
 
 @pytest.fixture
-def cluster(home, deployed):
-    with Cluster(home, deployed) as started:
+def brake(tmp_path):
+    (file := tmp_path / "brake").touch()
+    return file
+
+
+@pytest.fixture
+def cluster(home, deployed, brake):
+    with Cluster(home, deployed | {"TEST_BRAKE": str(brake)}) as started:
         yield started
 
 
@@ -48,7 +54,7 @@ def wait_for_checkpoint(job, past=0):
 
 
 @pytest.mark.parametrize("spec", [CARTPOLE, HOPPER], ids=["a2c", "sac"])
-def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, tmp_path, spec):
+def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, brake, tmp_path, spec):
     api, worker = cluster.api(), cluster.worker()
     job = api.client().submit(spec)
 
@@ -59,6 +65,7 @@ def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, tmp_pat
     worker.process.kill()
     api.process.kill()
     wait_for(lambda: not worker.family())
+    brake.unlink()
     cluster.api()
     cluster.worker()
 
@@ -66,7 +73,7 @@ def test_killing_the_job_the_worker_and_the_api_changes_nothing(cluster, tmp_pat
     assert_equals_an_unbroken_run(job, tmp_path)
 
 
-def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, tmp_path):
+def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, brake, tmp_path):
     client, other_replica = cluster.client(), cluster.api(port=0).client()
     first = cluster.worker()
     job = wait_until_training(client.submit(CARTPOLE, checkpoints={}, max_retries=0))
@@ -78,13 +85,14 @@ def test_sigterm_hands_the_job_to_another_worker_for_free(cluster, tmp_path):
     assert job.waiting_reason.startswith("No worker is running")
     assert client.workers() == []
 
+    brake.unlink()
     cluster.worker()
     job = other_replica.job(job.id).wait()
     assert (job.attempt, job.retries, job.resumed_exactly) == (2, 0, True)
     assert_equals_an_unbroken_run(job, tmp_path)
 
 
-def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, tmp_path):
+def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, brake, tmp_path):
     client, frozen = cluster.client(), cluster.worker()
     job = client.submit(CARTPOLE)
     wait_for_checkpoint(job)
@@ -96,6 +104,7 @@ def test_a_worker_that_thaws_after_its_lease_can_write_nothing(cluster, tmp_path
     frozen.wait_for_output("no longer ours")
 
     assert not frozen.job_processes()
+    brake.unlink()
     assert job.wait().attempt == 2
     assert_equals_an_unbroken_run(job, tmp_path)
 
@@ -122,13 +131,16 @@ def test_jobs_run_with_no_broker_at_all(cluster, redis):
         redis.start()
 
 
-def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(cluster, postgres, tmp_path):
+def test_postgresql_going_away_for_longer_than_a_lease_costs_no_retry(
+    cluster, brake, postgres, tmp_path
+):
     client = cluster.client()
     cluster.worker()
     job = client.submit(CARTPOLE, max_retries=0)
     wait_for_checkpoint(job)
 
     postgres.kill()
+    brake.unlink()
     try:
         back_at = time.monotonic() + 7
         while time.monotonic() < back_at:
@@ -160,17 +172,18 @@ def wait_for_log(job, words):
     wait_for(lambda: any(words in line.text for line in job.logs()))
 
 
-def test_training_outlasts_storage_that_is_down(cluster, relay, tmp_path):
+def test_training_outlasts_storage_that_is_down(cluster, brake, relay, tmp_path):
     cluster.variables["AWS_ENDPOINT_URL"] = relay.url
     client = cluster.client()
     cluster.worker()
-    job = client.submit(CARTPOLE, total_steps=40_000, max_retries=0)
+    job = client.submit(CARTPOLE, max_retries=0)
     wait_for_checkpoint(job)
 
     relay.cut()
+    brake.unlink()
     with pytest.raises(rlyard.ApiError, match="storage is unavailable"):
         job.download_policy(tmp_path)
-    wait_for_log(job, "Could not store the checkpoint of step 40,000")
+    wait_for_log(job, "Could not store the checkpoint of step 16,000")
     assert job.refresh().state == "running"
     relay.mend()
 
@@ -203,8 +216,8 @@ def test_training_outlasts_storage_that_is_full(home, small_disk, tmp_path):
     with Cluster(home, {"RLYARD_STORAGE_URL": str(small_disk)}) as cluster:
         client = cluster.client()
         cluster.worker()
-        job = client.submit(CARTPOLE, total_steps=10_000, max_retries=0)
-        wait_for_log(job, "Could not store the checkpoint of step 10,")
+        job = client.submit(CARTPOLE, max_retries=0)
+        wait_for_log(job, "Could not store the checkpoint of step 16,000")
         assert (job.refresh().state, job.checkpoints()) == ("running", [])
         (small_disk / "ballast").unlink()
         assert_equals_an_unbroken_run(job.wait(), tmp_path)

@@ -1,8 +1,10 @@
+from contextlib import suppress
+
 import httpx
 import pytest
 
 import rlyard
-from processes import serve
+from processes import serve, wait_for
 from rlyard_api.server import ApiServer
 
 
@@ -25,9 +27,9 @@ def idle_client(api):
         yield client
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    """`rlyard serve` with two slots, shared by a module's tests."""
+    """`rlyard serve` with two slots, shared by every test that needs a worker and no more."""
     home = tmp_path_factory.mktemp("service") / "home"
     with serve(home, AWS_SECRET_ACCESS_KEY="secret", RLYARD_LEASE_SECONDS="30") as command:
         command.wait_for_output("Serving")
@@ -39,4 +41,6 @@ def client(service):
     with service.client() as connected:
         yield connected
         for job in connected.jobs(state=["queued", "running"]):
-            job.cancel()
+            with suppress(rlyard.ConflictError):  # It has just finished.
+                job.cancel()
+    wait_for(lambda: not service.busy_processes())

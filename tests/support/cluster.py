@@ -27,7 +27,7 @@ class Cluster(ExitStack):
         with self._own_variables():
             store = self.enter_context(embedded.open_store(self.home))
         api = self.enter_context(embedded.ApiServer(store, "127.0.0.1", 0))
-        return self.enter_context(rlyard.Client(api.url))
+        return self.enter_context(rlyard.Client(api.url, retries=0))
 
     def _own_variables(self):
         return patch.dict(os.environ, environment(self.home, **self.variables), clear=True)

@@ -1,9 +1,10 @@
-"""An environment that reports on the process it runs in. Name it as `probe_envs:Probe-v0`."""
+"""An environment that reports on the process it runs in, and a wrapper that holds a job back."""
 
 import ctypes
 import json
 import os
 import sys
+import time
 
 import gymnasium as gym
 import threadpoolctl
@@ -40,6 +41,22 @@ def _findings():
         "omp": os.environ["OMP_NUM_THREADS"],
         "gpu": os.environ["CUDA_VISIBLE_DEVICES"],
     }
+
+
+def braked(env):
+    """Slow while the file in TEST_BRAKE exists, so that a short job outlasts what a test does.
+
+    It adds no layer, since an unknown wrapper would rule an exact resume out.
+    """
+    plain_step = env.step
+
+    def step(action):
+        if os.access(os.environ.get("TEST_BRAKE", ""), os.F_OK):
+            time.sleep(0.001)
+        return plain_step(action)
+
+    env.step = step
+    return env
 
 
 gym.register("Probe-v0", entry_point=Probe, disable_env_checker=True)

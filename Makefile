@@ -4,10 +4,10 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test lint format bench scores scale chaos servers check-install search stubs snapshots reference constraints
+.PHONY: help demo serve test lint format bench scores scale chaos servers check-install search dashboard-speed stubs snapshots reference constraints
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/.base ## Train CartPole through the embedded service
 	$(BIN)/rlyard run examples/cartpole.yaml
@@ -42,6 +42,9 @@ chaos: $(VENV)/.dev servers ## Run 200 jobs under random faults
 
 search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/search.py
+
+dashboard-speed: $(VENV)/.dev ## Time the dashboard with 100,000 jobs and a million points
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/dashboard.py
 
 check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
 	scripts/check-install.sh $(BIN)/python

@@ -201,7 +201,7 @@ BIG_SAC = {"algorithm": {"name": "sac", "buffer_size": 2000}, "env": "X"}
             SPEC | {"algorithm": {"name": "a2c", "rollout_steps": 200}},
             422,
         ),
-        ({"max_envs": 8}, SPEC | {"algorithm": "a3c"}, 422),
+        ({"max_envs": 16}, SPEC | {"algorithm": {"name": "a3c", "actors": 3}}, 422),
     ],
 )
 @pytest.mark.parametrize("variables", [{}])

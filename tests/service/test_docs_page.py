@@ -1,9 +1,7 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from processes import need_program
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+from browsing import chromium
 
 
 @pytest.mark.parametrize("variables", [{}])
@@ -17,8 +15,7 @@ def test_the_api_page_submits_a_job_with_no_network(api, idle_client):
             trouble.append(route.request.url)
             route.abort()
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=need_program("chromium"), args=QUIET)
+    with chromium() as browser:
         page = browser.new_page()
         page.set_default_timeout(100_000)
         page.route("**/*", keep_local)
@@ -27,8 +24,7 @@ def test_the_api_page_submits_a_job_with_no_network(api, idle_client):
         page.get_by_text("Create Job").click()
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text("queued", timeout=30_000)
-        browser.close()
+        expect(page.locator(".live-responses-table")).to_contain_text("queued")
 
     assert trouble == []
     assert [job.spec["env"] for job in idle_client.jobs()] == [{"id": "CartPole-v1"}]

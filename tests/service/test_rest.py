@@ -267,10 +267,11 @@ def test_health(http, store):
 
 def test_algorithms_come_with_settings_and_presets(idle_client):
     found = {each.name: each for each in idle_client.algorithms()}
+    every_space = ["Discrete", "Box", "MultiDiscrete", "MultiBinary", "Dict", "Tuple"]
     assert {name: each.action_spaces for name, each in found.items()} == {
-        "a2c": ["Discrete", "Box"],
-        "a3c": ["Discrete", "Box"],
-        "sac": ["Box"],
+        "a2c": every_space,
+        "a3c": every_space,
+        "sac": ["Discrete", "Box"],
     }
     assert found["sac"].settings["properties"]["tau"]["maximum"] == 1
     assert found["sac"].presets["continuous"]["network"]["hidden"] == [256, 256]

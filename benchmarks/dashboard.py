@@ -11,20 +11,19 @@ from rlyard_schemas.metrics import Metric
 from scale import LARGE, POINTS, Site, report
 from staging import end, record, start
 
-ROUNDS = 7
+ROUNDS = 5
 TARGET_MS = 1000
+SETTLE_MS = 1000  # Chromium is still busy for a moment after it has opened a window.
 NAMES = (Metric.EVAL_RETURN_MEAN, Metric.EPISODE_RETURN)
 BATCH = 20_000
 
-# Notes the time of the first frame after `count` elements match. It runs before the page's scripts.
-STOPWATCH = """
-window.shown = (selector, count) => new Promise((resolve) => {
+# Gives the time just after the first frame in which `count` elements match.
+STOPWATCH = """([selector, count]) => new Promise((resolve) => {
     const check = () => document.querySelectorAll(selector).length >= count
         ? setTimeout(() => resolve(performance.now()))
         : requestAnimationFrame(check);
     requestAnimationFrame(check);
-});
-"""
+})"""
 
 
 def add_long_job(store):
@@ -43,23 +42,42 @@ def add_page_of_curves(store):
         end(store, job)
 
 
-def milliseconds_until(context, url, selector, count):
-    """From the start of the navigation, so the page's own loading counts."""
+def time_loading(context, url, selector, count):
+    """In a new tab, from the start of the navigation, so the page's own loading counts."""
     with context.new_page() as page:
-        page.add_init_script(f"{STOPWATCH} window.done = shown({selector!r}, {count});")
+        page.wait_for_timeout(SETTLE_MS)
+        page.add_init_script(f"window.done = ({STOPWATCH})([{selector!r}, {count}]);")
         page.goto(url, wait_until="commit")
         return page.evaluate("window.done")
 
 
+def time_following_a_link(context, url, selector, count):
+    front_page, _, view = url.partition("#")
+    with context.new_page() as page:
+        page.goto(f"{front_page}#/compare")
+        page.wait_for_timeout(SETTLE_MS)
+        began = page.evaluate("view => (location.hash = view, performance.now())", view)
+        return page.evaluate(STOPWATCH, [selector, count]) - began
+
+
+# In this order, since the first fills the cache.
+WAYS = {
+    "on a first visit": time_loading,
+    "in a new tab": time_loading,
+    "by a link": time_following_a_link,
+}
+
+
 def measure(browser, title, *what):
-    first_visits, later_visits = [], []
+    times = {way: [] for way in WAYS}
     for _ in range(ROUNDS):
         with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-            first_visits.append(milliseconds_until(context, *what))
-            later_visits.append(milliseconds_until(context, *what))
-    first, later = median(first_visits), median(later_visits)
-    figures = f"{later:.0f} ms, and {first:.0f} ms with an empty cache, target {TARGET_MS} ms"
-    return report(f"{title}: {figures}", max(first, later) < TARGET_MS)
+            context.new_page()  # Keeps the window open.
+            for way, time_it in WAYS.items():
+                times[way].append(time_it(context, *what))
+    medians = {way: median(taken) for way, taken in times.items()}
+    figures = ", ".join(f"{taken:.0f} ms {way}" for way, taken in medians.items())
+    return report(f"{title}: {figures}, target {TARGET_MS} ms", max(medians.values()) < TARGET_MS)
 
 
 def main():

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import rlyard
 from browsing import button, link
+from processes import need_program
 from rlyard_schemas.spec.algorithms import ALGORITHMS
 from rlyard_schemas.spec.job import JobSpec
 from staging import start
@@ -52,6 +53,8 @@ def test_errors_appear_at_their_fields_and_typing_is_forgiven(page, specs):
     field(page, "name").fill("1.10")
     field(page, "labels").fill("team=a b, try = 007")
     field(page, "total_steps").fill("20 000")
+    page.locator("summary", has_text="Other").click()
+    field(page, "bundle").fill("null")
     page.locator("summary", has_text="Network").click()
     field(page, "network.hidden").fill("[32, 32")
     page.locator("summary", has_text="Network").click()
@@ -70,6 +73,7 @@ def test_errors_appear_at_their_fields_and_typing_is_forgiven(page, specs):
             "algorithm": {"name": "a2c", "gamma": 0.9},
             "env": {"id": "CartPole-v1"},
             "network": {"hidden": [32, 32]},
+            "bundle": None,
             "total_steps": 20_000,
         }
     ]
@@ -92,6 +96,7 @@ def test_a_pasted_file_is_checked_by_line_and_opens_as_a_form(page):
 
 
 def test_a_clone_and_its_two_commands_all_repeat_the_job_exactly(page, store, specs, tmp_path):
+    need_program("curl")
     arguments = {"g": 10.0, "n": 10, "big": 2**60 + 1, "no": None, "text": "1e3\nEOF\n$(touch x)"}
     job = start(
         store,

@@ -1,6 +1,7 @@
 // Calls to the REST API. Paths are relative, so a proxy may serve rlyard under a prefix.
 
 import { toQuery } from "../base/router.js";
+import { parseExactly } from "../base/yaml.js";
 import { storedKey } from "./key.js";
 
 const PATIENCE_MS = 30_000;
@@ -32,6 +33,15 @@ export const studyPath = (id, rest = "") => `v1/studies/${encodeURIComponent(id)
 
 export const get = (path, query, signal) => request(path, { query, signal });
 export const post = (path, options) => request(path, { method: "POST", ...options });
+
+/** A `read` for an answer that holds a spec which is to be submitted again. */
+export const readExactly = async (response) => parseExactly(await response.text());
+
+/** For `.catch`, where what was asked for may have been deleted meanwhile. */
+export function unlessGone(error) {
+  if (error.status !== 404) throw error;
+  return null;
+}
 
 /** Options: `method`, `query`, `body`, `headers`, `signal`, `patience` and `read(response)`. */
 export async function request(path, options) {

@@ -6,6 +6,8 @@ const english = (options) => new Intl.NumberFormat("en", options).format;
 const withMinus = (text) => text.replace(/^-/, "−");
 const fourDigits = english({ maximumSignificantDigits: 4 });
 const abridged = english({ notation: "compact", maximumSignificantDigits: 3 });
+const allDigits = english({ maximumSignificantDigits: 12 });
+const abridgedExactly = english({ notation: "compact", maximumSignificantDigits: 12 });
 
 /** 1,234,567 */
 export const whole = english({ maximumFractionDigits: 0 });
@@ -31,8 +33,8 @@ export function tick(value) {
   const size = Math.abs(value);
   if (size === 0) return "0";
   if (size < 1e-3 || size >= 1e15) return withMinus(scientific(value, 12));
-  const notation = Number(value.toPrecision(4)) === value ? "compact" : "standard";
-  return withMinus(english({ notation, maximumSignificantDigits: 12 })(value).replace("K", "k"));
+  const isShort = Number(value.toPrecision(4)) === value;
+  return withMinus((isShort ? abridgedExactly : allDigits)(value).replace("K", "k"));
 }
 
 function scientific(value, digits) {
@@ -74,10 +76,12 @@ export function ago(time) {
   return seconds < 60 ? "just now" : `${duration(seconds, 1)} ago`;
 }
 
-const local = (options) => {
-  const formatter = new Intl.DateTimeFormat(undefined, options);
-  return (time) => formatter.format(new Date(time));
-};
+/** The formatter is made on first use, since loading time zones would delay the page's start. */
+function local(options) {
+  let formatter;
+  return (time) =>
+    (formatter ??= new Intl.DateTimeFormat(undefined, options)).format(new Date(time));
+}
 
 export const dateAndTime = local({ dateStyle: "medium", timeStyle: "medium" });
 export const timeOfDay = local({ timeStyle: "medium", hourCycle: "h23" });

@@ -54,7 +54,6 @@ class Route {
   /** With `undoable`, the back button returns to how things were. */
   set(changes, { undoable = false } = {}) {
     if (parseLocation().path !== this.path) return; // The user has just left.
-
     history[undoable ? "pushState" : "replaceState"](null, "", this.link(changes));
     this.follow(parseLocation().query);
   }

@@ -99,6 +99,8 @@ export class Chart {
     this.#readout.hidden = !found;
     if (!found) return;
     patch(this.#readout, found.content);
+    this.#readout.classList.toggle("low", found.isHigh); // Out of the way of the line.
+
     const at = this.#plot.over.offsetLeft + this.#plot.valToPos(found.x, "x");
     const [width, gap] = [this.#readout.offsetWidth, 12];
     const left = at + gap + width > this.element.clientWidth ? at - gap - width : at + gap;

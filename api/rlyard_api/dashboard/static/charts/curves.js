@@ -84,10 +84,8 @@ export class Curves {
       const placed = this.#along(view.axis, points);
       const inView = around(placed, view.zoom);
       if (inView.length >= enough) break;
-      const [after, until] = [
-        indexAt(placed, view.zoom[0]) ? inView[0].step : -1,
-        inView.at(-1).step,
-      ];
+      const after = indexAt(placed, view.zoom[0]) > 0 ? inView[0].step : -1;
+      const until = inView.at(-1).step;
       const query = { names: name, after_step: after, until_step: until, max_points: RESOLUTION };
       finest = (await fetchSeries(this.#job, query, signal)).get(name) ?? [];
       points = [

@@ -8,8 +8,8 @@ import { HORIZONTAL } from "./scales.js";
 
 const NEAR = 0.02; // Of the range in view.
 
-/** `{x, content}` for the point nearest to `cursor`, with each line that reaches it. */
-export function readout({ lines, range: [from, to], axis }, cursor) {
+/** `{x, isHigh, content}` for the point nearest to `cursor`, with each line that reaches it. */
+export function readout({ lines, range: [from, to], axis, scale }, cursor) {
   const closest = lines.flatMap(({ points }) => nearest(points, cursor) ?? []);
   const { x } =
     nearest(
@@ -24,7 +24,8 @@ export function readout({ lines, range: [from, to], axis }, cursor) {
     .sort((a, b) => b.point.value - a.point.value);
   const resumed = lines.some(({ marks = [] }) => marks.some((mark) => Math.abs(mark - x) <= slack));
   const title = h("div.title", HORIZONTAL[axis].describe(x), resumed && " · resumed here");
-  return { x, content: [title, rows.map((row) => describe(row, lines.length > 1))] };
+  const isHigh = scale.place(rows[0].point.smooth) > 0.5;
+  return { x, isHigh, content: [title, rows.map((row) => describe(row, lines.length > 1))] };
 }
 
 function describe({ line, point: { value, low, high } }, isNamed) {

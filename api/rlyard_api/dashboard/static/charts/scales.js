@@ -5,7 +5,7 @@ import { duration, tick, whole } from "../base/format.js";
 import { extent } from "./points.js";
 
 const MARGIN = 0.06;
-const ROUND = [1, 2, 5, 10];
+const ROUND = [1, 2, 2.5, 5, 10];
 const ROUND_SECONDS = [
   1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400,
 ];
@@ -81,13 +81,13 @@ function spread(candidates, place, gap) {
 /** How to mark off, label and read out each kind of horizontal axis. */
 export const HORIZONTAL = {
   steps: {
-    increment: (rough) => Math.max(roundStep(rough), 1),
+    increment: (rough) => Math.max(Math.floor(roundStep(rough)), 1),
     label: tick,
     describe: (x) => `Step ${whole(x)}`,
   },
   time: {
     increment: (rough) =>
-      ROUND_SECONDS.find((each) => each >= rough) ?? 86400 * roundStep(rough / 86400),
+      ROUND_SECONDS.find((each) => each >= rough) ?? 86400 * Math.floor(roundStep(rough / 86400)),
     label: (x) => duration(x, 4),
     describe: (x) => `${duration(x, 4)} after the start`,
   },

@@ -1,6 +1,6 @@
 // Several jobs on the same charts, with the settings that differ.
 
-import { get, jobPath } from "../../api/client.js";
+import { get, jobPath, unlessGone } from "../../api/client.js";
 import { titleOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
@@ -23,12 +23,9 @@ export function compareView(route) {
   const missing = new Set();
 
   async function find(id, signal) {
-    if (missing.has(id)) return [];
-    return get(jobPath(id), {}, signal).catch((error) => {
-      if (error.status !== 404) throw error;
-      missing.add(id);
-      return [];
-    });
+    const job = !missing.has(id) && (await get(jobPath(id), {}, signal).catch(unlessGone));
+    if (!job) missing.add(id);
+    return job || [];
   }
 
   async function refresh(signal) {

@@ -1,6 +1,6 @@
 // Recordings of evaluations: one player, and a button for each.
 
-import { get, jobPath } from "../../api/client.js";
+import { get, jobPath, unlessGone } from "../../api/client.js";
 import { fetchFile, saveFile } from "../../api/files.js";
 import { isActive } from "../../api/job.js";
 import { h, patch } from "../../base/dom.js";
@@ -16,7 +16,9 @@ export function videosTab({ route, signal }) {
 
   async function play(job, video, current) {
     if (video.id === playing.id) return;
-    const blob = await fetchFile(jobPath(job.id, `/videos/${video.id}`), {}, current);
+    const path = jobPath(job.id, `/videos/${video.id}`);
+    const blob = await fetchFile(path, {}, current).catch(unlessGone);
+    if (!blob) return;
     URL.revokeObjectURL(player.src);
     Object.assign(player, { src: URL.createObjectURL(blob), muted: true, hidden: false });
     player.autoplay = !matchMedia("(prefers-reduced-motion)").matches;
@@ -49,7 +51,7 @@ export function videosTab({ route, signal }) {
           h("span.hint", "Evaluation at step"),
           toggleGroup("Evaluation at step", steps),
         ),
-        actionButton("Download", "download", save),
+        playing.blob && actionButton("Download", "download", save),
       ),
     );
   }

@@ -1,5 +1,6 @@
 // The small learning curves of the table.
 
+import { unlessGone } from "../../api/client.js";
 import { stampOf } from "../../api/job.js";
 import { fetchSeries } from "../../charts/curves.js";
 import { RETURNS } from "../../charts/subjects.js";
@@ -26,13 +27,9 @@ export class Previews {
   }
 
   async #fetch(job, signal) {
-    const series = await fetchSeries(job, { names: RETURNS, max_points: POINTS }, signal).catch(
-      (error) => {
-        if (error.status !== 404) throw error;
-        return new Map(); // The job has just been deleted.
-      },
-    );
-    const [evaluated = [], trained] = RETURNS.map((name) => series.get(name));
+    const query = { names: RETURNS, max_points: POINTS };
+    const series = await fetchSeries(job, query, signal).catch(unlessGone);
+    const [evaluated = [], trained] = RETURNS.map((name) => series?.get(name));
     const points = evaluated.length >= FEWEST_EVALUATIONS ? evaluated : (trained ?? evaluated);
     this.#held.set(job.id, { stamp: stampOf(job), points });
   }

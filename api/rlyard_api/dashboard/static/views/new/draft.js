@@ -1,9 +1,8 @@
 // A job that is being written: its editor, the service's verdict on it, and the way to submit it.
 
-import { ApiError, post } from "../../api/client.js";
+import { ApiError, post, readExactly } from "../../api/client.js";
 import { debounce, h, patch } from "../../base/dom.js";
 import { go } from "../../base/router.js";
-import { parseExactly } from "../../base/yaml.js";
 import { toggle, toggleGroup } from "../../widgets/buttons.js";
 import { pageHead } from "../../widgets/facts.js";
 import { icon } from "../../widgets/icons.js";
@@ -13,6 +12,9 @@ import { toTexts } from "./fields.js";
 import { fileEditor } from "./file.js";
 import { formEditor } from "./form.js";
 
+const VALIDATE = { query: { validate_only: true } };
+
+/** An editor gives `{element, text(), parameters(), isStarted(), mark(errors), reveal(problem)}`. */
 export function draft(route, schemas, signal) {
   const [head, slot, terminal] = [h("div"), h("div"), h("div.stack")];
   const verdict = h("div.verdict", { role: "status" });
@@ -38,52 +40,47 @@ export function draft(route, schemas, signal) {
 
   /** Only a valid file can be laid out as a form. Any other stays as it is, so nothing is lost. */
   async function toForm() {
-    const answer = editor.isStarted()
-      ? await send({ validate_only: true }, { reveal: true })
-      : { spec: {} };
-    if (!answer) return;
+    const editsBefore = edits;
+    const answer = editor.isStarted() ? await send(VALIDATE, true) : { spec: {} };
+    if (!answer || edits !== editsBefore) return;
     route.replace(toTexts(answer.spec, schemas));
     open(false);
   }
 
   /** The service's answer, or null once its refusal is on the page. */
-  async function send(query, { reveal = false, headers } = {}) {
+  async function send(options, goToProblem) {
     const [body, asker] = [editor.text(), editor];
     const isCurrent = () => editor === asker && editor.text() === body;
     try {
-      const read = async (response) => parseExactly(await response.text());
-      const answer = await post("v1/jobs", { query, body, headers, read });
-      if (isCurrent())
-        patch(verdict, editor.mark([]), h("p.valid", icon("succeeded"), "The settings are valid."));
+      const answer = await post("v1/jobs", { ...options, body, read: readExactly });
+      if (isCurrent()) approve();
       return signal.aborted ? null : answer;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      if (isCurrent()) object(error, reveal);
+      if (isCurrent()) refuse(error, goToProblem);
       return null;
     }
   }
 
-  function object({ message, errors }, reveal) {
+  function approve() {
+    editor.mark([]);
+    patch(verdict, h("p.valid", icon("succeeded"), "The settings are valid."));
+  }
+
+  function refuse({ message, errors }, goToProblem) {
     const problems = editor.mark(errors);
-    const item = (problem) => {
-      const where = h(
-        "button.link",
-        { type: "button", onclick: () => editor.reveal(problem) },
-        problem.where,
-      );
-      return h("p.problem", problem.where && [where, " "], prose(problem.detail));
-    };
-    patch(verdict, problems.length ? problems.map(item) : h("p.problem", prose(message)));
-    if (reveal && problems.length) editor.reveal(problems[0]);
+    const listed = problems.length ? problems : [{ detail: message }];
+    patch(
+      verdict,
+      listed.map((problem) => problemLine(problem, () => editor.reveal(problem))),
+    );
+    if (goToProblem && problems.length) editor.reveal(problems[0]);
   }
 
   async function onsubmit(event) {
     event.preventDefault();
     // Pressing twice, or again after an answer was lost, makes one job.
-    const job = await send(
-      {},
-      { reveal: true, headers: { "Idempotency-Key": `${nonce}-${edits}` } },
-    );
+    const job = await send({ headers: { "Idempotency-Key": `${nonce}-${edits}` } }, true);
     if (job) go(`/jobs/${job.id}`);
   }
 
@@ -96,7 +93,7 @@ export function draft(route, schemas, signal) {
     patch(terminal, commands(editor.text()));
   }
 
-  const onchange = () => editor.isStarted() && send({ validate_only: true });
+  const onchange = () => editor.isStarted() && send(VALIDATE, false);
 
   open(route.query.has("yaml"));
   const aside = h(
@@ -111,4 +108,9 @@ export function draft(route, schemas, signal) {
     head,
     h("form.draft", { novalidate: true, onsubmit, oninput, onchange }, slot, aside),
   );
+}
+
+function problemLine({ where, detail }, onclick) {
+  const place = Boolean(where) && [h("button.link", { type: "button", onclick }, where), " "];
+  return h("p.problem", place, prose(detail));
 }

@@ -1,6 +1,6 @@
 // The fields of the form, worked out from the API's JSON schema of a job.
 //
-// A field is `{name, path, description, fallback, choices, types}`. Its name is its dotted path.
+// A field is `{name, path, description, fallback, choices, types, takesNull}`. Its name is its dotted path.
 
 import { ungrouped } from "../../base/format.js";
 import { inline, settingsOf, Verbatim } from "../../base/yaml.js";
@@ -20,7 +20,8 @@ function choicesOf(form) {
 function toField(path, schema, schemas) {
   const all = formsOf(schema, schemas);
   const forms = all.filter(({ type }) => type !== "null");
-  const canBeCleared = forms.length < all.length && schema.default !== null;
+  const takesNull = forms.length < all.length;
+  const canBeCleared = takesNull && schema.default !== null;
   return {
     name: path.join("."),
     path,
@@ -30,6 +31,7 @@ function toField(path, schema, schemas) {
       ? [...forms.flatMap(choicesOf), ...(canBeCleared ? ["null"] : [])]
       : null,
     types: [...new Set(forms.map(({ type }) => type))],
+    takesNull,
   };
 }
 
@@ -58,6 +60,7 @@ const isOnly = ({ types }, type) => types.length === 1 && types[0] === type;
 
 /** What goes into the job file for the text in a field. The service judges it. */
 export function toValue(field, text) {
+  if (field.takesNull && text === "null") return null;
   if (isOnly(field, "string")) return text;
   if (isOnly(field, "array")) return new Verbatim(text.startsWith("[") ? text : `[${text}]`);
   if (isOnly(field, "object"))

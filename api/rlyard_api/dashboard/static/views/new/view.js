@@ -1,11 +1,10 @@
 // A new job, from the form or a pasted file. The service does all the checking.
 
 import { schemas } from "../../api/catalog.js";
-import { ApiError, jobPath, request, studyPath } from "../../api/client.js";
+import { ApiError, jobPath, readExactly, request, studyPath } from "../../api/client.js";
 import { persist } from "../../api/poll.js";
 import { h } from "../../base/dom.js";
 import { setTitle } from "../../base/router.js";
-import { parseExactly } from "../../base/yaml.js";
 import { pageHead } from "../../widgets/facts.js";
 import { loading, refusal } from "../../widgets/notices.js";
 import { draft } from "./draft.js";
@@ -39,7 +38,7 @@ export function newJobView(route) {
 
 /** The spec that a link asks to start from: another job's, or the winner's of a study. */
 async function findModel({ query }, signal) {
-  const options = { signal, read: async (response) => parseExactly(await response.text()) };
+  const options = { signal, read: readExactly };
   if (query.has("winner"))
     return (await request(studyPath(query.get("winner")), options)).best?.job;
   if (!query.has("clone")) return null;

@@ -16,7 +16,7 @@ import psutil
 import rlyard
 from local_service import local_service
 
-STARTS = 15
+STARTS = 9
 WATCHED_SECONDS = 20
 JOBS = {"a2c": "CartPole-v1", "sac": "Pendulum-v1", "a3c": "CartPole-v1"}
 

@@ -13,6 +13,12 @@ from rlyard_store.tables.jobs import checkpoints, jobs
 
 ALL_JOBS = "jobs"
 
+_NEWEST_FIRST = (
+    checkpoints.select()
+    .where(checkpoints.c.job == sa.bindparam("job"))
+    .order_by(checkpoints.c.step.desc())
+)
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -42,7 +48,6 @@ def unpack_files(packed: dict[str, Any]) -> dict[str, StoredFile]:
 
 
 def newest_first(connection: sa.Connection, job: Row) -> list[Saved]:
-    query = checkpoints.select().where(checkpoints.c.job == job.serial)
     return [
         Saved(
             row.id,
@@ -52,7 +57,7 @@ def newest_first(connection: sa.Connection, job: Row) -> list[Saved]:
             unpack_files(row.files),
             row.created_at,
         )
-        for row in connection.execute(query.order_by(checkpoints.c.step.desc()))
+        for row in connection.execute(_NEWEST_FIRST, {"job": job.serial})
     ]
 
 

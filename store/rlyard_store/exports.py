@@ -20,15 +20,25 @@ from rlyard_store.tables.operations import workers
 # The cause of a failure may pass, as an outage of a package index does.
 FAILURE_SECONDS = 30.0
 
+# Built once, since each request for actions runs `_FIND`.
+_IS_NAMED = sa.and_(
+    exports.c.checkpoint == sa.bindparam("checkpoint_id"),
+    exports.c.deterministic == sa.bindparam("is_deterministic"),
+)
+_IS_OLD_FAILURE = sa.and_(
+    exports.c.error.is_not(None), exports.c.finished_at < Now() - sa.bindparam("seconds")
+)
+_FIND = exports.select().where(_IS_NAMED, sa.not_(_IS_OLD_FAILURE))
+
 
 def find(connection: sa.Connection, checkpoint_id: str, deterministic: bool) -> Row | None:
-    query = exports.select().where(_of(checkpoint_id, deterministic), sa.not_(_is_old_failure()))
-    return connection.execute(query).one_or_none()
+    return connection.execute(_FIND, _naming(checkpoint_id, deterministic)).one_or_none()
 
 
 def request(connection: sa.Connection, checkpoint_id: str, deterministic: bool) -> None:
     """Raises IntegrityError if it has just been requested, or the checkpoint has just gone."""
-    connection.execute(exports.delete().where(_of(checkpoint_id, deterministic), _is_old_failure()))
+    outdated = exports.delete().where(_IS_NAMED, _IS_OLD_FAILURE)
+    connection.execute(outdated, _naming(checkpoint_id, deterministic))
     values = {"id": new_id("export"), "checkpoint": checkpoint_id, "deterministic": deterministic}
     connection.execute(exports.insert().values(**values, created_at=Now()))
 
@@ -69,9 +79,9 @@ def forget(connection: sa.Connection, export_id: str) -> None:
     connection.execute(exports.delete().where(exports.c.id == export_id))
 
 
-def _of(checkpoint_id: str, deterministic: bool) -> sa.ColumnElement[bool]:
-    return sa.and_(exports.c.checkpoint == checkpoint_id, exports.c.deterministic == deterministic)
-
-
-def _is_old_failure() -> sa.ColumnElement[bool]:
-    return sa.and_(exports.c.error.is_not(None), exports.c.finished_at < Now() - FAILURE_SECONDS)
+def _naming(checkpoint_id: str, deterministic: bool) -> dict[str, Any]:
+    return {
+        "checkpoint_id": checkpoint_id,
+        "is_deterministic": deterministic,
+        "seconds": FAILURE_SECONDS,
+    }

@@ -5,15 +5,18 @@ import pytest
 import rlyard
 from processes import toy_job, wait_for
 
+CRASH = {"trouble": "segfault", "at": 20}  # Past the trial that a job begins with.
+UNBOUNDED = {"id": "toy_envs:Spaced-v0", "kwargs": {"kind": "unbounded_actions"}}
+
 
 @pytest.mark.parametrize(
     ("spec", "code", "words", "traced"),
     [
         ({"algorithm": "a2c", "env": "CartPol-v1"}, "unknown_env", "mean CartPole-v1?", None),
-        ({"algorithm": "sac", "env": "CartPole-v1"}, "unsupported_space", "Use a2c", None),
+        ({"algorithm": "sac", "env": UNBOUNDED}, "unsupported_space", "a2c", None),
         (toy_job(env={"trouble": "raise"}), "env_error", "the pump is dry", "toy_envs.py"),
-        (toy_job(env={"trouble": "segfault"}), "crashed", "SIGSEGV", "toy_envs.py"),
-        (toy_job("a3c", env={"trouble": "segfault"}), "crashed", "SIGSEGV", "toy_envs.py"),
+        (toy_job(env=CRASH), "crashed", "SIGSEGV", "toy_envs.py"),
+        (toy_job("a3c", env=CRASH), "crashed", "SIGSEGV", "toy_envs.py"),
         (toy_job(env={"trouble": "exit"}), "crashed", "exited with status 3", None),
     ],
     ids=["unknown env", "misfit", "exception", "crash", "crash of an actor", "exit"],

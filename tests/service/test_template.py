@@ -8,7 +8,7 @@ from rlyard_workers.processes import launcher
 
 def test_each_job_has_a_fresh_process_in_its_own_group_with_its_own_threads(client, service):
     jobs = [client.submit(probe_job(resources={"cpus": cpus})).wait() for cpus in (2, 1)]
-    found = [findings_of(job) for job in jobs]  # Each reports only if no step came before it.
+    found = [findings_of(job) for job in jobs]
     assert [(each["threads"], each["omp"], each["is_forked"]) for each in found] == [
         ([2], "2", True),
         ([1], "1", True),

@@ -12,19 +12,20 @@ import torch
 
 from toy_envs import Constant
 
-STEPS = []  # Of every Probe in this process.
+IMPORTED_IN = os.getpid()
+REPORT_AT = 20  # Past the trial that a job begins with.
 
 
 class Probe(Constant):
     def __init__(self, crash_at=None):
         super().__init__(terminate_at=10)
-        self.crash_at = crash_at
+        self.crash_at, self.lifetime = crash_at, 0
 
     def step(self, action):
-        if not STEPS:
+        self.lifetime += 1
+        if self.lifetime == REPORT_AT:
             print("probe", json.dumps(_findings()))
-        STEPS.append(action)
-        if len(STEPS) == self.crash_at:
+        if self.lifetime == self.crash_at:
             libc = ctypes.CDLL(None)
             libc.printf(b"last words from C, with no new line")
             libc.abort()
@@ -34,7 +35,7 @@ class Probe(Constant):
 def _findings():
     pools = threadpoolctl.threadpool_info()
     return {
-        "pid": os.getpid(),
+        "pid": IMPORTED_IN,
         "group": os.getpgrp(),
         "is_forked": sys.argv[0].endswith("template.py"),
         "threads": sorted({torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}),

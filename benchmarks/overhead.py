@@ -25,7 +25,7 @@ def seconds_to_train(client: rlyard.Client, **settings: Any) -> float:
     """From before the request to the first metric, which follows the first steps."""
     brief = {"total_steps": 64, "metrics": {"every_steps": 1}, "evaluation": {"episodes": 1}}
     began = time.time()
-    job = client.submit(brief | settings).wait()
+    job = client.submit(brief, **settings).wait()
     return min(series.times[0] for series in job.metrics().series.values()) - began
 
 

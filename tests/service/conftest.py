@@ -17,7 +17,7 @@ def api(store):
 
 @pytest.fixture
 def http(api):
-    with httpx.Client(base_url=api.url, trust_env=False, timeout=30) as client:
+    with httpx.Client(base_url=api.url, trust_env=False, timeout=30, verify=False) as client:
         yield client
 
 

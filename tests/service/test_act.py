@@ -73,7 +73,8 @@ def elaborate():
     inputs |= {"episode_start": ("BOOL", []), "action_masks": ("BOOL", [2])}
     outputs = {"a": pair, "b": ("INT64", []), "c": ("INT8", [2]), "next_state": pair}
     trees = {"type": "Dict", "spaces": parts}, {"type": "Tuple", "spaces": acts}
-    return Model(onnx_file(*trees, inputs, nodes, outputs, state_size=2, mask_size=2))
+    masks = {"mask_size": 2, "mask_input": "action_masks", "choices": [2]}
+    return Model(onnx_file(*trees, inputs, nodes, outputs, state_size=2, **masks))
 
 
 GOOD = {"stock": [1, 2.5], "when": [3]}
@@ -136,6 +137,20 @@ def test_a_wrong_observation_is_pointed_at(elaborate, fields, pointer, words):
 def test_the_rest_of_a_request_is_checked_too(elaborate, fields, words):
     with pytest.raises(RefusalError, match=words):
         elaborate.act(ActRequest(**{"observations": [GOOD]} | fields))
+
+
+def test_masks_in_the_observation_must_allow_something_of_each_choice():
+    name, stacked = "observation.action_mask", ("INT8", [2, 5])
+    seen = {"type": "Dict", "spaces": {"action_mask": leaf("Box", name, [2, 5], "int8")}}
+    graph = {name: stacked}, [helper.make_node("Identity", [name], ["action"])], {"action": stacked}
+    action = leaf("Box", "action", [2, 5], "int8")
+    model = Model(onnx_file(seen, action, *graph, mask_input=name, choices=[2, 3]))
+    good, bad = ({"action_mask": [[0] * 5, [first, 0, 0, 1, 0]]} for first in (1, 0))
+    assert model.act(ActRequest(observations=good))[0] == good["action_mask"]
+    with pytest.raises(RefusalError, match=r"observations\.1\.action_mask: must allow .* choice 0"):
+        model.act(ActRequest(observations=[good, bad]))
+    with pytest.raises(RefusalError, match="the observation's action_mask holds them"):
+        model.act(ActRequest(observations=good, action_masks=[1] * 5))
 
 
 def test_the_cache_holds_the_policies_used_last_within_its_limit():

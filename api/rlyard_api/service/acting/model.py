@@ -42,6 +42,7 @@ class Model:
             raise refuse(("observations",), f"must hold 1 to {MAX_OBSERVATIONS:,}, not {count:,}")
         feed = trees.to_tensors(self._about["observation"], _rows(request, "observations", count))
         feed |= self._memory(request, count) | self._masks(request, count) | self._noise(count)
+        self._check_masks(feed, count)
 
         results = self._session.run(None, {name: feed[name] for name in self._inputs})
         if not all(np.isfinite(each).all() for each in results):
@@ -59,15 +60,32 @@ class Model:
         return state | _column(request, "episode_start", count, [], "bool", default=False)
 
     def _masks(self, request: ActRequest, count: int | None) -> Tensors:
-        if not (size := self._about["mask_size"]):
-            if request.action_masks is not None:
-                raise refuse(("action_masks",), "cannot apply: this policy was trained without")
+        if size := self._about["mask_size"]:
+            return _column(request, "action_masks", count, [size], "bool", default=True)
+        if request.action_masks is None:
             return {}
-        masks = _column(request, "action_masks", count, [size], "bool", default=True)
-        for row in np.flatnonzero(~masks["action_masks"].any(axis=1)):
-            at = ("action_masks",) if count is None else ("action_masks", int(row))
-            raise refuse(at, "must allow at least one action")
-        return masks
+        if self._about.get("mask_input"):
+            raise refuse(
+                ("action_masks",), "must be left out: the observation's action_mask holds them"
+            )
+        raise refuse(("action_masks",), "cannot apply: this policy was trained without")
+
+    def _check_masks(self, feed: Tensors, count: int | None) -> None:
+        """The graph would answer a choice that allows nothing with an illegal action."""
+        if not (name := self._about.get("mask_input")):
+            return
+        choices = self._about["choices"]
+        flags = feed[name].reshape(count or 1, -1)[:, -sum(choices) :] != 0  # Of the latest frame.
+        allowed = np.logical_or.reduceat(flags, np.cumsum([0, *choices[:-1]]), axis=1)
+        for row, choice in np.argwhere(~allowed).tolist():
+            place = () if count is None else (row,)
+            at = (
+                (name, *place)
+                if name == "action_masks"
+                else ("observations", *place, "action_mask")
+            )
+            which = f" of choice {choice}" if len(choices) > 1 else ""
+            raise refuse(at, f"must allow at least one action{which}")
 
     def _noise(self, count: int | None) -> Tensors:
         if not (size := self._about["noise_size"]):

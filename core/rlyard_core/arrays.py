@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# A float, or a tensor of no dimensions, which the host need not wait for.
+Scalar = Any
+
 # Nested dicts and lists of arrays and JSON values.
 State = dict[str, Any]
 

@@ -14,7 +14,7 @@ from gymnasium.spaces import Box, Dict, Tuple
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.normalization import CLIP, Standardizer
+from rlyard_core.envs.normalization import Standardizer, standardized_tensor
 from rlyard_core.errors import ExportError, headline
 from rlyard_core.networks.actors import Actor
 from rlyard_core.networks.memory import Past
@@ -49,7 +49,7 @@ class _Graph(nn.Module):
         vector, frames = codec.encode(values, torch)
         if self._standardizer:
             mean, scale = (torch.asarray(each[: codec.vector_size]) for each in self._standardizer)
-            vector = ((vector - mean) * scale).clamp(-float(CLIP), float(CLIP))
+            vector = standardized_tensor(vector, mean, scale)
         masks = inputs.get("action_masks")
         if spaces.masks == MaskSource.OBSERVATION and codec.mask_part:
             masks = (

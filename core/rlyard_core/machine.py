@@ -12,6 +12,7 @@ import torch
 
 from rlyard_core.errors import TrainingError
 from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.spec.job import JobSpec
 
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -39,9 +40,17 @@ def processor(device: str) -> str:
     return f"{platform.machine()} {name} {torch.backends.cpu.get_cpu_capability()}{gpu}"
 
 
-def choose_device(wanted: str, learners: int) -> str:
-    """`auto` stays on the CPU, which has the fused back end."""
-    if wanted != "cuda":
+def choose_device(spec: JobSpec, has_images: bool) -> str:
+    """A2C's small updates are quicker on the CPU, so `auto` leaves it there unless it has a CNN."""
+    resources, name, learners = spec.resources, spec.algorithm.name, spec.resources.learners
+    if resources.device == "auto":
+        gains = (name == "sac" or (name == "a2c" and has_images)) and resources.backend != "fused"
+        return (
+            "cuda"
+            if gains and torch.cuda.is_available() and torch.cuda.device_count() >= learners
+            else "cpu"
+        )
+    if resources.device == "cpu":
         return "cpu"
     if (found := torch.cuda.device_count()) < learners:
         have = (

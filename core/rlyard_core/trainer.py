@@ -119,20 +119,21 @@ class Trainer:
         self._last_return: float | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
-        device = machine.choose_device(resources.device, resources.learners)
+        device = machine.choose_device(self._spec, bool(trial.spaces.observations.images))
         setup = Setup(self._spec, trial.spaces, user_code, device, self._window)
-        self.backend, self.device = setup.backend.name, setup.device
-        self._arithmetic = {
-            "backend": self.backend,
-            "threads": self._threads,
-            "processor": machine.processor(self.device),
-            **machine.versions(),
-        }
 
         seeding.seed_globals(setup.seed)
         with training_numerics(self._threads), ExitStack() as stack:
             self._learner = _make_learner(setup, Path(checkpoint) if checkpoint else None)
             stack.callback(self._learner.close)
+            self.device = device
+            self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
+            self._arithmetic = {
+                "backend": self.backend,
+                "threads": self._threads,
+                "processor": machine.processor(device),
+                **machine.versions(),
+            }
             self._evaluator = setup.make_evaluator()
             stack.callback(self._evaluator.close)
             self._camera = stack.enter_context(closing(Camera(user_code)))
@@ -141,6 +142,10 @@ class Trainer:
             # Why this run may differ from one that was never interrupted, or None if it cannot.
             self.inexact_reason = self._learner.start(saved and saved["learner"])
             self.inexact_reason = self.inexact_reason or trial.why_inexact
+            if device == "cuda" and (trial.spaces.observations.images or given.network.entry_point):
+                self.inexact_reason = (
+                    self.inexact_reason or "a GPU may sum convolutions in any order"
+                )
             self._has_drifted = False
             if saved:
                 self._restore(saved)

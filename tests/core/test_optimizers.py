@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from rlyard_core import TrainingError
-from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
+from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients, on_the_host
 from rlyard_core.backends import EAGER, FUSED
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
@@ -47,7 +47,9 @@ def test_equals_torch_with_clipping(backend, spec, reference):
             other.grad = torch.randn_like(other) * (0.1 if step % 2 else 3)
             mine.grad.copy_(other.grad)
         norms = clip_gradients(optimizers, 1.0)
-        assert np.hypot(*norms) == pytest.approx(nn.utils.clip_grad_norm_(theirs.parameters(), 1.0))
+        assert np.hypot(*map(float, norms)) == pytest.approx(
+            nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
+        )
         for optimizer in optimizers:
             optimizer.step(0.01)
         expected.step()
@@ -73,12 +75,12 @@ def test_averages_never_become_subnormal(backend):
         assert mean == 0 or mean >= np.finfo(np.float32).tiny
 
 
-def test_a_gradient_that_is_not_finite_is_caught_before_it_is_applied(backend):
+def test_a_gradient_that_is_not_finite_is_caught(backend):
     module = holding(1.0, 2.0)
     optimizer = Optimizer(ADAM, module, backend)
     module["w"].grad[1] = float("nan")
     with pytest.raises(TrainingError, match="diverged"):
-        clip_gradients([optimizer], None)
+        on_the_host({"norm": clip_gradients([optimizer], None)[0]})
 
 
 def test_state_goes_by_name_and_not_by_order(backend):

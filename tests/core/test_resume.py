@@ -6,7 +6,6 @@ from collections import deque
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 
 from rlyard_core import Trainer, TrainingError, machine
 from rlyard_core.envs.plain_data import decode, encode
@@ -177,31 +176,6 @@ def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, changes, words):
     Run(quick("a2c", "Pendulum-v1", total_steps=1), folder=tmp_path)
     with pytest.raises(TrainingError, match=words):
         Trainer({"algorithm": "a2c", "env": "Pendulum-v1"} | changes, start_from=tmp_path)
-
-
-@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
-def test_every_tensor_of_an_update_is_on_the_chosen_device(tmp_path, monkeypatch, algorithm):
-    """`meta` tensors hold no values, but like a GPU's they refuse to mix with the CPU's."""
-    item, cpu = torch.Tensor.item, torch.Tensor.cpu
-    monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
-    monkeypatch.setattr(torch.Tensor, "item", lambda t: 1.0 if t.is_meta else item(t))
-    monkeypatch.setattr(
-        torch.Tensor, "cpu", lambda t: torch.zeros_like(t, device="cpu") if t.is_meta else cpu(t)
-    )
-    spec = quick(algorithm, "Pendulum-v1", total_steps=66, resources={"device": "cuda"})
-    Run(spec, folder=tmp_path, stop_at=62)
-    run = Run(spec, resume=tmp_path)
-    assert (run.trainer.device, run.trainer.backend, run.finished) == ("meta", "eager", True)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
-def test_a_gpu_checkpoint_resumes_on_the_cpu_and_back(tmp_path, algorithm):
-    spec = job(algorithm, "Pendulum-v1")
-    on_gpu = spec | {"resources": {"device": "cuda"}}
-    Run(on_gpu, folder=tmp_path, stop_at=100)
-    Run(spec, resume=tmp_path, folder=tmp_path, stop_at=200)
-    assert Run(on_gpu, resume=tmp_path).finished
 
 
 def test_a_stop_does_not_wait_for_an_evaluation(tmp_path):

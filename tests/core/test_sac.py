@@ -14,6 +14,8 @@ from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, quick, saved_agent
 
+SPACES = Spaces(Box(-1, 1, (1,)), Box(-1, 1, (1,)))
+
 
 def sac(**options):
     return {
@@ -105,8 +107,7 @@ def test_warm_up_actions_are_stored_in_the_policys_units(tmp_path):
 
 def filled_replay(capacity, steps, ended=(), terminated=()):
     """Step t of environment e starts at 100 e + t and pays that. Only the first ever ends."""
-    spaces = Spaces(Box(-1, 1, (1,)), Box(-1, 1, (1,)))
-    replay, board = Replay(spaces, capacity // 2, 2, Peers()), Board.of(spaces, 2)
+    replay, board = Replay(SPACES, capacity // 2, 2, Peers()), Board.of(SPACES, 2)
     for t in range(steps):
         board.observations[:, 0] = board.rewards[:] = [t, 100 + t]
         board.successors[:] = board.observations + 0.5
@@ -118,7 +119,9 @@ def filled_replay(capacity, steps, ended=(), terminated=()):
 
 def all_samples(replay, n_step):
     spec = check_spec(quick(sac(batch_size=500, n_step=n_step, gamma=0.5), "Any"))
-    batch = Sampler(replay, spec, lambda rewards: rewards).sample(np.random.default_rng(0), None)
+    batch, _ = Sampler(replay, spec, SPACES, lambda rewards: rewards).sample(
+        np.random.default_rng(0), None
+    )
     assert np.array_equal(batch.actions, -batch.observations)
     rows = zip(batch.rewards, batch.successors[:, 0], batch.discounts, strict=True)
     return dict(zip(batch.observations[:, 0], rows, strict=True))

@@ -11,6 +11,7 @@ from rlyard_schemas.spec.presets import overlay
 
 QUICK = {
     "seed": 0,
+    "resources": {"device": "cpu"},
     "network": {"hidden": [16]},
     "evaluation": {"every_steps": 10**9, "episodes": 1, "max_episode_steps": 10},
     "env": {"normalize_observations": False, "normalize_rewards": False},

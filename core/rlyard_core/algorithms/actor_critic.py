@@ -1,16 +1,16 @@
 """Learning from a rollout: all that A2C and A3C have in common."""
 
-from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rlyard_core.algorithms.exploring import Explorer
 from rlyard_core.algorithms.learner import Setup
-from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
+from rlyard_core.algorithms.optimizer import Optimizer, Stride, clip_gradients, on_the_host
 from rlyard_core.algorithms.returns import advantages, explained_variance, standardize
 from rlyard_core.algorithms.rollout import Rollout, RolloutCollector
-from rlyard_core.arrays import Array, Place, State, in_place
+from rlyard_core.arrays import Array, Place, Scalar, State, in_place
 from rlyard_core.backends.eager.actor_critic import EagerActorCritic
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, Sequences
@@ -48,6 +48,8 @@ class ActorCriticAgent:
         self._normalizers = Normalizers(spec.env, setup.spaces.observations, place)
         # A whole sample of prior keeps the scale sane while the first returns are all alike.
         self._returns = RunningMoments(1, place, prior=1.0) if settings.normalize_returns else None
+        changed = [vector for each in self._optimizers.values() for vector in each.vectors()]
+        self._run_update = setup.recorder.record(self._update, self._example, changed)
 
     @cached_property
     def explorer(self) -> Explorer:
@@ -83,11 +85,8 @@ class ActorCriticAgent:
 
     def _batch(self, rollout: Rollout) -> PolicyBatch:
         """The rows of absent agents are left out of every statistic and every loss."""
-        settings, peers, critic_memory = (
-            self._settings,
-            self._setup.peers,
-            self.explorer.critic_memory,
-        )
+        settings, peers = self._settings, self._setup.peers
+        critic_memory = self.explorer.critic_memory  # `_values` moves it on.
         values, next_values = self._values(rollout)
         estimates = advantages(
             rollout.rewards,
@@ -163,20 +162,12 @@ class ActorCriticAgent:
         value_coef = setup.scheduled(settings.value_coef, step)
 
         joint = batch._replace(returns=None) if self._critic_batch else batch
-        losses = self._kernels.gradients(joint, entropy_coef, value_coef)
-        self._apply(self._groups(without="critic" if joint.returns is None else None), rates)
-        metrics: dict[str, float] = {
-            Metric.POLICY_LOSS: losses.policy,
-            Metric.ENTROPY_LOSS: -entropy_coef * losses.entropy,
-            Metric.ENTROPY: losses.entropy,
-            Metric.LEARNING_RATE: rates[0],
-            Metric.ENTROPY_COEF: entropy_coef,
-        }
-        if losses.value is not None:
-            metrics[Metric.VALUE_LOSS] = losses.value
+        strides = self._strides(rates, without="critic" if joint.returns is None else None)
+        metrics = on_the_host(self._run_update(joint, entropy_coef, value_coef, strides))
+        metrics[Metric.ENTROPY_LOSS] = -entropy_coef * metrics[Metric.ENTROPY]
+        metrics[Metric.LEARNING_RATE], metrics[Metric.ENTROPY_COEF] = rates[0], entropy_coef
         if settings.use_critic:
-            metrics[Metric.CRITIC_LEARNING_RATE] = rates[1]
-            metrics[Metric.VALUE_COEF] = value_coef
+            metrics[Metric.CRITIC_LEARNING_RATE], metrics[Metric.VALUE_COEF] = rates[1], value_coef
         setup.window.add(metrics)
 
         if self._critic_batch and batch.returns is not None:
@@ -186,20 +177,44 @@ class ActorCriticAgent:
                 loss = self._kernels.value_gradients(
                     batch.observations[rows], batch.returns[rows], value_coef
                 )
-                self._apply(self._groups(without="actor"), rates)
-                setup.window.add({Metric.VALUE_LOSS: loss})
+                norms = self._apply(self._strides(rates, without="actor"))
+                setup.window.add(on_the_host({Metric.VALUE_LOSS: loss, **norms}))
 
-    def _groups(self, without: str | None) -> list[str]:
-        return [name for name in self._optimizers if name != without]
+    def _update(
+        self,
+        batch: PolicyBatch,
+        entropy_coef: Scalar,
+        value_coef: Scalar,
+        strides: dict[str, Stride],
+    ) -> dict[str, Scalar]:
+        losses = self._kernels.gradients(batch, entropy_coef, value_coef)
+        report = self._apply(strides)
+        report[Metric.POLICY_LOSS], report[Metric.ENTROPY] = losses.policy, losses.entropy
+        if losses.value is not None:
+            report[Metric.VALUE_LOSS] = losses.value
+        return report
 
-    def _apply(self, groups: Sequence[str], rates: tuple[float, float]) -> None:
-        optimizers = [self._optimizers[name] for name in groups]
+    def _example(self) -> tuple[Any, ...]:
+        rng, spaces = np.random.default_rng(0), self._setup.spaces
+        rows = self._settings.rollout_steps * self._setup.spec.env.num_envs
+        estimates, returns = rng.standard_normal((2, rows), np.float32)
+        shown, taken = spaces.observations.random(rng, rows), spaces.actions.uniform(rng, rows)
+        batch = PolicyBatch(shown, taken, estimates, returns if self._settings.use_critic else None)
+        return batch, 0.01, 0.5, dict.fromkeys(self._optimizers, (1e-3, 1))
+
+    def _strides(self, rates: tuple[float, float], without: str | None) -> dict[str, Stride]:
+        return {
+            name: optimizer.stride(rates[name == "critic"])
+            for name, optimizer in self._optimizers.items()
+            if name != without
+        }
+
+    def _apply(self, strides: dict[str, Stride]) -> dict[str, Scalar]:
+        optimizers = [self._optimizers[name] for name in strides]
         norms = clip_gradients(optimizers, self._settings.max_grad_norm, self._setup.peers)
-        for name, optimizer in zip(groups, optimizers, strict=True):
-            optimizer.step(rates[1] if name == "critic" else rates[0])
-        self._setup.window.add(
-            {_GRADIENT_NORMS[name]: norm for name, norm in zip(groups, norms, strict=True)}
-        )
+        for optimizer, stride in zip(optimizers, strides.values(), strict=True):
+            optimizer.apply(stride)
+        return {_GRADIENT_NORMS[name]: norm for name, norm in zip(strides, norms, strict=True)}
 
 
 def _flat(steps: Array) -> Array:

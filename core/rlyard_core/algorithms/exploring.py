@@ -5,6 +5,7 @@ import numpy as np
 from rlyard_core.algorithms.learner import UNSAVED_ENVS, Setup
 from rlyard_core.arrays import Array, State, copy_into
 from rlyard_core.backends.eager.passes import Passes
+from rlyard_core.backends.graphs.kernels import GraphActing
 from rlyard_core.backends.protocols import Acting, Sequences
 from rlyard_core.envs.normalization import Normalizers
 from rlyard_core.networks.actors import Actor
@@ -28,6 +29,10 @@ class Explorer:
         matrix = self._head.log_std.shape if isinstance(self._head, SdeHead) else (0, 0)
         self._held_noise = np.zeros((self.rows, *matrix), np.float32)
         self._held_for = np.zeros(1, np.int64)
+        if isinstance(kernels, GraphActing):
+            rng = np.random.default_rng(0)
+            noise = self._held_noise if self._held_noise.size else self._head.noise(rng, self.rows)
+            kernels.capture(setup.recorder, setup.spaces.observations.random(rng, self.rows), noise)
 
     def start(self, seeds: list[int], saved: State | None) -> str | None:
         """Returns why this may not be where an unbroken run would be, if it may not."""

@@ -1,11 +1,12 @@
 """What the training loop asks of an algorithm."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol
 
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend, choose_backend
+from rlyard_core.backends.graphs.capture import Recorder
 from rlyard_core.envs.batch import EnvBatch, Envs
 from rlyard_core.envs.board import Board
 from rlyard_core.envs.factory import make_env
@@ -44,6 +45,10 @@ class Setup:
     @property
     def backend(self) -> Backend:
         return choose_backend(self.spec, self.spaces, self.device)
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        return self.backend.recorder(self.device)
 
     @property
     def blueprint(self) -> Blueprint:

@@ -5,13 +5,13 @@ RMSprop with epsilon inside the root, and cannot keep its averages in shared mem
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.arrays import Place, State, in_place
+from rlyard_core.arrays import Place, Scalar, State, in_place
 from rlyard_core.backends import Backend
 from rlyard_core.backends.protocols import OptimizerVectors
 from rlyard_core.errors import diverged
@@ -23,6 +23,9 @@ from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 # are many times slower. Values this small have no effect, so they are zeroed now and then.
 _NEGLIGIBLE = 1e-30
 _SWEEP_EVERY = 100
+
+# The rate of a step, and its number.
+Stride = tuple[Scalar, Scalar]
 
 
 class Optimizer:
@@ -62,14 +65,25 @@ class Optimizer:
         self._parameters.values.copy_(self.weights)
 
     def step(self, rate: float) -> None:
+        self.apply(self.stride(rate))
+
+    def stride(self, rate: float) -> Stride:
+        """The host's part of a step."""
         self._steps[0] = steps = int(self._steps[0]) + 1
-        if isinstance(self._spec, AdamSpec):
-            self.kernels.adam(self._spec, rate, steps)
-        else:
-            self.kernels.rmsprop(self._spec, rate)
         if steps % _SWEEP_EVERY == 0:
             for average in self._averages.values():
                 average.masked_fill_(average.abs() < _NEGLIGIBLE, 0.0)
+        return rate, steps
+
+    def apply(self, stride: Stride) -> None:
+        if isinstance(self._spec, AdamSpec):
+            self.kernels.adam(self._spec, *stride)
+        else:
+            self.kernels.rmsprop(self._spec, stride[0])
+
+    def vectors(self) -> list[Tensor]:
+        """All that `apply` changes."""
+        return [self.weights, *self._averages.values()]
 
     def arrays(self) -> State:
         vectors = {"weights": self.weights, **self._averages}
@@ -79,7 +93,7 @@ class Optimizer:
 
 def clip_gradients(
     optimizers: Sequence[Optimizer], limit: float | None, peers: Peers | None = None
-) -> list[float]:
+) -> list[Scalar]:
     """Average the learners' gradients, and shorten their joint length to `limit`.
 
     Returns each part's norm from before it was shortened.
@@ -88,10 +102,16 @@ def clip_gradients(
         for each in optimizers:
             peers.average(each.gradients)
     norms = [each.kernels.gradient_norm() for each in optimizers]
-    total = math.hypot(*norms)
-    if not math.isfinite(total):
-        raise diverged("the gradient is")
-    if limit is not None and total > limit:
+    if limit is not None:
+        total = sum(norm * norm for norm in norms) ** 0.5
         for each in optimizers:
-            each.kernels.scale_gradients(limit / (total + 1e-6))
+            each.kernels.shorten_gradients(total, limit)
     return norms
+
+
+def on_the_host(report: Mapping[str, Scalar]) -> dict[str, float]:
+    """What an update has reported, unless that shows it to have diverged."""
+    values = {name: float(value) for name, value in report.items()}
+    if not math.isfinite(sum(values.values())):
+        raise diverged("a loss or its gradient is")
+    return values

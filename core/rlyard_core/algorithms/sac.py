@@ -1,18 +1,22 @@
 """Soft actor-critic (Haarnoja et al., 2018)."""
 
 import logging
+from typing import Any
+
+import numpy as np
 
 from rlyard_core.algorithms.exploring import Explorer
 from rlyard_core.algorithms.learner import Setup
-from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients
+from rlyard_core.algorithms.optimizer import Optimizer, Stride, clip_gradients, on_the_host
 from rlyard_core.algorithms.temperature import make_temperature
-from rlyard_core.arrays import Array, State, copy_into
+from rlyard_core.arrays import Array, Scalar, State, copy_into
+from rlyard_core.backends import CUDA_GRAPH
 from rlyard_core.backends.eager.precision import Precision
-from rlyard_core.backends.protocols import ReplayBatch
 from rlyard_core.envs.normalization import Normalizers, standardized
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.replay.buffer import Replay
+from rlyard_core.replay.device import DeviceSampler
 from rlyard_core.replay.sampling import Sampler
 from rlyard_core.seeding import Stream, generator, weight_generator
 from rlyard_core.snapshot import Snapshot
@@ -20,6 +24,8 @@ from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 
 log = logging.getLogger(__name__)
+
+_FREEDOM = "freedom"
 
 
 class SAC:
@@ -45,7 +51,13 @@ class SAC:
         rows, learners = spec.env.num_envs * (spaces.agents or 1), setup.peers.size
         self._replay = Replay(spaces, settings.buffer_size // rows, rows // learners, setup.peers)
         self._normalizers = Normalizers(spec.env, spaces.observations)
-        self._sampler = Sampler(self._replay, spec, self._normalizers.scale_rewards)
+        self._sampler = Sampler(self._replay, spec, spaces, self._normalizers.scale_rewards)
+        if setup.backend is CUDA_GRAPH and not spaces.observations.images:
+            self._sampler = DeviceSampler(
+                self._replay, spec, spaces, self._normalizers.scale_rewards, setup.device
+            )
+        changed = [*self._actor.vectors(), *self._critics.vectors(), self._targets.values]
+        self._run_update = setup.recorder.record(self._update, self._example, changed)
         self._explorer = Explorer(setup, self._networks.actor, self._kernels, self._normalizers)
 
     def arrays(self) -> State:
@@ -78,7 +90,7 @@ class SAC:
             and self.step > settings.learning_starts
         ):
             for _ in range(settings.gradient_steps):
-                self._learn(self._sampler.sample(self._rng, self._normalizers.standardizer()))
+                self._learn()
 
     def snapshot(self) -> Snapshot:
         return self._setup.snapshot(self._networks.actor, self._normalizers)
@@ -112,35 +124,48 @@ class SAC:
             board.successors[None], board.rewards[None], board.ended[None], present[None]
         )
 
-    def _learn(self, batch: ReplayBatch) -> None:
-        settings, alpha = self._settings, self._temperature.value
-        actor_rate, critic_rate = self._setup.rates(self.step)
-
-        critic = self._kernels.critic_gradients(batch, alpha, self._noise(len(batch.rewards)))
-        [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm, self._setup.peers)
-        self._critics.step(critic_rate)
-        self._targets.values.lerp_(self._critics.weights, settings.tau)
-
-        noise = self._noise(len(batch.rewards))
-        actor = self._kernels.actor_gradients(batch, alpha, noise)
-        [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, self._setup.peers)
-        self._actor.step(actor_rate)
-
+    def _learn(self) -> None:
+        alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)
+        sample, rows = self._sampler.sample(self._rng, self._normalizers.standardizer())
+        noise = self._networks.actor.head.noise(self._rng, 2, rows)
+        strides = self._actor.stride(actor_rate), self._critics.stride(critic_rate)
+        report = on_the_host(self._run_update(sample, noise, alpha, *strides))
         self._setup.window.add(
             {
-                **self._temperature.learn(actor, actor_rate),
+                **self._temperature.learn(report[Metric.ENTROPY], report.pop(_FREEDOM), actor_rate),
+                **report,
                 Metric.TEMPERATURE: alpha,
-                Metric.POLICY_LOSS: actor.loss,
-                Metric.VALUE_LOSS: critic.loss,
-                Metric.ENTROPY: actor.entropy,
-                Metric.Q_MEAN: critic.q_mean,
-                Metric.Q_TARGET_MEAN: critic.target_mean,
-                Metric.ACTOR_GRADIENT_NORM: actor_norm,
-                Metric.CRITIC_GRADIENT_NORM: critic_norm,
                 Metric.LEARNING_RATE: actor_rate,
                 Metric.CRITIC_LEARNING_RATE: critic_rate,
             }
         )
 
-    def _noise(self, rows: int) -> Array:
-        return self._networks.actor.head.noise(self._rng, rows)
+    def _update(
+        self, sample: Any, noise: Array, alpha: Scalar, actor_stride: Stride, critic_stride: Stride
+    ) -> dict[str, Scalar]:
+        settings, peers, batch = self._settings, self._setup.peers, self._sampler.batch_of(sample)
+
+        critic = self._kernels.critic_gradients(batch, alpha, noise[0])
+        [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm, peers)
+        self._critics.apply(critic_stride)
+        self._targets.values.lerp_(self._critics.weights, settings.tau)
+
+        actor = self._kernels.actor_gradients(batch, alpha, noise[1])
+        [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, peers)
+        self._actor.apply(actor_stride)
+        return {
+            Metric.POLICY_LOSS: actor.loss,
+            Metric.VALUE_LOSS: critic.loss,
+            Metric.ENTROPY: actor.entropy,
+            Metric.Q_MEAN: critic.q_mean,
+            Metric.Q_TARGET_MEAN: critic.target_mean,
+            Metric.ACTOR_GRADIENT_NORM: actor_norm,
+            Metric.CRITIC_GRADIENT_NORM: critic_norm,
+            _FREEDOM: actor.freedom,
+        }
+
+    def _example(self) -> tuple[Any, ...]:
+        rng = np.random.default_rng(0)
+        sample = self._sampler.example(rng, self._normalizers.standardizer())
+        noise = self._networks.actor.head.noise(rng, 2, self._settings.batch_size)
+        return sample, noise, 0.1, (1e-3, 1), (1e-3, 1)

@@ -8,7 +8,6 @@ from torch import nn
 from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend
-from rlyard_core.backends.protocols import ActorReport
 from rlyard_core.peers import Peers
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
@@ -18,7 +17,7 @@ class FixedTemperature:
     def __init__(self, value: float) -> None:
         self.value = value
 
-    def learn(self, report: ActorReport, rate: float) -> dict[str, float]:
+    def learn(self, entropy: float, freedom: float, rate: float) -> dict[str, float]:
         return {}
 
     def arrays(self) -> State:
@@ -40,8 +39,8 @@ class LearnedTemperature:
     def value(self) -> float:
         return math.exp(self._optimizer.weights.item())
 
-    def learn(self, report: ActorReport, rate: float) -> dict[str, float]:
-        excess = report.entropy - self._target * report.freedom
+    def learn(self, entropy: float, freedom: float, rate: float) -> dict[str, float]:
+        excess = entropy - self._target * freedom
         loss = self._optimizer.weights.item() * excess
         self._optimizer.gradients.fill_(excess)
         self._peers.average(self._optimizer.gradients)

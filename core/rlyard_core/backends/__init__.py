@@ -10,6 +10,8 @@ from rlyard_core.backends.eager.sac import EagerSac
 from rlyard_core.backends.fused.actor_critic import FusedActorCritic
 from rlyard_core.backends.fused.optimizers import FusedOptimizer
 from rlyard_core.backends.fused.sac import FusedDiscreteSac, FusedSac
+from rlyard_core.backends.graphs.capture import GraphRecorder, Recorder
+from rlyard_core.backends.graphs.kernels import GraphActorCritic, GraphSac
 from rlyard_core.backends.protocols import (
     ActorCriticKernels,
     OptimizerKernels,
@@ -20,7 +22,7 @@ from rlyard_core.errors import unsupported
 from rlyard_core.networks.actors import ActorCritic, SoftActorCritic
 from rlyard_core.networks.heads import CategoricalHead
 from rlyard_core.spaces import Spaces
-from rlyard_schemas.spec.combinations import beyond_fused
+from rlyard_schemas.spec.combinations import beyond_cuda_graph, beyond_fused
 from rlyard_schemas.spec.job import JobSpec
 
 
@@ -29,6 +31,7 @@ class Backend(NamedTuple):
     actor_critic: Callable[[ActorCritic, Precision], ActorCriticKernels]
     sac: Callable[[SoftActorCritic, Precision], SacKernels]
     optimizer: Callable[[OptimizerVectors], OptimizerKernels]
+    recorder: Callable[[str], Recorder] = lambda device: Recorder()
 
 
 def _fused_sac(networks: SoftActorCritic, _: Precision) -> SacKernels:
@@ -38,19 +41,24 @@ def _fused_sac(networks: SoftActorCritic, _: Precision) -> SacKernels:
 
 EAGER = Backend("eager", EagerActorCritic, EagerSac, EagerOptimizer)
 FUSED = Backend("fused", lambda nets, _: FusedActorCritic(nets), _fused_sac, FusedOptimizer)
+CUDA_GRAPH = Backend("cuda_graph", GraphActorCritic, GraphSac, EagerOptimizer, GraphRecorder)
 
 
 def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
-    obstacles = {
-        "images": spaces.observations.images,
-        "action masks": spaces.masks,
-        "several choices in one action": spaces.actions.choices and not spaces.actions.is_index,
-    }
-    obstacle = beyond_fused(spec) or next(
-        (name for name, is_met in obstacles.items() if is_met), None
-    )
-    if obstacle and spec.resources.backend == "fused":
+    """The tuned back end of the device, if it covers the job."""
+    if device == "cpu":
+        tuned, obstacle = FUSED, beyond_fused(spec)
+        features = {
+            "images": spaces.observations.images,
+            "action masks": spaces.masks,
+            "several choices in one action": spaces.actions.choices and not spaces.actions.is_index,
+        }
+    else:
+        tuned, obstacle = CUDA_GRAPH, beyond_cuda_graph(spec)
+        features = {"several agents": spaces.agents}
+    obstacle = obstacle or next((name for name, is_used in features.items() if is_used), None)
+    if obstacle and spec.resources.backend == tuned.name:
         raise unsupported(
-            f"The fused back end does not cover {obstacle}. Set resources.backend to auto."
+            f"The {tuned.name} back end does not cover {obstacle}. Set resources.backend to auto."
         )
-    return EAGER if obstacle or spec.resources.backend == "eager" or device != "cpu" else FUSED
+    return EAGER if obstacle or spec.resources.backend == "eager" else tuned

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from rlyard_core.arrays import Array
+from rlyard_core.arrays import Array, Scalar
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 
@@ -31,9 +31,9 @@ class PolicyBatch(NamedTuple):
 
 
 class PolicyLosses(NamedTuple):
-    policy: float
-    entropy: float
-    value: float | None
+    policy: Scalar
+    entropy: Scalar
+    value: Scalar | None
 
 
 class Acting(Protocol):
@@ -43,10 +43,12 @@ class Acting(Protocol):
 class ActorCriticKernels(Acting, Protocol):
     def values(self, observations: Array) -> Array: ...
 
-    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
+    def gradients(
+        self, batch: PolicyBatch, entropy_coef: Scalar, value_coef: Scalar
+    ) -> PolicyLosses:
         """Of -A log pi(a|s) - entropy_coef H(pi(.|s)) + value_coef (V(s) - R)^2."""
 
-    def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
+    def value_gradients(self, observations: Array, returns: Array, value_coef: Scalar) -> Scalar:
         """Of value_coef (V(s) - R)^2. Returns the squared error, unweighted."""
 
 
@@ -60,25 +62,25 @@ class ReplayBatch(NamedTuple):
 
 
 class CriticReport(NamedTuple):
-    loss: float
-    q_mean: float
-    target_mean: float
+    loss: Scalar
+    q_mean: Scalar
+    target_mean: Scalar
 
 
 class ActorReport(NamedTuple):
-    loss: float
-    entropy: float
-    freedom: float = 1.0  # The most entropy that the masks allow, as a share of that without.
+    loss: Scalar
+    entropy: Scalar
+    freedom: Scalar = 1.0  # The most entropy that the masks allow, as a share of that without.
 
 
 class SacKernels(Acting, Protocol):
-    def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
+    def critic_gradients(self, batch: ReplayBatch, alpha: Scalar, noise: Array) -> CriticReport:
         """Of (Q_i(s, a) - y)^2, averaged over both critics.
 
         y = r + discount (min_i target_i(s', a') - alpha log pi(a'|s')), with a' drawn by `noise`.
         """
 
-    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
+    def actor_gradients(self, batch: ReplayBatch, alpha: Scalar, noise: Array) -> ActorReport:
         """Of alpha log pi(a|s) - min_i Q_i(s, a), with a drawn by `noise`; for the actor only."""
 
 
@@ -90,10 +92,11 @@ class OptimizerVectors(NamedTuple):
 
 
 class OptimizerKernels(Protocol):
-    def gradient_norm(self) -> float: ...
+    def gradient_norm(self) -> Scalar: ...
 
-    def scale_gradients(self, factor: float) -> None: ...
+    def shorten_gradients(self, norm: Scalar, limit: float) -> None:
+        """Scale them by limit / norm, if that is below 1."""
 
-    def adam(self, spec: AdamSpec, rate: float, steps: int) -> None: ...
+    def adam(self, spec: AdamSpec, rate: Scalar, steps: Scalar) -> None: ...
 
-    def rmsprop(self, spec: RmspropSpec, rate: float) -> None: ...
+    def rmsprop(self, spec: RmspropSpec, rate: Scalar) -> None: ...

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from rlyard_core.arrays import Array, Place, State, in_place
 from rlyard_core.spaces.observations import ObservationCodec, numbers_of
 from rlyard_schemas.spec.job import EnvSpec
 
-CLIP = np.float32(10.0)
+_CLIP = np.float32(10.0)
 _EPSILON = 1e-8
 
 
@@ -123,7 +124,11 @@ def standardized(observations: Array, standardizer: Standardizer | None) -> Arra
     return observations if standardizer is None else standardizer(observations)
 
 
+def standardized_tensor(numbers: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+    return ((numbers - mean) * scale).clamp(-float(_CLIP), float(_CLIP))
+
+
 def _clipped(values: Array) -> Array:
-    np.minimum(values, CLIP, out=values)  # Several times quicker than np.clip on small arrays.
-    np.maximum(values, -CLIP, out=values)
+    np.minimum(values, _CLIP, out=values)  # Several times quicker than np.clip on small arrays.
+    np.maximum(values, -_CLIP, out=values)
     return values

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rlyard_schemas.spec.job import NetworkSpec
 
-_ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
+ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
 
 
 class Mlp(nn.Module):
@@ -26,7 +26,7 @@ class Mlp(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            features = _ACTIVATIONS[self.activation](norm(layer(features)))
+            features = ACTIVATIONS[self.activation](norm(layer(features)))
         return features
 
 

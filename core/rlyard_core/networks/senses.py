@@ -4,11 +4,9 @@ import math
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.arrays import Array
 from rlyard_core.errors import TrainingError, headline
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.parts import Choices, Image, Part
@@ -30,15 +28,13 @@ class Seen(NamedTuple):
     masks: Tensor | None
 
     @classmethod
-    def of(cls, rows: Array, codec: ObservationCodec, device: torch.device) -> "Seen":
-        """Numbers are copied: MKL's rounding depends on alignment, which NumPy does not fix."""
-        vector = codec.numbers(rows)[:, : codec.vector_size]
+    def of(cls, rows: Tensor, codec: ObservationCodec) -> "Seen":
+        count, size = codec.number_count, codec.vector_size
+        numbers = rows[:, : 4 * count].view(torch.float32) if codec.images else rows
         return cls(
-            torch.tensor(np.ascontiguousarray(vector), device=device)
-            if codec.vector_size
-            else None,
-            torch.from_numpy(codec.frames(rows)).to(device) if codec.images else None,
-            torch.tensor(codec.masks(rows) > 0, device=device) if codec.mask_size else None,
+            numbers[:, :size] if size else None,
+            codec.frames(rows) if codec.images else None,
+            numbers[:, size:] > 0 if codec.mask_size else None,
         )
 
     def values(self, part: Part) -> Tensor:
@@ -111,7 +107,7 @@ class OwnSenses(nn.Module):
                 raise
             raise self._failure("Calling", "(observation_space, **kwargs)", error) from error
         with torch.no_grad():
-            self.output_size = self(Seen.of(codec.empty(2), codec, torch.device("cpu"))).shape[1]
+            self.output_size = self(Seen.of(torch.tensor(codec.empty(2)), codec)).shape[1]
 
     def forward(self, seen: Seen) -> Tensor:
         values = [

@@ -30,6 +30,7 @@ class Replay:
     def __init__(self, spaces: Spaces, length: int, rows: int, peers: Peers) -> None:
         self._codec = codec = spaces.observations
         self.rows, self._length = rows, max(length, codec.stack)
+        self.capacity = self._length * rows
         self.oldest = self.written = 0
         numbers, flag = np.zeros(codec.number_count, np.float32), np.zeros((), bool)
         samples = {
@@ -84,7 +85,7 @@ class Replay:
 
     def read(self, name: str, slots: Array) -> Array:
         column = self._columns[name]
-        flat = column.reshape(self._length * self.rows, *column.shape[2:])
+        flat = column.reshape(self.capacity, *column.shape[2:])
         return flat.take(slots % len(flat), axis=0)
 
     def observations(self, name: str, slots: Array) -> Array:

@@ -1,6 +1,7 @@
 """Drawing batches from replay: single transitions, or sequences for a network with memory."""
 
 from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,22 +9,28 @@ from rlyard_core.arrays import Array
 from rlyard_core.backends.protocols import ReplayBatch, Sequences
 from rlyard_core.envs.normalization import Standardizer, standardized
 from rlyard_core.replay.buffer import Replay
+from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.algorithms import SACSpec
 from rlyard_schemas.spec.job import JobSpec
 
 
 class Sampler:
+    """`sample` does the host's part, and `batch_of` whatever is left for the update to do."""
+
     def __init__(
-        self, replay: Replay, spec: JobSpec, scale_rewards: Callable[[Array], Array]
+        self, replay: Replay, spec: JobSpec, spaces: Spaces, scale_rewards: Callable[[Array], Array]
     ) -> None:
         assert isinstance(spec.algorithm, SACSpec)
         self._replay, self._settings, self._scale_rewards = replay, spec.algorithm, scale_rewards
+        self._spaces = spaces
         self._size = max(spec.algorithm.batch_size // spec.resources.learners, 1)
         self._is_recurrent = spec.network.recurrent is not None
 
-    def sample(self, rng: np.random.Generator, standardizer: Standardizer | None) -> ReplayBatch:
-        """Uniformly. An n-step sum stops early at an episode's end and at the newest step."""
-        replay, gamma = self._replay, self._settings.gamma
+    def sample(
+        self, rng: np.random.Generator, standardizer: Standardizer | None
+    ) -> tuple[Any, int]:
+        """A uniform sample, and the number of its transitions."""
+        replay = self._replay
 
         def seen(name: str, slots: Array) -> Array:
             return standardized(replay.observations(name, slots), standardizer)
@@ -33,11 +40,33 @@ class Sampler:
             sequences = sequences._replace(
                 burn_in=seen("observations", early) if len(early) else None
             )
-            first = last = shown[sequences.kept]
+            first = shown[sequences.kept]
         else:
             sequences = None
-            shown = first = last = self._draw(rng, self._size)
+            shown = first = self._draw(rng, self._size)
+        last, rewards, discounts = self._follow(first)
+        observations, successors = seen("observations", shown), seen("successors", last)
+        actions = replay.read("actions", first)
+        return ReplayBatch(observations, actions, rewards, successors, discounts, sequences), len(
+            first
+        )
 
+    def batch_of(self, sample: Any) -> ReplayBatch:
+        return cast(ReplayBatch, sample)
+
+    def example(self, rng: np.random.Generator, standardizer: Standardizer | None) -> Any:
+        before, after = (self._spaces.observations.random(rng, self._size) for _ in range(2))
+        rewards, discounts = rng.random((2, self._size), np.float32)
+        return ReplayBatch(
+            before, self._spaces.actions.uniform(rng, self._size), rewards, after, discounts
+        )
+
+    def _follow(self, first: Array) -> tuple[Array, Array, Array]:
+        """The slots n steps on, the rewards on the way and the discounts of what comes after.
+
+        The way stops early at an episode's end and at the newest step.
+        """
+        replay, gamma, last = self._replay, self._settings.gamma, first
         rewards = self._scale_rewards(replay.read("rewards", first))
         discounts = np.full(len(first), gamma, np.float32)
         for _ in range(self._settings.n_step - 1):
@@ -45,16 +74,7 @@ class Sampler:
             last = last + going * replay.rows
             rewards += going * discounts * self._scale_rewards(replay.read("rewards", last))
             discounts[going] *= gamma
-        discounts *= ~replay.read("terminated", last)
-        actions = replay.read("actions", first)
-        return ReplayBatch(
-            seen("observations", shown),
-            actions,
-            rewards,
-            seen("successors", last),
-            discounts,
-            sequences,
-        )
+        return last, rewards, discounts * ~replay.read("terminated", last)
 
     def _draw(self, rng: np.random.Generator, count: int) -> Array:
         """Among the slots in which an agent was present. Every step has one."""

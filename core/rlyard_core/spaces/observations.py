@@ -49,13 +49,21 @@ class ObservationCodec:
             return np.zeros((*shape, (self._pixels.stop + 3) // 4 * 4), np.uint8)
         return np.zeros((*shape, self.number_count), np.float32)
 
+    def random(self, rng: np.random.Generator, count: int) -> Array:
+        """Rows to rehearse with."""
+        rows = self.empty(count)
+        self.numbers(rows)[:] = rng.random((count, self.number_count))
+        if self.images:
+            self.frames(rows)[:] = rng.integers(256, size=self.frames(rows).shape, dtype=np.uint8)
+        return rows
+
     def numbers(self, rows: Array) -> Array:
         return numbers_of(rows, self.number_count)
 
     def masks(self, rows: Array) -> Array:
         return self.numbers(rows)[..., self.vector_size :]
 
-    def frames(self, rows: Array) -> Array:
+    def frames(self, rows: Any) -> Any:
         """A view of shape (..., stack, frame_size), oldest first."""
         return rows[..., self._pixels].reshape(*rows.shape[:-1], self.stack, self.frame_size)
 

@@ -33,6 +33,19 @@ def beyond_fused(spec: JobSpec) -> str | None:
     return next((name for name, is_set in settings.items() if is_set), None)
 
 
+def beyond_cuda_graph(spec: JobSpec) -> str | None:
+    """A graph has fixed shapes, and cannot wait for the host or for other learners."""
+    algorithm = spec.algorithm
+    settings = {
+        "resources.precision: fp16": spec.resources.precision == "fp16",
+        "resources.learners": spec.resources.learners > 1,
+        "network.recurrent": spec.network.recurrent,
+        "algorithm.critic_batch_size": isinstance(algorithm, A2CSpec)
+        and algorithm.critic_batch_size,
+    }
+    return next((name for name, is_set in settings.items() if is_set), None)
+
+
 def _sources(spec: JobSpec) -> Iterator[Rule]:
     env, network = spec.env, spec.network
     yield "env.id", not (env.id or env.entry_point), "is required, unless entry_point is given"
@@ -47,6 +60,10 @@ def _resources(spec: JobSpec) -> Iterator[Rule]:
     yield "resources.device", is_a3c and resources.device == "cuda", "must be auto or cpu for a3c"
     obstacle = resources.backend == "fused" and beyond_fused(spec)
     yield "resources.backend", obstacle, f"fused does not cover {obstacle}; use auto"
+    if resources.backend == "cuda_graph":
+        yield "resources.backend", resources.device != "cuda", "cuda_graph needs device: cuda"
+        obstacle = beyond_cuda_graph(spec)
+        yield "resources.backend", obstacle, f"cuda_graph does not cover {obstacle}; use auto"
     is_stranded = resources.precision == "fp16" and resources.device != "cuda"
     yield "resources.precision", is_stranded, "fp16 needs device: cuda; on a CPU, use bf16"
     is_split = spec.env.processes > 1 and (is_a3c or resources.learners > 1)

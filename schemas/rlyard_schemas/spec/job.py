@@ -176,7 +176,8 @@ class ResourcesSpec(Block):
     """What the job runs on."""
 
     device: Annotated[Literal["auto", "cpu", "cuda"], KEYWORD] = Field(
-        "auto", description="Where the networks are trained."
+        "auto",
+        description="Where the networks train. `auto` takes a free GPU for SAC and for images.",
     )
     cpus: Annotated[int, Field(ge=1, le=1024), COUNT] = Field(
         1,
@@ -185,7 +186,7 @@ class ResourcesSpec(Block):
     gpu_share: Annotated[float, Field(gt=0, le=1), NUMBER] = Field(
         1.0, description="The part of a GPU to reserve. Jobs whose shares fit use one GPU together."
     )
-    backend: Annotated[Literal["auto", "eager", "fused"], KEYWORD] = Field(
+    backend: Annotated[Literal["auto", "eager", "fused", "cuda_graph"], KEYWORD] = Field(
         "auto", description="How gradients are computed. `auto` picks the fastest."
     )
     precision: Annotated[Literal["fp32", "bf16", "fp16"], KEYWORD] = Field(

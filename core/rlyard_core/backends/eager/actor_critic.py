@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from rlyard_core.arrays import Array
+from rlyard_core.arrays import Array, Scalar
 from rlyard_core.backends.eager.passes import Passes, Reading
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses, Sequences
@@ -32,7 +32,9 @@ class EagerActorCritic(Passes):
         features, _, states = self._features(self._critic, observations, past)
         return self._value(features).cpu().numpy(), None if states is None else states.cpu().numpy()
 
-    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> PolicyLosses:
+    def gradients(
+        self, batch: PolicyBatch, entropy_coef: Scalar, value_coef: Scalar
+    ) -> PolicyLosses:
         actors, critics = batch.sequences or (None, None)
         features, masks, _ = self._features(self._actor, batch.observations, actors)
         log_probs, entropies = self._actor.head.judge(features, self.tensor(batch.actions), masks)
@@ -48,16 +50,16 @@ class EagerActorCritic(Passes):
             value_loss = mse_loss(self._value(features), self.tensor(batch.returns))
             loss = loss + value_coef * value_loss
             trained.append(self._critic)
-            value = value_loss.item()
+            value = value_loss.detach()
 
         self._precision.differentiate(loss, *trained)
-        return PolicyLosses(policy_loss.item(), entropy.item(), value)
+        return PolicyLosses(policy_loss.detach(), entropy.detach(), value)
 
-    def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
+    def value_gradients(self, observations: Array, returns: Array, value_coef: Scalar) -> Tensor:
         features = self._features(self._critic, observations, None)[0]
         loss = mse_loss(self._value(features), self.tensor(returns))
         self._precision.differentiate(value_coef * loss, self._critic)
-        return loss.item()
+        return loss.detach()
 
     def _features(
         self, network: Actor | Critic, observations: Array, past: Sequences | None

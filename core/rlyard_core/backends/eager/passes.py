@@ -30,9 +30,9 @@ class Passes:
         self._actor, self._precision = actor, precision
         self._device = device_of(actor.head)
 
-    def tensor(self, array: Array) -> Tensor:
-        """Always a copy: MKL's rounding depends on alignment, which NumPy does not fix."""
-        return torch.tensor(array, device=self._device)
+    def tensor(self, array: Array | Tensor) -> Tensor:
+        """An array is copied: MKL's rounding depends on alignment, which NumPy does not fix."""
+        return array if isinstance(array, Tensor) else torch.tensor(array, device=self._device)
 
     def read(
         self, reader: Reader, observations: Array, sequences: Sequences | None = None
@@ -67,18 +67,23 @@ class Passes:
     def act(self, observations: Array, noise: Array) -> Array:
         return self.act_after(observations, noise, None)[0]
 
-    @torch.no_grad()
     def act_after(
         self, observations: Array, noise: Array, past: Sequences | None
     ) -> tuple[Array, Array | None]:
         """The actions, and with a memory its next state."""
-        actor = self._actor
-        features, masks, states = self.read(actor.reader, observations, past)
-        actions = actor.head.act(self.through(actor.body, features), self.tensor(noise), masks)
+        actions, states = self._choose(observations, noise, past)
         return actions.cpu().numpy(), None if states is None else states.cpu().numpy()
 
+    @torch.no_grad()
+    def _choose(
+        self, observations: Array, noise: Array, past: Sequences | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        actor = self._actor
+        features, masks, states = self.read(actor.reader, observations, past)
+        return actor.head.act(self.through(actor.body, features), self.tensor(noise), masks), states
+
     def _read(self, reader: Reader, observations: Array, past: Past | None) -> Reading:
-        seen = Seen.of(observations, reader.codec, self._device)
+        seen = Seen.of(self.tensor(observations), reader.codec)
         with self._precision.lowered():
             features, states = reader(seen, past)
         return Reading(features.float(), seen.masks, states)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.arrays import Array
+from rlyard_core.arrays import Array, Scalar
 from rlyard_core.backends.eager.passes import Passes, Reading
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
@@ -27,7 +27,7 @@ class EagerSac(Passes):
         super().__init__(networks.actor, precision)
         self._critics, self._targets = networks.critics, networks.targets
 
-    def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
+    def critic_gradients(self, batch: ReplayBatch, alpha: Scalar, noise: Array) -> CriticReport:
         with torch.no_grad():
             policy = self._following(self._actor.reader, batch)
             features = self._following(_reader_of(self._targets), batch).features
@@ -40,9 +40,9 @@ class EagerSac(Passes):
         q = self._q_of(self._critics, features, self.tensor(batch.actions))
         loss = (q - targets).square().mean()
         self._precision.differentiate(loss, self._critics)
-        return CriticReport(loss.item(), q.mean().item(), targets.mean().item())
+        return CriticReport(loss.detach(), q.detach().mean(), targets.mean())
 
-    def actor_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> ActorReport:
+    def actor_gradients(self, batch: ReplayBatch, alpha: Scalar, noise: Array) -> ActorReport:
         with torch.no_grad():
             features = self.read(
                 _reader_of(self._critics), batch.observations, batch.sequences
@@ -51,7 +51,7 @@ class EagerSac(Passes):
         here = self._outlook(policy, self._critics, features, noise)
         loss = -(here.q + alpha * here.entropy).mean()
         self._precision.differentiate(loss, self._actor)
-        return ActorReport(loss.item(), here.entropy.mean().item(), _freedom(policy.masks))
+        return ActorReport(loss.detach(), here.entropy.detach().mean(), _freedom(policy.masks))
 
     def _following(self, reader: Reader, batch: ReplayBatch) -> Reading:
         states = batch.sequences and self.read(reader, batch.observations, batch.sequences).states
@@ -88,7 +88,7 @@ def _reader_of(critics: nn.ModuleList) -> Reader:
     return twins_of(critics)[0].reader
 
 
-def _freedom(masks: Tensor | None) -> float:
+def _freedom(masks: Tensor | None) -> Scalar:
     if masks is None or masks.shape[1] == 1:
         return 1.0
-    return masks.sum(-1).log().mean().item() / math.log(masks.shape[1])
+    return masks.sum(-1).log().mean() / math.log(masks.shape[1])

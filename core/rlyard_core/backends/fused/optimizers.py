@@ -21,8 +21,9 @@ class FusedOptimizer:
     def gradient_norm(self) -> float:
         return math.sqrt(self._gradients.dot(self._gradients))
 
-    def scale_gradients(self, factor: float) -> None:
-        self._gradients *= factor
+    def shorten_gradients(self, norm: float, limit: float) -> None:
+        if norm > limit:
+            self._gradients *= limit / (norm + 1e-6)
 
     def adam(self, spec: AdamSpec, rate: float, steps: int) -> None:
         """The one-pass kernel behind `torch.optim.Adam(fused=True)`, without its bookkeeping."""

@@ -1,0 +1,204 @@
+"""Without a GPU, what would be captured on one runs on the CPU and on the `meta` device."""
+
+import pytest
+import torch
+
+from rlyard_core import Trainer, TrainingError, backends, machine
+from rlyard_core.algorithms import learner
+from rlyard_core.backends.graphs import capture
+from rlyard_core.errors import fault_of
+from rlyard_schemas.spec.validation import check_spec
+from training import Run, broken_and_unbroken, quick, saved_agent
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+# A large epsilon keeps an optimiser from blowing rounding in a zero gradient up to a full step.
+MOVING = {
+    "learning_rate": {"start": 1e-2, "end": 0},
+    "max_grad_norm": 0.5,
+    "optimizer": {"name": "adam", "eps": 1e-2},
+}
+A2C = {"name": "a2c", "rollout_steps": 4, "entropy_coef": {"start": 0.1, "end": 0}, **MOVING}
+SAC = {
+    "name": "sac",
+    "batch_size": 8,
+    "buffer_size": 21,
+    "learning_starts": 30,
+    "n_step": 2,
+    **MOVING,
+}
+PENDULUM = {"id": "Pendulum-v1", "normalize_observations": True, "max_episode_steps": 7}
+LAMP = {"entry_point": "feature_envs:Lamp", "kwargs": {"layout": "dict", "length": 3}}
+DOORS = {"entry_point": "feature_envs:Doors"}
+
+
+def job(algorithm, env, **network):
+    return quick(
+        algorithm, env | {"num_envs": 3}, network={"hidden": [8, 8], **network}, total_steps=72
+    )
+
+
+JOBS = {
+    "a2c": job(A2C | {"optimizer": "rmsprop_tf"}, PENDULUM),
+    "a2c-pixels": job(A2C, LAMP),
+    "a2c-masks": job(A2C, DOORS | {"kwargs": {"choices": 2}}),
+    "sac": job(SAC, PENDULUM),
+    "sac-noise": job(SAC | {"sde": True}, PENDULUM, layer_norm=True),
+    "sac-pixels": job(SAC, LAMP),
+    "sac-masks": job(SAC, DOORS),
+}
+
+
+def on(spec, **resources):
+    return spec | {"resources": resources}
+
+
+def assert_trains_as_eager_does(folder, spec, resources, tolerance, prepare=lambda: None):
+    expected = Run(on(spec, device="cpu", backend="eager"), folder=folder / "eager")
+    prepare()
+    found = Run(on(spec, **resources), folder=folder / "found")
+    torch.testing.assert_close(
+        (saved_agent(folder / "found"), found.repeatable_curves),
+        (saved_agent(folder / "eager"), expected.repeatable_curves),
+        rtol=10 * tolerance,
+        atol=tolerance,
+    )
+    return found.trainer.backend
+
+
+@pytest.fixture
+def capturing(monkeypatch):
+    def use(record):
+        monkeypatch.setattr(learner, "choose_backend", lambda *_: backends.CUDA_GRAPH)
+        monkeypatch.setattr(capture, "record_on_gpu", record)
+
+    return use
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_captured_functions_equal_the_definition(tmp_path, capturing, name):
+    backend = assert_trains_as_eager_does(
+        tmp_path, JOBS[name], {"device": "cpu"}, 1e-4, lambda: capturing(lambda run: run)
+    )
+    assert backend == "cuda_graph"
+
+
+def fail(run):
+    run()
+    raise RuntimeError("operation not permitted when stream is capturing")
+
+
+def forget_the_step(run):
+    output = run()
+    return lambda: output
+
+
+@pytest.mark.parametrize(
+    ("record", "words"), [(fail, "not permitted"), (forget_the_step, "differs")]
+)
+def test_a_bad_capture_falls_back_and_leaves_no_trace(tmp_path, capturing, caplog, record, words):
+    backend = assert_trains_as_eager_does(
+        tmp_path, JOBS["sac"], {"device": "cpu"}, 1e-4, lambda: capturing(record)
+    )
+    assert backend == "eager"
+    assert words in caplog.text
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_nothing_captured_waits_for_the_device_or_takes_data_from_the_host(monkeypatch, name):
+    """`meta` tensors hold no values, so `.item()` raises, as does mixing them with the CPU's."""
+    graphs = []
+    monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
+    monkeypatch.setattr(capture.Graph, "capture", lambda graph, changed: graphs.append(graph))
+    Trainer(on(JOBS[name], device="cuda")).close()
+    for maker in ("tensor", "as_tensor", "from_numpy"):
+        monkeypatch.setattr(torch, maker, None)
+    assert [graph.run().device.type for graph in graphs] == ["meta", "meta"]
+
+
+@pytest.mark.parametrize("name", ["a2c-pixels", "sac-masks"])
+def test_every_tensor_of_an_eager_update_is_on_the_chosen_device(tmp_path, monkeypatch, name):
+    item, cpu = torch.Tensor.item, torch.Tensor.cpu
+    monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
+    for method in ("item", "__float__"):
+        monkeypatch.setattr(torch.Tensor, method, lambda t: 1.0 if t.is_meta else item(t))
+    monkeypatch.setattr(
+        torch.Tensor, "cpu", lambda t: torch.zeros_like(t, device="cpu") if t.is_meta else cpu(t)
+    )
+    spec = on(JOBS[name], device="cuda") | {"network": {"recurrent": "lstm", "memory_size": 2}}
+    spec["env"] = spec["env"] | {"entry_point": "feature_envs:Lamp", "kwargs": {"layout": "dict"}}
+    spec["algorithm"] = {k: v for k, v in spec["algorithm"].items() if k != "n_step"}
+    Run(spec | {"total_steps": 36}, folder=tmp_path)
+    run = Run(spec | {"total_steps": 42}, resume=tmp_path)
+    assert (run.trainer.device, run.trainer.backend, run.finished) == ("meta", "eager", True)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "has_images", "resources", "device"),
+    [
+        ("a2c", False, {}, "cpu"),
+        ("a2c", True, {}, "cuda"),
+        ("a3c", True, {}, "cpu"),
+        ("sac", False, {}, "cuda"),
+        ("sac", False, {"backend": "fused"}, "cpu"),
+        ("sac", False, {"learners": 2}, "cpu"),
+    ],
+)
+def test_auto_takes_a_gpu_where_it_helps(monkeypatch, algorithm, has_images, resources, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    spec = check_spec({"algorithm": algorithm, "env": "Any", "resources": resources})
+    assert machine.choose_device(spec, has_images) == device
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", JOBS)
+def test_replayed_graphs_equal_the_definition(tmp_path, name):
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        assert (
+            assert_trains_as_eager_does(tmp_path, JOBS[name], {"device": "cuda"}, 1e-3)
+            == "cuda_graph"
+        )
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["a2c", "sac"])
+def test_a_gpu_run_resumes_exactly_and_moves_to_the_cpu_and_back(tmp_path, name):
+    on_gpu = on(JOBS[name], device="cuda")
+    assert broken_and_unbroken(tmp_path, on_gpu, [48]) == (True, None)
+    Run(on_gpu, folder=tmp_path, stop_at=36)
+    Run(on(on_gpu, device="cpu"), resume=tmp_path, folder=tmp_path, stop_at=48)
+    assert Run(on_gpu, resume=tmp_path).finished
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_learns_on_a_gpu(precision):
+    spec = quick(
+        {"name": "a2c", "optimizer": "adam"},
+        LAMP | {"kwargs": {}},
+        total_steps=4000,
+        evaluation={"episodes": 20},
+    )
+    assert Run(on(spec, device="cuda", precision=precision)).last("eval/return_mean") == 1
+
+
+@needs_gpu
+def test_running_out_of_gpu_memory_is_named():
+    torch.cuda.set_per_process_memory_fraction(1e-3)
+    try:
+        with pytest.raises((TrainingError, torch.OutOfMemoryError)) as caught:
+            Trainer(on(quick(SAC | {"buffer_size": 10**7}, "Pendulum-v1"), device="cuda"))
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert fault_of(caught.value).code == "out_of_memory"
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_learners_on_two_gpus_equal_one(tmp_path):
+    spec = JOBS["a2c"] | {"env": PENDULUM | {"num_envs": 4}}
+    Run(on(spec, device="cpu"), folder=tmp_path / "1")
+    Run(on(spec, device="cuda", learners=2), folder=tmp_path / "2")
+    torch.testing.assert_close(
+        saved_agent(tmp_path / "2"), saved_agent(tmp_path / "1"), rtol=1e-2, atol=1e-3
+    )

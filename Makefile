@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test lint format bench scores scale chaos servers check-install search dashboard-speed stubs snapshots reference constraints
+.PHONY: help demo serve test lint format bench scores scale chaos servers gpu-check check-install search dashboard-speed stubs snapshots reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -31,8 +31,8 @@ format: $(VENV)/.dev ## Fix what ruff can fix
 bench: $(VENV)/.bench ## Measure speed beside Stable-Baselines3
 	$(BIN)/python benchmarks/speed.py
 
-scores: $(VENV)/.bench ## Check that the default settings learn, on five seeds
-	$(BIN)/python benchmarks/scores.py
+scores: $(VENV)/.bench ## Check that the default settings learn, beside Stable-Baselines3 (hours)
+	$(BIN)/python benchmarks/scores.py $(ARGS)
 
 scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a million points
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/scale.py
@@ -45,6 +45,11 @@ search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
 
 dashboard-speed: $(VENV)/.dev ## Time the dashboard with 100,000 jobs and a million points
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/dashboard.py
+
+gpu-check: $(VENV)/.dev ## Test and time the trainers and the service on a GPU
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
+	$(BIN)/python -m pytest tests/core/test_gpu.py
+	$(BIN)/python benchmarks/gpu.py
 
 check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
 	scripts/check-install.sh $(BIN)/python

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rlyard_core.backends.eager.actor_critic import EagerActorCritic
 from rlyard_core.backends.eager.optimizers import EagerOptimizer
 from rlyard_core.backends.eager.precision import Precision
+from rlyard_core.backends.eager.retaining import RetainingActorCritic
 from rlyard_core.backends.eager.sac import EagerSac
 from rlyard_core.backends.fused.actor_critic import FusedActorCritic
 from rlyard_core.backends.fused.optimizers import FusedOptimizer
@@ -40,6 +41,7 @@ def _fused_sac(networks: SoftActorCritic, _: Precision) -> SacKernels:
 
 
 EAGER = Backend("eager", EagerActorCritic, EagerSac, EagerOptimizer)
+_RETAINING = EAGER._replace(actor_critic=RetainingActorCritic)
 FUSED = Backend("fused", lambda nets, _: FusedActorCritic(nets), _fused_sac, FusedOptimizer)
 CUDA_GRAPH = Backend("cuda_graph", GraphActorCritic, GraphSac, EagerOptimizer, GraphRecorder)
 
@@ -61,4 +63,9 @@ def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
         raise unsupported(
             f"The {tuned.name} back end does not cover {obstacle}. Set resources.backend to auto."
         )
-    return EAGER if obstacle or spec.resources.backend == "eager" else tuned
+    if spec.resources.backend == "eager":
+        return EAGER
+    if not obstacle:
+        return tuned
+    can_retain = spec.network.shared and not (spec.network.recurrent or spaces.agents)
+    return _RETAINING if can_retain and spaces.observations.images else EAGER

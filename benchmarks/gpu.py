@@ -68,9 +68,8 @@ def run_through_the_service(device: str) -> None:
                 step = job.step
                 wait_for(job, lambda job=job, step=step: job.attempt == 2 and job.step > step)
             name = job.resolved["algorithm"]["name"]
-            print(
-                f"{name}: on {job.device}, {job.backend}, attempt {job.attempt}, exact: {job.resumed_exactly}"
-            )
+            resume = f", resumed exactly: {job.resumed_exactly}" if is_killed else ""
+            print(f"{name}: on {job.device}, {job.backend}{resume}")
             if job.cancel().device != device:
                 sys.exit(f"It did not run on {device}.")
 

@@ -44,3 +44,8 @@ def all_finite(live: State) -> bool:
         else bool(torch.as_tensor(each).isfinite().all().item())
         for each in live.values()
     )
+
+
+def detached(value: Any) -> Any:
+    """NumPy cannot read a tensor that has a gradient, or lies on a GPU."""
+    return value.detach().cpu() if isinstance(value, torch.Tensor) else value

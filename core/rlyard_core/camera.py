@@ -37,10 +37,10 @@ class Camera:
         """The first episode of the policy's evaluation, as an MP4 file."""
         if self._is_broken:
             return None
-        self._child = child = self._child or Child("The renderer", _serve, self._code)
-        child.send(snapshot.content)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
+            self._child = child = self._child or Child("The renderer", _serve, self._code)
+            child.send(snapshot.content)
             while not child.has_news(0.1):
                 on_wait()
                 if time.monotonic() > deadline:

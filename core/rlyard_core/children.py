@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pickle import PicklingError
 from typing import Any
 
 import numpy as np
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.errors import TrainingError, fault_of, reworded
+from rlyard_core.errors import TrainingError, fault_of, headline, reworded
 from rlyard_core.files import pack, unpack
 from rlyard_core.numerics import training_numerics
-from rlyard_schemas.errors import Fault
+from rlyard_schemas.errors import Fault, FaultCode
 
 _PATIENCE_SECONDS = 0.25
 _EXIT_SECONDS = 2.0
@@ -78,7 +79,11 @@ class Child:
         multiprocessing.set_forkserver_preload([__name__])
         everything = (serve, theirs, dict(os.environ), *arguments)
         self.process = _PROCESSES.Process(target=_run, args=everything, name=who)
-        self.process.start()
+        try:
+            self.process.start()
+        except (OSError, TypeError, PicklingError) as error:  # Such as a factory that holds a lock.
+            message = f"{who} could not be started: {headline(error)}"
+            raise TrainingError.of(FaultCode.EXCEPTION, message, traced=True) from error
         theirs.close()
 
     def send(self, message: State) -> None:
@@ -125,7 +130,7 @@ def _run(
 ) -> None:
     os.environ.update(variables)  # The server's are as old as it is.
     for request in (signal.SIGINT, signal.SIGTERM):  # The parent saves first, and then ends us.
-        signal.signal(request, signal.SIG_IGN)
+        signal.signal(request, lambda *_: None)  # A simulator's process would inherit SIG_IGN.
     link = Link(pipe)
     with suppress(_OrphanedError):
         try:

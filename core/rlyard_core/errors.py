@@ -6,6 +6,9 @@ import torch
 
 from rlyard_schemas.errors import Fault, FaultCode
 
+# What users' code can raise: a script that calls sys.exit, or argparse, is at fault too.
+USER_FAULTS = (Exception, SystemExit)
+
 
 class TrainingError(Exception):
     """Training cannot go on. `fault` has a stable code and says why."""

@@ -37,6 +37,8 @@ class _Graph(nn.Module):
         super().__init__()
         self.actor, self._spaces, self._standardizer = actor, spaces, standardizer
         is_told = spaces.masks not in (None, MaskSource.OBSERVATION)
+        shown = spaces.masks and spaces.observations.mask_part
+        self.mask_input = "action_masks" if is_told else shown.leaf.name if shown else None
         self.sizes = {
             "state_size": actor.reader.state_size,
             "mask_size": spaces.observations.mask_size if is_told else 0,
@@ -111,6 +113,8 @@ def export_onnx(
         ),
         "action": _tree(spaces.actions.space, [each.leaf for each in spaces.actions.outputs]),
         **graph.sizes,
+        "choices": list(spaces.actions.choices),
+        "mask_input": graph.mask_input,
     }
     try:
         model = _trace(graph, outputs)

@@ -76,6 +76,7 @@ class Policy:
         """The return of each episode. By default, the episodes of the job's own evaluations."""
         with (
             training_numerics(threads=1),
+            self._snapshot.code.in_folder(),
             closing(self._snapshot.evaluator(episodes, seed)) as evaluator,
         ):
             return [

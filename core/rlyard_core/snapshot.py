@@ -21,7 +21,7 @@ from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, JobSpec, NetworkSpe
 
 class Snapshot:
     def __init__(self, content: State, code: UserCode) -> None:
-        self.content, self._code = content, code
+        self.content, self.code = content, code
         self._env = EnvSpec(**content["env"])
         self.spaces = Spaces.from_description(content["spaces"])
         statistics = content["observation_statistics"]
@@ -51,7 +51,7 @@ class Snapshot:
         return cls(content, code)
 
     def make_env(self, **kwargs: Any) -> Any:
-        return make_env(self._env, self._code, **kwargs)
+        return make_env(self._env, self.code, **kwargs)
 
     def evaluator(
         self, episodes: int | None = None, seed: int | None = None, **kwargs: Any

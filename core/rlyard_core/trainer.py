@@ -107,7 +107,7 @@ class Trainer:
         with training_numerics(threads=1):
             given = warm.adapt(given) if warm else given
             self._spec, trial, advice = examine(given, user_code, _TRIAL_STEPS, _TRIAL_SECONDS)
-        check_fit(self._spec, trial.spaces)
+        check_fit(self._spec, trial.spaces, user_code)
         for warning in advice:
             log.warning("%s", warning)
         resources = self._spec.resources

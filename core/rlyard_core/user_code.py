@@ -5,6 +5,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, chdir, nullcontext
 from dataclasses import dataclass
 from difflib import get_close_matches
 from operator import attrgetter
@@ -46,6 +47,10 @@ class UserCode:
                 module = getattr(factory, "__module__", None) or "__main__"
                 spec = {**spec, block: {"entry_point": f"{module}:{name}", **given}}
         return spec
+
+    def in_folder(self) -> AbstractContextManager[None]:
+        """Where relative paths lead as they do in a job."""
+        return chdir(self.folder) if self.folder else nullcontext()
 
     def load(self, entry_point: str) -> Any:
         name, _, attribute = entry_point.partition(":")

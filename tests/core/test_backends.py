@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import distributions
+from torch.utils._pytree import tree_map_only
 
 from rlyard_core.backends import EAGER, FUSED
 from rlyard_core.backends.eager.precision import Precision
@@ -53,7 +54,7 @@ def assert_agree(flats, kernels, call):
     for each in kernels:
         for flat in flats:
             flat.gradients.fill_(7)
-        returned = np.array(call(each), np.float64)
+        returned = np.array(tree_map_only(torch.Tensor, float, call(each)), np.float64)
         outcomes.append((returned, torch.cat([flat.gradients for flat in flats]).numpy()))
     for expected, found in zip(*outcomes, strict=True):
         size = max(1, np.abs(np.nan_to_num(expected[expected != 7])).max(initial=0))

@@ -2,17 +2,20 @@
 
 import sys
 import textwrap
+import threading
 
 import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from torch import nn
 
+from feature_envs import Lamp, Relay
 from rlyard_core import ExportError, Trainer, TrainingError, load_policy
 from rlyard_core.checks.report import check_env
+from rlyard_core.spaces.tree import stacked
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.validation import check_spec
 from toy_envs import Constant, Saveable
@@ -156,15 +159,16 @@ class Slipping(gym.Env):
         return {"level": np.float32([self.age, 1]), "mode": self.age % 3, "heat": np.float32([2])}
 
 
-def slipping(slip, at=0, **options):
+def slipping(slip, at=0, stack=1, **options):
     return Run(
-        quick("a2c", {"num_envs": 2}, total_steps=96),
+        quick("a2c", {"num_envs": 2, "frame_stack": stack}, total_steps=96),
         env_factory=lambda: Slipping(slip, at),
         **options,
     )
 
 
-def test_harmless_slips_give_the_same_weights_as_a_clean_environment(tmp_path):
+@pytest.mark.parametrize("stack", [1, 3])
+def test_harmless_slips_give_the_same_weights_as_a_clean_environment(tmp_path, stack):
     def sloppy(action, seen, reward, terminated, truncated, info):
         action[:] = 99
         seen = {
@@ -183,8 +187,8 @@ def test_harmless_slips_give_the_same_weights_as_a_clean_environment(tmp_path):
         )[int(seen["level"][0])]
         return [seen, reward, np.array([terminated]), 0, None]
 
-    slipping(sloppy, folder=tmp_path / "sloppy")
-    slipping(lambda _, *answer: answer, folder=tmp_path / "clean")
+    slipping(sloppy, stack=stack, folder=tmp_path / "sloppy")
+    slipping(lambda _, *answer: answer, stack=stack, folder=tmp_path / "clean")
     assert same_arrays(saved_agent(tmp_path / "sloppy"), saved_agent(tmp_path / "clean"))
 
 
@@ -207,6 +211,8 @@ def paying(reward):
         (showing(mode=np.nan), "observation.mode holds nan"),
         (lambda _, seen, *rest: ({"mode": 0}, *rest), "is missing"),
         (paying(np.float32("inf")), "the reward is NaN or infinite"),
+        (paying(-1e39), "too large for float32"),
+        (lambda *_: sys.exit(0), "SystemExit: 0"),
         (paying(None), "the reward must be one number, not None"),
         (paying(np.ones(2)), "the reward must be one number"),
         (lambda _, *answer: answer[:4], "must return five values, where the old Gym returned four"),
@@ -336,6 +342,8 @@ def test_a_network_gets_a_tensor_for_each_leaf():
     ("encoder", "words"),
     [
         (lambda: None, r"observation_space, \*\*kwargs\) failed with TypeError"),
+        (lambda space: Lambda(torch.squeeze), r"features\), not \(2,\)"),
+        (lambda space: Lambda(torch.randn(2).mul), "register_buffer"),
         (lambda space: 3, r"not a torch\.nn\.Module"),
         (lambda space: Lambda(lambda x: x[:, 0]), r"shape \(batch, features\), not \(2,\)"),
     ],
@@ -427,3 +435,79 @@ def test_a_job_starts_with_the_same_checks(tmp_path, caplog):
         "leaves something out"
         in Run(spec, env_factory=Forgetful, resume=tmp_path).trainer.inexact_reason
     )
+
+
+def test_a_stack_copies_a_reused_buffer():
+    env = Run(quick("a2c", {"id": "Counter", "frame_stack": 3}, total_steps=1)).policy.make_env()
+    env.reset()
+    assert [env.step(0)[0][:, 0].tolist() for _ in range(3)] == [[0, 0, 1], [0, 1, 2], [1, 2, 3]]
+
+
+def test_a_stack_of_choices_is_still_choices():
+    space = Dict(a=Discrete(2, start=1), b=MultiDiscrete([3, 4]), c=MultiBinary(3))
+    expected = Dict(
+        a=MultiDiscrete([2, 2], start=[1, 1]), b=MultiDiscrete([[3, 4]] * 2), c=MultiBinary((2, 3))
+    )
+    assert stacked(space, 2) == expected
+
+
+@pytest.mark.parametrize("spoil", [lambda p: p * np.nan, lambda p: p / 255, lambda p: p * 9.0])
+def test_pixels_that_are_not_bytes_are_refused(spoil):
+    env = Lamp()
+    env.show = lambda *_: spoil(env.render())
+    with pytest.raises(TrainingError, match="whole numbers from 0 to 255"):
+        Trainer(quick("a2c", {}), env_factory=lambda: env)
+
+
+def test_info_counts_skipped_frames_and_sums_nothing_to_zero():
+    def reporting(action, *answer):
+        return *answer[:4], {"r": torch.ones(1, requires_grad=True)}
+
+    env = {"frame_skip": 3, "info_metrics": [{"key": key, "reduce": "sum"} for key in ("r", "no")]}
+    run = Run(quick("a2c", env, total_steps=64), env_factory=lambda: Slipping(reporting))
+    assert (run.last("info/r"), run.last("info/no")) == (5, 0)
+
+
+def test_info_is_averaged_over_agents_and_a_fault_names_its_agent():
+    class Reporting(Relay):
+        bonus = 0
+
+        def step(self, actions):
+            seen, rewards, *flags, _ = super().step(actions)
+            rewards = {agent: reward + self.bonus for agent, reward in rewards.items()}
+            return seen, rewards, *flags, {agent: {"won": agent == "runner_0"} for agent in actions}
+
+    spec = quick("a2c", {"info_metrics": "won"}, total_steps=1)
+    assert Run(spec, env_factory=Reporting).last("info/won") == pytest.approx(1 / 3)
+    Reporting.bonus = np.nan
+    with pytest.raises(TrainingError, match="for runner_0, the reward is NaN"):
+        Run(spec, env_factory=Reporting)
+
+
+def test_a_check_finds_a_simulator_that_runs_once_and_a_flag_that_comes_only_on_success():
+    port = threading.Lock()
+
+    def exclusive():
+        assert port.acquire(blocking=False), "port in use"
+        return Constant()
+
+    def lucky(action, *answer):
+        return *answer[:4], {"won": True} if action[0] > 0.8 else {}
+
+    assert "needs several at once" in report(exclusive).error.message
+    assert "Only some episodes" in str(report(lambda: Slipping(lucky), info_metrics="won").warnings)
+
+
+def test_a_policy_finds_data_files_from_any_folder(project, tmp_path):
+    folder = project(
+        {"shop.py": SHOP.format(reward='int(open("data/pay").read())'), "data/pay": "7"}
+    )
+    Run(quick("a2c", {"entry_point": "shop:Shop"}, total_steps=1), code=folder, folder=tmp_path)
+    assert load_policy(tmp_path / "policy.safetensors", code=folder).evaluate() == [14]
+
+
+def test_a_camera_that_cannot_start_does_not_fail_training(caplog):
+    lock = threading.Lock()
+    spec = quick("a2c", {}, total_steps=1, evaluation={"video": True})
+    assert Run(spec, env_factory=lambda: lock and Constant()).finished
+    assert "The renderer could not be started" in caplog.text

@@ -3,11 +3,13 @@ import sys
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Dict, Discrete
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import rlyard
 from rlyard_core import FormatError
+from rlyard_core.spaces.observations import ObservationCodec
 from training import Run, quick
 
 
@@ -152,3 +154,9 @@ def test_a_file_never_calls_an_entry_point_that_happens_to_be_imported(tmp_path)
     Run(quick("a2c", env, total_steps=1), folder=tmp_path)
     with pytest.raises(ImportError, match="code="):
         rlyard.load_policy(tmp_path / "policy.safetensors").make_env()
+
+
+def test_one_observation_may_slip_as_it_did_in_training():
+    codec = ObservationCodec(Dict(a=Discrete(3), b=Box(0, 1, (2,))))
+    assert codec.read({"a": np.array([1]), "b": [0, 1]})[1]
+    assert not codec.read({"a": np.array([1]), "b": [[0, 1]]})[1]

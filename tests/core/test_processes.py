@@ -2,6 +2,8 @@
 
 import ctypes
 import multiprocessing
+import signal
+import subprocess
 
 import imageio_ffmpeg
 import psutil
@@ -118,3 +120,16 @@ def test_a_renderer_that_crashes_does_not_fail_training(caplog):
     )
     assert (run.finished, run.videos) == (True, {})
     assert caplog.text.count("without videos. The renderer crashed with SIGSEGV") == 1
+
+
+def test_an_environment_in_a_process_can_end_its_own_simulator():
+    class Launching(Constant):
+        def reset(self, **options):
+            simulator = subprocess.Popen(["sleep", "60"])
+            simulator.terminate()
+            assert simulator.wait() == -signal.SIGTERM
+            return super().reset(**options)
+
+    assert Run(
+        quick("a2c", {"num_envs": 2, "processes": 2}, total_steps=1), env_factory=Launching
+    ).finished

@@ -118,7 +118,7 @@ class Troubled(Constant):
             case "sigkill":
                 os.kill(os.getpid(), 9)
             case "exit":
-                sys.exit(3)
+                os._exit(3)
             case "hang":
                 subprocess.Popen(["sleep", "600"])
                 print("hanging")

@@ -48,6 +48,7 @@ CUDA_GRAPH = Backend("cuda_graph", GraphActorCritic, GraphSac, EagerOptimizer, G
 
 def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
     """The tuned back end of the device, if it covers the job."""
+    features: dict[str, object]
     if device == "cpu":
         tuned, obstacle = FUSED, beyond_fused(spec)
         features = {

@@ -50,8 +50,13 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
     if not np.any(trial.rewards):
         yield f"{steps:,} random steps earned no reward, so there may be nothing to learn from."
     for each in spec.info_metrics:
-        if INFO_PREFIX + each.key not in trial.reported:
+        if each.key not in trial.info_keys:
             yield f"env.info_metrics names {each.key}, and no step's info had a number there."
+        elif trial.reported[INFO_PREFIX + each.key] < trial.episodes:
+            yield (
+                f"Only some episodes report {each.key}, and the others are left out of its mean. "
+                "For a rate, report False too, or use reduce: sum."
+            )
 
 
 def _on_wrappers(env: object) -> Iterator[str]:

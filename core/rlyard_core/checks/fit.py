@@ -3,11 +3,16 @@
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+import torch
+
 from rlyard_core.checks.advice import advise
 from rlyard_core.checks.trial import Trial, try_env
-from rlyard_core.errors import unsupported
+from rlyard_core.errors import TrainingError, unsupported
+from rlyard_core.networks.senses import OwnSenses, Seen
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
+from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 
@@ -52,7 +57,7 @@ def why_unfit(algorithm: str, spaces: Spaces) -> str | None:
     return None
 
 
-def check_fit(spec: JobSpec, spaces: Spaces) -> None:
+def check_fit(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
     if reason := why_unfit(spec.algorithm.name, spaces):
         raise unsupported(reason)
     if spec.algorithm.sde and spaces.actions.choices:
@@ -61,3 +66,23 @@ def check_fit(spec: JobSpec, spaces: Spaces) -> None:
         )
     if spaces.agents and spec.resources.learners > 1:
         raise unsupported("resources.learners must be 1 for an environment with several agents.")
+    if spec.network.entry_point:
+        _check_network(spec, spaces, code)
+
+
+@torch.no_grad()
+def _check_network(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
+    """A policy is the module built anew and given its `state_dict`, so that must be all of it."""
+    codec = spaces.observations
+    with torch.random.fork_rng(devices=[]):
+        first, second = (OwnSenses(codec, spec.network, code) for _ in range(2))
+        second.load_state_dict(first.state_dict())
+        for rows in (1, 3):
+            seen = Seen.of(torch.tensor(codec.random(np.random.default_rng(0), rows)), codec)
+            if not torch.allclose(first(seen), second(seen), atol=1e-6, equal_nan=True):
+                raise TrainingError.of(
+                    FaultCode.NETWORK_ERROR,
+                    f"Two copies of {spec.network.entry_point} with one state_dict give different "
+                    "features, so a saved policy would not be the trained one. Keep random tensors "
+                    "with register_buffer, and draw nothing in forward().",
+                )

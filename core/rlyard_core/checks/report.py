@@ -5,7 +5,6 @@ from pydantic import BaseModel
 from rlyard_core.backends import choose_backend
 from rlyard_core.checks.fit import check_fit, examine, why_unfit
 from rlyard_core.errors import TrainingError
-from rlyard_core.networks.actors import Blueprint
 from rlyard_core.numerics import training_numerics
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import Fault
@@ -43,9 +42,8 @@ def check_env(given: JobSpec, code: UserCode) -> Report:
         report.unfit = {name: why for name in ALGORITHMS if (why := why_unfit(name, spaces))}
         report.algorithms = [name for name in ALGORITHMS if name not in report.unfit]
         report.resumes_exactly, report.why_inexact = trial.why_inexact is None, trial.why_inexact
-        check_fit(spec, spaces)
+        check_fit(spec, spaces, code)
         choose_backend(spec, spaces, "cpu")
-        Blueprint(spaces, spec.network, code).reader(None)
     except TrainingError as error:
         report.error = error.fault
     return report

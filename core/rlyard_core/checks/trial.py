@@ -1,6 +1,7 @@
 """A few random steps, played again to see whether the environment repeats and can be restored."""
 
 import time
+from collections import Counter
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from rlyard_core.envs.saving import (
     why_unsaved,
 )
 from rlyard_core.envs.tables import Table, lay_tables
-from rlyard_core.errors import headline
+from rlyard_core.errors import TrainingError, headline, reworded
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec
@@ -37,7 +38,8 @@ class Trial:
     numbers: list[Array] = field(default_factory=list)  # Of each observation.
     rewards: list[Array] = field(default_factory=list)
     episodes: int = 0
-    reported: set[str] = field(default_factory=set)  # The metrics that came from it.
+    info_keys: set[str] = field(default_factory=set)  # Those that any step reported.
+    reported: Counter[str] = field(default_factory=Counter)  # In how many whole episodes.
     repeats: bool = True
     why_inexact: str | None = None  # None if a job on it resumes exactly.
 
@@ -55,11 +57,14 @@ def try_env(spec: EnvSpec, code: UserCode, steps: int, seconds: float) -> Trial:
             if len(trial.seconds) == middle:
                 player.mark()
             player.explore(trial)
-        close_all([envs.pop()])  # Some simulators allow one instance at a time.
 
-        envs.append(make_env(spec, code))
-        again = _Player(envs[0], spec, trial.spaces)
-        again.begin()
+        try:
+            envs.append(make_env(spec, code))
+            again = _Player(envs[1], spec, trial.spaces)
+            again.begin()
+        except TrainingError as error:
+            hint = " The first copy worked, and a job needs several at once, if only to evaluate."
+            raise reworded(error, after=hint) from error
         trial.repeats = again.retraces(player.steps[:middle])
         trial.why_inexact = again.why_inexact(player, middle)
         return trial
@@ -85,7 +90,9 @@ class _Player:
         began = time.perf_counter()
         is_over = self._step(actions)
         trial.seconds.append(time.perf_counter() - began)
-        trial.reported |= self._table.report().keys()
+        trial.info_keys.update(*(tally.gathered for tally in self._table.tallies))
+        if is_over:
+            trial.reported.update(self._table.report().keys())
         trial.numbers.append(
             spaces.observations.numbers(board.successors)[board.present | board.ended].copy()
         )

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from rlyard_core.arrays import detached
 from rlyard_core.errors import TrainingError, headline
 from rlyard_schemas.errors import FaultCode
+
+LARGEST_REWARD = 3e38
 
 # What Python says, in our code or in a wrapper's, when it meets the interface of the old Gym.
 _OLD_INTERFACE = {
@@ -20,7 +23,7 @@ _OLD_INTERFACE = {
 
 def as_reward(value: Any) -> float:
     try:
-        array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+        array = np.asarray(detached(value))
         if value is None or array.dtype.kind not in "biufO":
             raise TypeError
         reward = float(array.item())
@@ -28,6 +31,8 @@ def as_reward(value: Any) -> float:
         raise ValueError(f"the reward must be one number, not {value!r:.100}") from None
     if not math.isfinite(reward):
         raise ValueError("the reward is NaN or infinite")
+    if abs(reward) >= LARGEST_REWARD:
+        raise ValueError(f"the reward, {reward:g}, is too large for float32")
     return reward
 
 
@@ -38,7 +43,7 @@ def split_reset(answer: Any) -> tuple[Any, Mapping[Any, Any]]:
     raise ValueError("it must return two values, the observation and an info dict")
 
 
-def env_failure(who: str, episode_step: int, error: Exception) -> TrainingError:
+def env_failure(who: str, episode_step: int, error: BaseException) -> TrainingError:
     """Step 0 of an episode is its reset."""
     call = (
         f"step() of {who} failed at step {episode_step} of its episode"

@@ -11,8 +11,8 @@ from typing import Any
 import gymnasium as gym
 
 from rlyard_core.envs.atari import make_atari
-from rlyard_core.envs.wrappers import FrameSkip, Rendered
-from rlyard_core.errors import TrainingError, headline, unsupported
+from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
+from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
@@ -33,12 +33,13 @@ def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
     ):
         os.environ.setdefault("MUJOCO_GL", "egl")
     try:
-        return _wrap(_make_bare(spec, code, kwargs), spec, code)
+        with code.in_folder():
+            return _wrap(_make_bare(spec, code, kwargs), spec, code)
     except TrainingError:
         raise
     except NotFoundError as error:
         raise TrainingError.of(FaultCode.UNKNOWN_ENV, f"Cannot make {spec.name}. {error}") from None
-    except Exception as error:
+    except USER_FAULTS as error:
         if isinstance(error, ImportError) and not code.may_import:
             raise
         if message := _missing_extra(spec.name, error):
@@ -55,7 +56,7 @@ def close_all(envs: Iterable[Any]) -> None:
     for env in envs:
         try:
             env.close()
-        except Exception as error:
+        except USER_FAULTS as error:
             log.warning("close() of an environment failed with %s", headline(error))
 
 
@@ -107,9 +108,7 @@ def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
         env = FrameSkip(env, spec.frame_skip)
     if spec.from_pixels and not spec.is_atari:
         env = Rendered(env)
-    return (
-        gym.wrappers.FrameStackObservation(env, spec.frame_stack) if spec.frame_stack > 1 else env
-    )
+    return FrameStack(env, spec.frame_stack) if spec.frame_stack > 1 else env
 
 
 def _wrapper_class(wrapper: WrapperSpec, code: UserCode) -> Any:
@@ -143,7 +142,7 @@ def _unknown(env_id: str) -> str:
     )
 
 
-def _missing_extra(name: str, error: Exception) -> str | None:
+def _missing_extra(name: str, error: BaseException) -> str | None:
     if not isinstance(error, gym.error.DependencyNotInstalled | ModuleNotFoundError):
         return None
     for extra, (module, _) in EXTRAS.items():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rlyard_core.arrays import detached
 from rlyard_schemas.metrics import INFO_PREFIX
 from rlyard_schemas.spec.job import InfoMetricSpec
 
@@ -32,11 +33,13 @@ class InfoTally:
             self.gathered[spec.key] = (value, count)
 
     def values(self) -> dict[str, float]:
-        means = {spec.key for spec in self._specs if spec.reduce == "mean"}
-        return {
-            INFO_PREFIX + key: value / count if key in means else value
-            for key, (value, count) in self.gathered.items()
-        }
+        """A key that never came has no value, unless it is summed."""
+        found = {}
+        for spec in self._specs:
+            if spec.key in self.gathered or spec.reduce == "sum":
+                value, count = self.gathered.get(spec.key, (0.0, 1))
+                found[INFO_PREFIX + spec.key] = value / count if spec.reduce == "mean" else value
+        return found
 
 
 def _find(info: Any, key: str) -> Any:
@@ -52,7 +55,7 @@ def _number(info: Any, key: str) -> float | None:
     if (value := _find(info, key)) is None:
         return None
     try:
-        return float(np.asarray(value).item())
+        return float(np.asarray(detached(value)).item())
     except (TypeError, ValueError):
         _warn_once(key, type(value).__name__)
         return None

@@ -7,7 +7,7 @@ from gymnasium.spaces import Dict
 
 from rlyard_core.envs.answers import env_failure, split_reset
 from rlyard_core.envs.factory import is_parallel
-from rlyard_core.errors import unsupported
+from rlyard_core.errors import USER_FAULTS, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.observations import MASK_KEY
 from rlyard_schemas.spec.job import EnvSpec
@@ -19,7 +19,7 @@ def spaces_of(env: Any, spec: EnvSpec) -> Spaces:
     Spaces(shown, accepted)  # A space that we refuse matters more than a reset that fails.
     try:
         _, info = split_reset(env.reset(seed=0))
-    except Exception as error:
+    except USER_FAULTS as error:
         raise env_failure("environment 0", 0, error) from error
 
     agents = len(env.possible_agents) if is_parallel(env) else None

@@ -16,7 +16,7 @@ from rlyard_core.arrays import Array, State
 from rlyard_core.envs.atari import Serving
 from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.envs.tables import Table
-from rlyard_core.envs.wrappers import FrameSkip, Rendered
+from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
 from rlyard_core.errors import headline
 from rlyard_core.spaces import Spaces
 
@@ -41,6 +41,7 @@ _EPISODIC: dict[type, tuple[str, ...]] = {
     **dict.fromkeys((wrappers.GrayscaleObservation, wrappers.ResizeObservation), ()),
     **dict.fromkeys((wrappers.ReshapeObservation, wrappers.RescaleObservation), ()),
     **dict.fromkeys((wrappers.AtariPreprocessing, Serving), ()),  # Only ever replayed.
+    FrameStack: ("stacks",),
     wrappers.TimeLimit: ("_elapsed_steps",),
     wrappers.TimeAwareObservation: ("timesteps",),
     wrappers.FrameStackObservation: ("obs_queue",),

@@ -1,15 +1,17 @@
 """One environment, joined to its rows of a board. Training, evaluation and checks all use these."""
 
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.answers import as_reward, env_failure, split_reset
+from rlyard_core.envs.answers import LARGEST_REWARD, as_reward, env_failure, split_reset
 from rlyard_core.envs.board import Board
 from rlyard_core.envs.info import InfoTally
+from rlyard_core.errors import USER_FAULTS
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.observations import MASK_KEY
+from rlyard_core.window import Window
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import EnvSpec
 
@@ -26,15 +28,17 @@ class Table:
         self._first = index * (spaces.agents or 1)
         self.rows = board.rows(self._first, spaces.agents or 1)
         self._writers = [spaces.observations.writer(row) for row in self.rows.successors]
-        self._info = InfoTally(spec.info_metrics)
+        self.tallies = [InfoTally(spec.info_metrics) for _ in self._writers]
 
     def reset(self, seed: int | None = None) -> None:
-        self.total, self.length, self._info.gathered = 0.0, 0, {}
+        self.total, self.length = 0.0, 0
+        for tally in self.tallies:
+            tally.gathered = {}
         final = self.rows.successors.copy()
         try:
             self._begin(*split_reset(self.env.reset(seed=seed)))
-            self._spaces.observations.check_finite(self.rows.successors)
-        except Exception as error:
+            self._check_numbers()
+        except USER_FAULTS as error:
             raise env_failure(self.who, 0, error) from error
         self.rows.observations[:], self.rows.successors[:] = self.rows.successors, final
         self.rows.starts.fill(True)
@@ -45,26 +49,34 @@ class Table:
 
     def check_finite(self) -> None:
         try:
-            self._spaces.observations.check_finite(self.rows.successors)
+            self._check_numbers()
         except ValueError as error:
             raise env_failure(self.who, self.length, error) from error
 
     def report(self) -> dict[str, float]:
+        agents = Window()
+        for tally in self.tallies:
+            agents.add(tally.values())
         return {
             Metric.EPISODE_RETURN: self.total,
             Metric.EPISODE_LENGTH: self.length,
-            **self._info.values(),
+            **agents.close(),
         }
 
     def state(self) -> State:
-        return {"total": self.total, "length": self.length, "info": self._info.gathered}
+        return {
+            "total": self.total,
+            "length": self.length,
+            "info": [t.gathered for t in self.tallies],
+        }
 
     def restore(self, saved: State) -> None:
-        self.total, self.length, self._info.gathered = (
-            saved["total"],
-            saved["length"],
-            saved["info"],
-        )
+        self.total, self.length = saved["total"], saved["length"]
+        for tally, gathered in zip(self.tallies, saved["info"], strict=True):
+            tally.gathered = gathered
+
+    def _check_numbers(self) -> None:
+        self._spaces.observations.check_finite(self.rows.successors)
 
     def _begin(self, observation: Any, info: Any) -> None:
         raise NotImplementedError
@@ -75,7 +87,8 @@ class Table:
         if spaces.masks == MaskSource.OBSERVATION and part:
             given = spaces.shown_masks(part.read_one(observation))
         elif spaces.masks == MaskSource.METHOD:
-            given = self.env.get_wrapper_attr("action_masks")()
+            is_dead_end = is_last and self.rows.terminated[0]  # The method may fail there.
+            given = None if is_dead_end else self.env.get_wrapper_attr("action_masks")()
         else:
             given = (info or {}).get(MASK_KEY)
         is_absent = given is None and is_last
@@ -95,13 +108,15 @@ class SoloTable(Table):
         super().__init__(env, spec, spaces, board, index, who)
         self._write, self._reward = self._writers[0], self.rows.rewards
         self._reads_info = bool(spec.info_metrics or spaces.masks or spec.end_on_life_loss)
+        if env.has_wrapper_attr("on_skipped_info"):
+            env.set_wrapper_attr("on_skipped_info", self.tallies[0].add)
 
     def step(self, actions: Sequence[Any]) -> bool:
         self.length += 1
         try:
             observation, reward, terminated, truncated, info = self.env.step(actions[self._first])
             self._write(observation)
-            if not (isinstance(reward, float) and isfinite(reward)):
+            if not (isinstance(reward, float) and abs(reward) < LARGEST_REWARD):
                 reward = as_reward(reward)
             self._reward[0] = reward
             self.total += reward
@@ -110,7 +125,7 @@ class SoloTable(Table):
                 self.rows.ended[0], self.rows.terminated[0] = True, bool(terminated)
             if self._reads_info:
                 self._read_info(observation, info, is_over)
-        except Exception as error:
+        except USER_FAULTS as error:
             raise env_failure(self.who, self.length, error) from error
         return is_over
 
@@ -129,7 +144,7 @@ class SoloTable(Table):
             self._lives = int(info.get("lives", 0))
 
     def _read_info(self, observation: Any, info: Any, is_over: bool) -> None:
-        self._info.add(info)
+        self.tallies[0].add(info)
         if self._spaces.masks:
             self._write_mask(self.rows.successors[0], observation, info, is_over)
         if self._spec.end_on_life_loss:
@@ -153,15 +168,16 @@ class SharedTable(Table):
             observations, rewards, terminations, truncations, infos = self.env.step(chosen)
             for seat in seats:
                 agent = agents[seat]
-                rows.rewards[seat] = reward = as_reward(rewards.get(agent, 0.0))
+                with _naming(agent):
+                    rows.rewards[seat] = reward = as_reward(rewards.get(agent, 0.0))
                 self.total += reward / len(agents)
-                self._info.add((infos or {}).get(agent))
+                self.tallies[seat].add((infos or {}).get(agent))
                 is_lost = agent not in observations or agent not in self.env.agents
                 is_cut = truncations.get(agent) or (is_late and not is_lost)
                 rows.terminated[seat] = bool(terminations.get(agent) or (is_lost and not is_cut))
                 rows.ended[seat] = rows.terminated[seat] or bool(is_cut)
             self._seat(observations, infos or {})
-        except Exception as error:
+        except USER_FAULTS as error:
             raise env_failure(self.who, self.length, error) from error
         return is_late or not rows.present.any()
 
@@ -170,6 +186,11 @@ class SharedTable(Table):
         self._seat(observation, info)
         if not self.rows.present.any():
             raise ValueError("it gave no agent an observation")
+
+    def _check_numbers(self) -> None:
+        for agent, row in zip(self.env.possible_agents, self.rows.successors, strict=True):
+            with _naming(agent):
+                self._spaces.observations.check_finite(row)
 
     def _seat(self, observations: Any, infos: Any) -> None:
         """Write what each agent sees, and note who has left or joined."""
@@ -180,11 +201,18 @@ class SharedTable(Table):
             rows.present[seat] = is_shown and not has_left and agent in self.env.agents
             rows.starts[seat] = rows.present[seat] and not was_present
             if is_shown and (was_present or rows.present[seat]):
-                self._writers[seat](observations[agent])
-                if self._spaces.masks:
-                    self._write_mask(
-                        rows.successors[seat], observations[agent], infos.get(agent), has_left
-                    )
+                with _naming(agent):
+                    self._writers[seat](shown := observations[agent])
+                    if self._spaces.masks:
+                        self._write_mask(rows.successors[seat], shown, infos.get(agent), has_left)
+
+
+@contextmanager
+def _naming(agent: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"for {agent}, {error}") from None
 
 
 def lay_tables(

@@ -1,5 +1,6 @@
-"""The wrappers behind `frame_skip` and `from_pixels`."""
+"""The wrappers behind `frame_skip`, `frame_stack` and `from_pixels`."""
 
+from collections.abc import Callable
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -8,7 +9,9 @@ import torch
 from torch.nn.functional import interpolate
 
 from rlyard_core.arrays import Array
-from rlyard_core.envs.answers import as_reward
+from rlyard_core.envs.answers import as_reward, split_reset
+from rlyard_core.spaces.observations import ObservationCodec
+from rlyard_core.spaces.tree import assemble, stacked
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
@@ -22,15 +25,47 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, repeats: int) -> None:
         super().__init__(env)
         self._repeats = repeats
+        self.on_skipped_info: Callable[[Any], None] = lambda info: None
 
     def step(self, action: Any) -> Step:
         total = 0.0
-        for _ in range(self._repeats):
+        for left in reversed(range(self._repeats)):
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += as_reward(reward)
-            if terminated or truncated:
+            if terminated or truncated or not left:
                 break
+            self.on_skipped_info(info)
         return observation, total, terminated, truncated, info
+
+
+class FrameStack(gym.Wrapper[Any, Any, Any, Any]):
+    """Shows the latest observations, oldest first. An episode's first stands in for earlier ones.
+
+    Gymnasium's own keeps references, so an environment that reuses its buffer would fill the stack
+    with its newest frame.
+    """
+
+    def __init__(self, env: Env, count: int) -> None:
+        super().__init__(env)
+        self._count, self._parts = count, ObservationCodec(env.observation_space).parts
+        self.observation_space = stacked(env.observation_space, count)
+        self.stacks: list[Array] = []
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        observation, info = split_reset(self.env.reset(seed=seed, options=options))
+        self.stacks = [part.read_one(observation).repeat(self._count, 0) for part in self._parts]
+        return self._shown(), info
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        pairs = zip(self.stacks, self._parts, strict=True)
+        self.stacks = [
+            np.concatenate([stack[1:], part.read_one(observation)]) for stack, part in pairs
+        ]
+        return self._shown(), reward, terminated, truncated, info
+
+    def _shown(self) -> Any:
+        return assemble(self.observation_space, iter(self.stacks))
 
 
 class Rendered(gym.ObservationWrapper[Array, Any, Any]):

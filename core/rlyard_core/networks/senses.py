@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.errors import TrainingError, headline
+from rlyard_core.errors import USER_FAULTS, TrainingError, headline
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.parts import Choices, Image, Part
 from rlyard_core.spaces.tree import assemble
@@ -97,12 +97,13 @@ class OwnSenses(nn.Module):
         super().__init__()
         self._codec, self._name = codec, spec.entry_point
         try:
-            factory = code.encoder or code.load(spec.entry_point or "")
-            self.module: Any = factory(deepcopy(codec.space), **deepcopy(spec.kwargs))
+            with code.in_folder():
+                factory = code.encoder or code.load(spec.entry_point or "")
+                self.module: Any = factory(deepcopy(codec.space), **deepcopy(spec.kwargs))
             if not isinstance(self.module, nn.Module):
                 raise TypeError(f"it gave a {type(self.module).__name__}, not a torch.nn.Module")
             self.module.float().cpu().eval()
-        except Exception as error:
+        except USER_FAULTS as error:
             if isinstance(error, ImportError) and not code.may_import:
                 raise
             raise self._failure("Calling", "(observation_space, **kwargs)", error) from error
@@ -127,10 +128,10 @@ class OwnSenses(nn.Module):
                 raise ValueError(f"it must return a tensor of shape (batch, features), not {found}")
         except (MemoryError, torch.OutOfMemoryError):
             raise
-        except Exception as error:
+        except USER_FAULTS as error:
             raise self._failure("Running", ".forward", error) from error
         return features
 
-    def _failure(self, doing: str, call: str, error: Exception) -> TrainingError:
+    def _failure(self, doing: str, call: str, error: BaseException) -> TrainingError:
         message = f"{doing} {self._name}{call} failed with {headline(error)}"
         return TrainingError.of(FaultCode.NETWORK_ERROR, message, traced=True)

@@ -79,10 +79,11 @@ class ObservationCodec:
         first, view = targets[0]
         if first.leaf.path or not isinstance(first, Measures | Image):
             return write
-        shape, shaped = first.shape, view.reshape(first.shape)
+        shape, shaped, is_image = first.shape, view.reshape(first.shape), isinstance(first, Image)
 
         def write_quickly(observation: Any) -> None:
-            if type(observation) is np.ndarray and observation.shape == shape:
+            is_array = type(observation) is np.ndarray and observation.shape == shape
+            if is_array and not (is_image and observation.dtype != np.uint8):
                 shaped[...] = observation
             else:
                 write(observation)
@@ -95,8 +96,11 @@ class ObservationCodec:
         if is_list and observation and all(isinstance(each, Mapping) for each in observation):
             return [np.concatenate([*map(p.read_one, observation)]) for p in self.parts], False
         values = [part.read(observation) for part in self.parts]
-        first, part = values[0], self.parts[0]
-        if first.shape == part.shape or (first.ndim == 0 and part.size == 1):
+        first = values[0]
+        if any(
+            v.shape == p.shape or (not v.ndim and p.size == 1)
+            for p, v in zip(self.parts, values, strict=True)
+        ):
             return [part.read_one(observation) for part in self.parts], True
         for part, value in zip(self.parts, values, strict=True):
             if value.shape != (*first.shape[:1], *part.shape) or not first.ndim:

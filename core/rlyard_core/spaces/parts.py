@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from rlyard_core.arrays import Array
+from rlyard_core.arrays import Array, detached
 from rlyard_core.errors import unsupported
 from rlyard_core.spaces.tree import Leaf
 
@@ -32,7 +32,7 @@ class Part:
         """This leaf's value, or values, as an array of any shape."""
         value = self.leaf.pick(observation)
         try:
-            array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+            array = np.asarray(detached(value))
             if array.dtype.kind in "biuf":
                 return array
             if array.dtype.kind == "O" and not any(each is None for each in array.flat):
@@ -103,6 +103,16 @@ class Image(Part):
         self.channels_last = _has_channels_last(self.shape[stack > 1 :])
         self.sides = self.shape[-3:-1] if self.channels_last else self.shape[-2:]
         self.channels = self.size // math.prod(self.sides)
+
+    def check(self, values: Array) -> None:
+        if values.dtype in (np.uint8, bool):
+            return
+        low, high = values.min(), values.max()
+        if not 0 <= low <= high <= 255 or (high <= 1 and (values % 1).any()):
+            raise ValueError(
+                f"{self.leaf.name} runs from {low:g} to {high:g}, and its space holds whole "
+                "numbers from 0 to 255"
+            )
 
     def encode(self, values: Any, xp: Any) -> Any:
         frames = values.reshape(values.shape[0], self._stack, self.width)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 from rlyard_core.arrays import State
@@ -62,6 +63,25 @@ def assemble(space: Space, values: Iterator[Any]) -> Any:
     if isinstance(space, Tuple):
         return tuple(assemble(child, values) for child in space)
     return next(values)
+
+
+def stacked(space: Any, count: int) -> Space:
+    """The space of so many values at once. A choice stays a choice, and a flag a flag."""
+    match space:
+        case Dict():
+            return Dict([(key, stacked(child, count)) for key, child in space.items()])
+        case Tuple():
+            return Tuple(stacked(child, count) for child in space)
+        case Box():
+            return Box(
+                np.stack([space.low] * count), np.stack([space.high] * count), dtype=space.low.dtype
+            )
+        case MultiBinary():
+            return MultiBinary((count, *space.shape))
+    counts = space.n if isinstance(space, Discrete) else space.nvec
+    return MultiDiscrete(
+        np.stack([counts] * count), space.dtype, start=np.stack([space.start] * count)
+    )
 
 
 def describe(space: Any) -> State:

@@ -15,7 +15,7 @@ def test_schemathesis_finds_no_server_error(api, store):
     options = {
         "--header": f"Authorization: Bearer {key}",
         "--checks": "not_a_server_error,content_type_conformance,response_schema_conformance",
-        "--exclude-operation-id": "stream_job",
+        "--exclude-operation-id": "watch_job",
         "--phases": "examples,fuzzing",
         "--max-examples": "25",
         "--seed": "0",

@@ -36,24 +36,23 @@ def routes():
 
 class Rest:
     def __init__(self, url):
-        self._http = httpx.Client(base_url=url, trust_env=False, timeout=60)
+        self._http = httpx.Client(base_url=url, trust_env=False, verify=False, timeout=60)
         self.headers = {}
 
     def close(self):
         self._http.close()
 
     def call(self, operation, **fields):
-        operation = {"export_metrics": "export_samples"}.get(operation, operation)
         response = self._send(operation, fields)
         response.read()
         if response.content and response.headers.get("content-type") == "application/json":
             return response.json(object_hook=_with_times)
-        if operation == "export_samples":
+        if operation == "export_metrics":
             return list(map(json.loads, response.content.splitlines()))
         return response.content or None
 
     def watch(self, job_id, cursor=""):
-        response = self._send("stream_job", {"job_id": job_id}, {"Last-Event-ID": cursor})
+        response = self._send("watch_job", {"job_id": job_id}, {"Last-Event-ID": cursor})
         fields = {}
         try:
             for line in response.iter_lines():

@@ -31,13 +31,13 @@ class JsonLinesResponse(StreamingResponse):
 
 
 @router.get("/metrics.csv", response_class=CsvResponse)
-def export_metrics(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
+def export_metrics_csv(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
     """Every raw point, as `step,time,name,value`."""
     return CsvResponse(_csv(_pages(use, job_id, query)), headers=attachment(f"{job_id}.csv"))
 
 
 @router.get("/metrics.jsonl", response_class=JsonLinesResponse)
-def export_samples(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
+def export_metrics(use: Use, job_id: Id, query: Annotated[MetricRange, Query()]) -> Response:
     """Every raw point, as one `{step, time, values}` to a line."""
     pages = _pages(use, job_id, query)
     lines = ("".join(f"{sample.model_dump_json()}\n" for sample in page) for page in pages)

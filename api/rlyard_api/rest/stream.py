@@ -25,7 +25,7 @@ class EventStream(StreamingResponse):
 
 
 @router.get("/v1/jobs/{job_id}/stream", response_class=EventStream)
-def stream_job(
+def watch_job(
     use: Use,
     service: TheService,
     job_id: Id,

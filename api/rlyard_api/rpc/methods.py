@@ -43,9 +43,7 @@ class Names(BaseModel):
 class Methods:
     use: UseCases
     limits: Limits
-    must_end: Callable[
-        [], bool
-    ]  # The deadline has passed, the caller has left, or we are stopping.
+    must_end: Callable[[], bool]  # The deadline has passed, the caller has left, or we stop.
 
     def create_job(self, request: pb.CreateJobRequest) -> BaseModel:
         return self.use.submission.submit(

@@ -13,6 +13,7 @@ import pytest
 
 from compatibility import breaking_changes
 from processes import need_program
+from protocols import METHODS, routes
 from records import save_checkpoint
 from rlyard_api.rest.app import describe_routes
 from rlyard_store import jobs
@@ -111,6 +112,12 @@ def test_every_operation_has_an_id_of_its_own_its_errors_and_an_example(document
         assert "application/problem+json" in operation["responses"]["4XX"]["content"]
         if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
             assert body["example"]
+
+
+def test_an_operation_has_one_name_in_both_protocols():
+    """Prometheus and the log label requests by it."""
+    assert METHODS.keys() - routes().keys() == set()
+    assert routes()["export_metrics"][1].endswith(".jsonl")
 
 
 def test_a_generated_client_submits_a_job(api, store, document, tmp_path, monkeypatch):

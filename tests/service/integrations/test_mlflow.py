@@ -16,6 +16,7 @@ from rlyard_schemas.jobs import JobState
 from rlyard_store import leases, transitions
 from rlyard_store.integrations import mirrors
 from rlyard_store.settings import SetupError
+from rlyard_store.tables import integrations as tables
 from rows import claim, submit, transact
 from servers import Mlflow
 
@@ -168,6 +169,20 @@ def test_a_short_lived_service_mirrors_earlier_jobs_before_it_stops(store, mlflo
         pass
     [run] = runs_of(mlflow, job)
     assert (run.info.status, run.data.params["env.id"]) == ("KILLED", "CartPole-v1")
+
+
+def test_a_deleted_experiment_holds_up_no_other_and_can_be_restored(store, mlflow, proxy, caplog):
+    mlflow.delete_experiment(experiment := mlflow.create_experiment("rlyard/binned"))
+    refused, other = [submit(store, project="binned") for _ in range(2)], submit(store)
+    (copier := mirror.Mirror(store, proxy.url)).catch_up()
+    assert (len(runs_of(mlflow, other)), caplog.text.count("Could not mirror")) == (1, 1)
+
+    mlflow.restore_experiment(experiment)
+    with store.database.write() as connection:
+        earlier = tables.mirrors.c.due_at - mirror.REFUSED_SECONDS
+        connection.execute(tables.mirrors.update().values(due_at=earlier))
+    copier.catch_up()
+    assert [len(runs_of(mlflow, job)) for job in refused] == [1, 1]
 
 
 def test_a_missing_extra_is_named(store, monkeypatch):

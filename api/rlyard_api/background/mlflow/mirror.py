@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 PERIOD_SECONDS = 1.0
 REVISIT_SECONDS = 5.0  # For a job that runs, or whose last turn failed.
+REFUSED_SECONDS = 300.0  # For one that MLflow will not take until someone steps in.
 
 _HOLD_SECONDS = 120.0
 _LAST_ROUND_SECONDS = 15.0
@@ -53,9 +54,10 @@ class Mirror:
         self._database, self._use = store.database, UseCases(store, OWNER, ModelCache(1))
         self._working = threading.Lock()
         self._stopped = self._is_failing = False
+        self._refusals: set[str] = set()
 
     def catch_up(self) -> None:
-        """Until nothing is due, or a job's turn fails."""
+        """Until nothing is due, or MLflow fails."""
         with self._working:
             while not self._stopped and self._take_turn():
                 pass
@@ -88,8 +90,7 @@ class Mirror:
             again_in = self._copy(job_id, mirror)
             self._is_failing = False
         except Exception as error:
-            self._complain(job_id, error)
-            again_in = REVISIT_SECONDS
+            again_in = self._put_off(job_id, error)
         with self._database.write() as connection:
             mirrors.release(connection, mirror, again_in)
         return not self._is_failing
@@ -125,11 +126,16 @@ class Mirror:
             if error.code != RefusalCode.NOT_FOUND:
                 log.warning("MLflow gets no policy for %s: %s", job.id, error)
 
-    def _complain(self, job_id: str, error: Exception) -> None:
-        """Once for each outage. A job that was deleted meanwhile is no fault."""
-        if isinstance(error, RefusalError | mirrors.HoldLostError):
-            return
-        if not self._is_failing:
-            reason = _CREDENTIALS.sub("//", str(error))
+    def _put_off(self, job_id: str, error: Exception) -> float:
+        """Warn once for each outage or cause. Returns the seconds until the job's next turn."""
+        if isinstance(error, RefusalError | mirrors.HoldLostError):  # It was deleted meanwhile.
+            return REVISIT_SECONDS
+        reason = _CREDENTIALS.sub("//", str(error))
+        # MLflow is up, as when an experiment has been deleted. Other jobs must not wait for this.
+        is_refused = getattr(error, "error_code", None) == "INVALID_PARAMETER_VALUE"
+        if reason not in self._refusals if is_refused else not self._is_failing:
             log.warning("Could not mirror %s to MLflow, and will keep trying: %s", job_id, reason)
-        self._is_failing = True
+        self._is_failing = not is_refused
+        if is_refused:
+            self._refusals.add(reason)
+        return REFUSED_SECONDS if is_refused else REVISIT_SECONDS

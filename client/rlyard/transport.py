@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -28,7 +29,14 @@ def find_service() -> str | None:
 
 def idempotency(key: str | None) -> dict[str, bytes]:
     """The header that makes a submission safe to send again."""
-    return {_IDEMPOTENCY_KEY: (key or secrets.token_urlsafe(16)).encode()}
+    return header(_IDEMPOTENCY_KEY, key) or header(_IDEMPOTENCY_KEY, secrets.token_urlsafe(16))
+
+
+def header(name: str, value: str | None) -> dict[str, bytes]:
+    """Empty for a blank value. Space around one is dropped, as HTTP would drop it."""
+    if not (value := (value or "").strip()).isprintable():
+        raise RlyardError(f"{name} must be one line of printable text, not {value!r}.")
+    return {name: value.encode()} if value else {}
 
 
 def segment(name: str) -> str:
@@ -57,6 +65,13 @@ def encode(body: Any) -> bytes:
     return json.dumps(body, default=plain).encode()
 
 
+def _authorities(url: str) -> ssl.SSLContext:
+    """Those in SSL_CERT_FILE, or the usual ones. They are slow to load, so plain HTTP gets none."""
+    if httpx.URL(url).scheme == "https":
+        return httpx.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 class Transport:
     def __init__(
         self, url: str | None, api_key: str | None, timeout: float, retries: int = RETRIES
@@ -79,7 +94,7 @@ class Transport:
                 headers=headers,
                 timeout=timeout,
                 trust_env=not is_local,
-                verify=httpx.create_ssl_context(),  # Which reads SSL_CERT_FILE, local or not.
+                verify=_authorities(self.url),
             )
         except httpx.InvalidURL as error:
             raise UnreachableError(f"{url} is not a valid URL: {error}") from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rlyard.errors import ApiError, UnreachableError
 from rlyard.retries import pause_after
-from rlyard.transport import Transport, lines_of
+from rlyard.transport import Transport, header, lines_of
 from rlyard_schemas.jobs import Event, Job, LogLine
 from rlyard_schemas.metrics import Sample
 
@@ -34,7 +34,7 @@ def follow(transport: Transport, job_path: str, cursor: str | None) -> Iterator[
     """Until the job is paused or finished. This rides out a restart of the service."""
     failures, failing_since = 0, 0.0
     while True:
-        headers = {"Last-Event-ID": cursor.encode()} if cursor else {}
+        headers = header("Last-Event-ID", cursor)
         try:
             route = f"{job_path}/stream"
             with transport.open("GET", route, headers=headers, timeout=_SILENCE_SECONDS) as answer:

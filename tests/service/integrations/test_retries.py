@@ -77,6 +77,19 @@ def test_giving_up_raises_a_typed_error(client, proxy, idle_client):
     assert caught.value.request_id
 
 
+def test_a_key_or_cursor_may_have_space_around_it_but_no_line_break_inside(client, proxy):
+    job = client.submit(SPEC, idempotency_key="from a file")
+    assert client.submit(SPEC, idempotency_key=" from a file\n").id == job.id
+    first, second = islice(job.cancel().stream(), 2)
+    assert next(job.stream(f"{first.cursor}\n")) == second
+
+    proxy.received.clear()
+    for send in (lambda t: client.submit(SPEC, idempotency_key=t), lambda t: next(job.stream(t))):
+        with pytest.raises(rlyard.RlyardError, match="must be one line"):
+            send("a\r\nX-Request-Id: b")
+    assert proxy.received == []
+
+
 def cut_short(proxy, size):
     def answer(request):
         status, headers, body = proxy.forward(request)

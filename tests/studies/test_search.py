@@ -170,6 +170,15 @@ def test_of_equal_trials_the_one_that_learned_sooner_wins(client, store):
     assert [trial.params[GAMMA] for trial in study.trials()] == [0.8, 0.4, 0.2]
 
 
+@on_both_databases
+def test_an_evaluation_that_is_not_finite_stops_no_study_and_wins_no_tie(client, store):
+    def overflowing_once(spec):
+        return {100: 0, 500: math.inf if gamma_of(spec) == 0.5 else 9, 600: math.nan, 1000: 9}
+
+    study = searched(client, store, overflowing_once, search={GAMMA: [0.5, 0.9]})
+    assert (study.state, study.best.params) == ("succeeded", {GAMMA: 0.9})
+
+
 def test_a_search_without_a_result_fails_with_the_cause(client, store):
     search = {GAMMA: [0.5, 0.9]}
     study = searched(client, store, lambda spec: DIVERGED, search=search)

@@ -27,15 +27,13 @@ Marks = Mapping[int, Sequence[float]]  # By seed.
 def marks_of(connection: sa.Connection, job: Row) -> list[float]:
     """The evaluation return at each tenth of `total_steps` that the job has passed."""
     series = series_of(connection, job, Metric.EVAL_RETURN_MEAN)
-    steps = np.arange(1, _MARKS + 1) * (job.total_steps or 0) / _MARKS
+    is_finite = np.isfinite(series.values)  # Any other could be neither compared nor stored.
+    steps, returns = (np.compress(is_finite, c).tolist() for c in (series.steps, series.values))
+    tenths = np.arange(1, _MARKS + 1) * (job.total_steps or 0) / _MARKS
     if job.state == JobState.SUCCEEDED:
         score = job.summary["last_eval_return"]
-        early = np.interp(steps[:-1], series.steps or [0], series.values or [score])
-        return [*early.tolist(), score]
-    if not series.steps:
-        return []
-    passed = steps[steps <= series.steps[-1]]
-    return list(np.interp(passed, series.steps, series.values).tolist())
+        return [*np.interp(tenths[:-1], steps or [0], returns or [score]).tolist(), score]
+    return list(np.interp(tenths[tenths <= steps[-1]], steps, returns).tolist()) if steps else []
 
 
 def find_poor_trial(connection: sa.Connection, snapshot: Snapshot) -> tuple[Row, str] | None:

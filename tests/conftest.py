@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,7 @@ from rlyard_migrations import upgrade
 from rlyard_store.database import Database
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
-from servers import Postgres, Redis, Seaweed
+from servers import Postgres, Redis, Seaweed, new_deployment
 
 _OUTSIDE = ("RLYARD_", "AWS_", "MLFLOW_", "DATABRICKS_")
 _NO_TELEMETRY = {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
@@ -62,13 +63,7 @@ def s3():
 
 @pytest.fixture
 def deployed(postgres, redis, s3):
-    """The variables of a new deployment."""
-    return {
-        "RLYARD_DATABASE_URL": postgres.new_database(),
-        "RLYARD_BROKER_URL": redis.new_database(),
-        "RLYARD_STORAGE_URL": "s3://rlyard/some/prefix",
-        **s3.variables(),
-    }
+    return new_deployment(postgres, redis, s3)
 
 
 @pytest.fixture(params=["embedded", "deployed"])
@@ -87,10 +82,22 @@ def home(tmp_path):
     return tmp_path / "home"
 
 
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    """An empty database, since copying one is quicker than migrating."""
+    path = tmp_path_factory.mktemp("migrated") / "rlyard.db"
+    with closing(Database(f"sqlite:///{path}")) as database:
+        upgrade(database)
+    return path
+
+
 @pytest.fixture
-def store(home, variables, limits, monkeypatch):
+def store(home, variables, limits, migrated_sqlite, monkeypatch):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
+    if not (variables or home.exists()):
+        home.mkdir(mode=0o700)
+        shutil.copy(migrated_sqlite, home)
     configured = Settings(home=home, **limits)
     with closing(Database(configured.database_url)) as database:
         upgrade(database)

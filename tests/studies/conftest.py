@@ -24,7 +24,7 @@ def api(store, monkeypatch):
 
 @pytest.fixture
 def http(api):
-    with httpx.Client(base_url=api.url, trust_env=False, timeout=60) as client:
+    with httpx.Client(base_url=api.url, trust_env=False, verify=False, timeout=60) as client:
         yield client
 
 

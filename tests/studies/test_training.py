@@ -3,6 +3,7 @@
 import json
 
 import rlyard
+from commands import output_of
 from processes import Command, endless_job, run_cli, serve, toy_job, wait_for
 from rlyard_schemas.spec.documents import read_file
 from rows import submit
@@ -49,9 +50,7 @@ def test_the_command_runs_a_search_by_itself_and_leaves_other_jobs_alone(home, s
     assert client.job(stranger.id).state == "queued"
 
     def ask(*arguments):
-        return json.loads(
-            run_cli(home, "studies", *arguments, "--json", RLYARD_URL=client.url).stdout
-        )
+        return json.loads(output_of("studies", *arguments, "--json", url=client.url))
 
     assert [trial["state"] for trial in ask("show", study.id)["trials"]] == ["succeeded", "failed"]
     assert ask("compare", study.id, study.id)["probability_of_improvement"] == 0.5

@@ -58,7 +58,7 @@ class Proxy(Peer):
 
     def __init__(self, target):
         super().__init__(self.forward)
-        self._http = httpx.Client(base_url=target, trust_env=False, timeout=60)
+        self._http = httpx.Client(base_url=target, trust_env=False, verify=False, timeout=60)
 
     def forward(self, request):
         headers = {name: value for name, value in request.headers.items() if name != "host"}

@@ -181,6 +181,16 @@ class Seaweed(Server):
         bucket.put("ready", bytes(2**20))
 
 
+def new_deployment(postgres, redis, s3):
+    """The variables of one that has yet to be migrated."""
+    return {
+        "RLYARD_DATABASE_URL": postgres.new_database(),
+        "RLYARD_BROKER_URL": redis.new_database(),
+        "RLYARD_STORAGE_URL": "s3://rlyard/some/prefix",
+        **s3.variables(),
+    }
+
+
 class Mlflow(Server):
     """What `mlflow server` starts. That command would first spend as long importing it all."""
 
@@ -208,4 +218,4 @@ class Mlflow(Server):
     def probe(self):
         """The first request that needs the tables makes them."""
         route = f"{self.url}/api/2.0/mlflow/experiments/get?experiment_id=0"
-        httpx.get(route, trust_env=False, timeout=90).raise_for_status()
+        httpx.get(route, trust_env=False, verify=False, timeout=90).raise_for_status()

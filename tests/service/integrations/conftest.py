@@ -5,6 +5,7 @@ import pytest
 
 from processes import need_program
 from protocols import Grpc, Rest
+from rlyard_api.background import schedule
 from rlyard_api.server import ApiServer
 
 
@@ -16,7 +17,9 @@ def variables(request):
 
 
 @pytest.fixture
-def api(store):
+def api(store, monkeypatch):
+    monkeypatch.setattr(schedule, "STUDY_PERIOD_SECONDS", 0.1)
+    monkeypatch.setattr("rlyard_api.server._HEALTH_SECONDS", 0.25)
     with ApiServer(store, "127.0.0.1", 0, grpc_ports=[0]) as server:
         yield server
 

@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import math
+from functools import partial
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from processes import run_cli
+from commands import output_of
 from records import record
 from rows import claim, submit
 
@@ -24,12 +25,7 @@ def job(store):
 
 @pytest.fixture
 def export(api, home, job):
-    def run(*options):
-        result = run_cli(home, "metrics", job.id, *options, RLYARD_URL=api.url)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    return run
+    return partial(output_of, "metrics", job.id, url=api.url, cwd=home.parent)
 
 
 def test_tensorboard_loads_every_point_once(export, store, job, home):

@@ -8,7 +8,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import rlyard
-from processes import Command, run_cli, wait_for
+from commands import output_of
+from processes import Command, wait_for
 from protocols import Grpc, RefusedError, open_channel, refusal_in
 from rlyard_api.rpc.statuses import status_for
 from rlyard_api.rpc.v1 import training_pb2 as pb
@@ -164,5 +165,5 @@ def test_a_certificate_that_cannot_be_used_is_named(certificate):
             Certificate.load(*pair)
 
 
-def test_the_command_prints_the_proto(home):
-    assert "service Training {" in run_cli(home, "proto").stdout
+def test_the_command_prints_the_proto():
+    assert "service Training {" in output_of("proto")

@@ -3,6 +3,7 @@
 import json
 import ssl
 import threading
+from functools import partial
 from ipaddress import ip_address
 
 import httpx
@@ -11,8 +12,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 import rlyard
 from answers import problem
+from commands import output_of
 from fake_peers import Peer
-from processes import run_cli, wait_for
+from processes import wait_for
 from records import finish
 from rlyard_api.background.webhooks import courier, sender
 from rlyard_api.server import ApiServer
@@ -271,12 +273,8 @@ def test_a_projects_admin_has_only_its_own_webhooks(api, store, receiver):
             call(theirs.id)
 
 
-def test_the_commands(api, idle_client, store, home, receiver):
-    def run(*arguments):
-        result = run_cli(home, "webhooks", *arguments, RLYARD_URL=api.url)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
+def test_the_commands(api, idle_client, store, receiver):
+    run = partial(output_of, "webhooks", url=api.url)
     secret = run("create", receiver.url, "--event", "job.queued, job.failed").strip()
     [hook], job = idle_client.webhooks.list(), submit(store)
     settled(idle_client, hook)

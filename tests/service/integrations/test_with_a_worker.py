@@ -1,4 +1,4 @@
-"""`rlyard serve`, driven as the docs say and by gRPC's own client."""
+"""`rlyard serve` on PostgreSQL, Redis and S3, driven as the docs say and by gRPC's own client."""
 
 import io
 import json
@@ -15,14 +15,20 @@ import pytest
 import rlyard
 from processes import need_program, serve, toy_job, wait_for
 from protocols import Grpc, Rest
+from rlyard_migrations import upgrade
+from rlyard_store.database import Database
+from servers import new_deployment
 
 PAGE = (Path(__file__).parents[3] / "docs" / "any-language.md").read_text()
 SCRIPTS = dict(re.findall(r"^## (curl|Python|grpcurl)\n.*?```\w+\n(.*?)```", PAGE, re.S | re.M))
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("service") / "home", RLYARD_LOG_FORMAT="json") as command:
+def service(tmp_path_factory, postgres, redis, s3):
+    variables = new_deployment(postgres, redis, s3) | {"RLYARD_LOG_FORMAT": "json"}
+    with closing(Database(variables["RLYARD_DATABASE_URL"])) as database:
+        upgrade(database)
+    with serve(tmp_path_factory.mktemp("service") / "home", **variables) as command:
         command.grpc_address = command.wait_for_output(r'gRPC is at ([^"]+)')[1]
         yield command
 
@@ -69,3 +75,24 @@ def test_a_bundle_trains_and_its_policy_acts_over_grpc(service):
         line["logger"].partition(".")[0] for line in lines if line.get("job_id") == job["id"]
     }
     assert speakers == {"rlyard_api", "rlyard_workers"}
+
+
+def test_a_search_from_a_stored_checkpoint_runs_over_grpc(service):
+    with closing(Grpc(service.grpc_address)) as rpc, closing(Rest(service.url)) as rest:
+        *_, (_, _, origin) = rpc.watch(rpc.call("create_job", spec=toy_job())["id"])
+        spec = {
+            "job": toy_job(start_from=origin["id"]),
+            "search": {"env.kwargs.trouble": [None, "raise"]},
+            "seeds": 1,
+            "confirmation_seeds": 2,
+        }
+        this = {"study_id": rpc.call("create_study", spec=spec)["id"]}
+        wait_for(lambda: rpc.call("get_study", **this)["finished_at"], seconds=120)
+
+        study, trials = (rpc.call(operation, **this) for operation in ("get_study", "list_trials"))
+        assert (study["state"], study["summary"]["succeeded"]) == ("succeeded", 2), study["error"]
+        assert [trial["state"] for trial in trials["trials"]] == ["succeeded", "failed"]
+        assert (study, trials) == (rest.call("get_study", **this), rest.call("list_trials", **this))
+        assert rpc.call("get_study_curve", **this)["mean"][-1] == study["summary"]["mean"]
+        assert rpc.call("download_policy", job_id=study["runs"][0]["job_id"])
+        assert rpc.call("validate_job", spec=study["best"]["job"])["spec"] == study["best"]["job"]

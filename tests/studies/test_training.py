@@ -61,7 +61,7 @@ def test_the_command_runs_a_search_by_itself_and_leaves_other_jobs_alone(home, s
 def test_ctrl_c_cancels_the_study(home, client):
     (home.parent / "study.json").write_text(json.dumps({"job": endless_job(), "seeds": 2}))
     with Command(home, "study", "study.json", RLYARD_URL=client.url) as command:
-        command.wait_for_output("Started")
+        command.wait_for_output("Submitted")
         command.press_ctrl_c()
         assert command.process.wait() == 130
     assert [study.state for study in client.studies()] == [rlyard.StudyState.CANCELLED]

@@ -1,13 +1,13 @@
 """Commands that start a job or wait for one."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rlyard.cli import display
-from rlyard.cli.connection import connect, connect_to_train
+from rlyard.cli.attending import attend
+from rlyard.cli.connection import connect
 from rlyard.cli.options import (
     Algorithm,
     AsJson,
@@ -19,10 +19,9 @@ from rlyard.cli.options import (
     JobId,
     Output,
 )
-from rlyard.cli.signals import interrupt_on_signals
 from rlyard.cli.spec import gather_spec
 from rlyard.client import Client
-from rlyard.errors import ApiError, ConflictError, RlyardError
+from rlyard.errors import ApiError, RlyardError
 from rlyard.job import Job
 from rlyard_schemas.jobs import JobState
 
@@ -46,19 +45,8 @@ def run(
     With no service to use, this starts one for as long as it takes. Ctrl-C cancels the job.
     """
     spec = gather_spec(file, algorithm, env, assignments)
-    interrupted = interrupt_on_signals()
-    with connect_to_train() as (client, provide_worker):
-        job = client.submit(spec, code=code)
-        try:
-            display.say(f"Submitted {job.id}.")
-            provide_worker(job)
-            display.follow(job)
-        finally:
-            # Not an `except`: if the terminal has gone, failing to draw replaces the interrupt.
-            if interrupted:
-                with suppress(ConflictError):  # It has just finished.
-                    job.cancel()
-                    display.say(f"Cancelled {job.id}. Its checkpoints are kept.")
+    kept = "Its checkpoints are kept."
+    with attend(lambda client: client.submit(spec, code=code), display.follow, kept) as job:
         succeeded = job.state == JobState.SUCCEEDED
         policy = _save_policy(job, output, policy_format) if succeeded else None
     _conclude(job, as_json, policy)

@@ -1,7 +1,6 @@
 """Commands for studies."""
 
 import json
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -10,13 +9,13 @@ import typer
 from ruamel.yaml import YAML
 
 from rlyard.cli import display
-from rlyard.cli.connection import connect, connect_to_train
+from rlyard.cli.attending import attend
+from rlyard.cli.connection import connect
 from rlyard.cli.options import Algorithm, AsJson, Code, Env
-from rlyard.cli.signals import interrupt_on_signals
 from rlyard.cli.studies import views
 from rlyard.cli.studies.spec import gather_study
 from rlyard.client import Client
-from rlyard.errors import ConflictError, RlyardError
+from rlyard.errors import RlyardError
 from rlyard.study import Study
 from rlyard_schemas.studies.records import StudyState
 
@@ -89,25 +88,18 @@ def run_study(
     )
     if output and (detach or not spec.get("search")):
         raise typer.BadParameter("needs a search that is waited for", param_hint="--output")
+
+    def start(client: Client) -> Study:
+        return client.submit_study(spec, code=code, idempotency_key=idempotency_key)
+
     if validate_only:
         with connect() as client:
             display.print_json({"spec": client.validate_study(spec, code=code)})
     elif detach:
-        study = Client().submit_study(spec, code=code, idempotency_key=idempotency_key)
+        study = start(Client())
         _report(study, as_json, study.id)
     else:
-        interrupted = interrupt_on_signals()
-        with connect_to_train() as (client, provide_worker):
-            study = client.submit_study(spec, code=code, idempotency_key=idempotency_key)
-            try:
-                display.say(f"Started {study.id}.")
-                provide_worker(study)
-                views.follow(study)
-            finally:
-                if interrupted:
-                    with suppress(ConflictError):  # It has just finished.
-                        study.cancel()
-                        display.say(f"Cancelled {study.id}. The scores so far are kept.")
+        with attend(start, views.follow, "The scores so far are kept.") as study:
             _conclude(study, output, as_json)
 
 

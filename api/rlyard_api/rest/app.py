@@ -7,21 +7,20 @@ from fastapi_offline import FastAPIOffline
 
 from rlyard_api import dashboard
 from rlyard_api.monitoring.monitor import Monitor
-from rlyard_api.rest import (
+from rlyard_api.rest import openapi, problems
+from rlyard_api.rest.loopback import LoopbackOnly
+from rlyard_api.rest.routes import (
     bundles,
     exports,
     jobs,
     keys,
-    openapi,
     policies,
-    problems,
     results,
     stream,
     studies,
     system,
     webhooks,
 )
-from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.service.service import Service
 
 _ROUTERS = (jobs, results, exports, policies, stream, bundles, studies, webhooks, keys, system)

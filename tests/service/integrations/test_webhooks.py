@@ -18,7 +18,7 @@ from processes import wait_for
 from records import finish
 from rlyard_api.background.webhooks import courier, sender
 from rlyard_api.server import ApiServer
-from rlyard_api.service.targets import Targets
+from rlyard_api.service.webhooks.targets import Targets
 from rlyard_schemas.jobs import JobState
 from rlyard_schemas.keys import KeyRequest
 from rlyard_schemas.webhooks import WebhookRequest

@@ -7,7 +7,7 @@ import time
 from http import HTTPStatus
 
 from rlyard_api.background.webhooks import sender
-from rlyard_api.service.targets import Targets
+from rlyard_api.service.webhooks.targets import Targets
 from rlyard_schemas.webhooks import DeliveryAttempt
 from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.integrations import deliveries

@@ -12,7 +12,7 @@ from ipaddress import ip_address
 
 import httpx
 
-from rlyard_api.service.targets import ADVICE, Address, Targets
+from rlyard_api.service.webhooks.targets import ADVICE, Address, Targets
 from rlyard_schemas.errors import storable
 from rlyard_schemas.webhooks import DeliveryAttempt
 from rlyard_store.database import Row, as_datetime

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
-from rlyard_api.service.targets import ADVICE, Targets
+from rlyard_api.service.webhooks.targets import ADVICE, Targets
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.keys import Scope
 from rlyard_schemas.webhooks import (

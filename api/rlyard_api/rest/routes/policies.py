@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from rlyard_api.rest.dependencies import Id, TheService, Use
 from rlyard_api.rest.openapi import document_body
-from rlyard_api.rest.results import attachment
+from rlyard_api.rest.routes.results import attachment
 from rlyard_api.service.acting.requests import check_act_size, read_act_request
 from rlyard_api.service.policies import when_ready
 from rlyard_schemas.queries import PolicyQuery

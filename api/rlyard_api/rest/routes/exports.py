@@ -12,7 +12,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from rlyard_api.rest.dependencies import Id, Use
-from rlyard_api.rest.results import attachment
+from rlyard_api.rest.routes.results import attachment
 from rlyard_schemas.metrics import Sample, spell
 from rlyard_schemas.queries import MetricRange
 

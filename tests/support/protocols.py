@@ -28,8 +28,13 @@ class RefusedError(Exception):
 
 
 @cache
+def openapi_document():
+    return describe_routes().openapi()
+
+
+@cache
 def routes():
-    paths = describe_routes().openapi()["paths"]
+    paths = openapi_document()["paths"]
     found = {op["operationId"]: (verb, path) for path in paths for verb, op in paths[path].items()}
     return found | {"validate_job": found["create_job"], "validate_study": found["create_study"]}
 

@@ -13,9 +13,8 @@ import pytest
 
 from compatibility import breaking_changes
 from processes import need_program
-from protocols import METHODS, routes
+from protocols import METHODS, openapi_document, routes
 from records import save_checkpoint
-from rlyard_api.rest.app import describe_routes
 from rlyard_store import jobs
 from rows import transact
 
@@ -27,7 +26,7 @@ SNAPSHOT = json.loads((ROOT / "contracts" / "openapi.json").read_text())
 
 @pytest.fixture(scope="module")
 def document():
-    return describe_routes().openapi()
+    return openapi_document()
 
 
 def test_the_stubs_are_current(tmp_path):

@@ -271,20 +271,20 @@ def test_a_reader_that_changes_replica_and_protocol_at_any_point_misses_nothing(
 def test_a_reader_that_has_stopped_reading_holds_up_nobody(via, store):
     submit(store)
     job = claim(store)
-    transact(store, logs.append, job, [logs.Line(0, "x" * 8000)] * 2500)  # More than buffers hold.
+    transact(store, logs.append, job, [logs.Line(0, "x" * 32_000)] * 625)  # More than buffers hold.
     stalled = via.watch(job.id)
     next(stalled)
     record(store, job, {1: 1})
     assert via.call("cancel_job", job_id=job.id)["state"] == "cancelled"
     whole = [kind for kind, *_ in via.watch(job.id)]
-    assert (whole.count("log"), whole.count("metrics"), whole[-1]) == (2500, 1, "end")
-    assert [kind for kind, *_ in stalled].count("log") == 2500
+    assert (whole.count("log"), whole.count("metrics"), whole[-1]) == (625, 1, "end")
+    assert [kind for kind, *_ in stalled].count("log") == 625
 
 
 @pytest.mark.parametrize("limits", [{"max_requests_per_second": 0.01}])
 def test_a_stream_counts_as_one_request(via, store):
     submit(store)
     job = claim(store)
-    record(store, job, dict.fromkeys(range(1, 1500), 0))
+    record(store, job, dict.fromkeys(range(1, 1100), 0))
     finish(store, job)
     assert list(via.watch(job.id))[-1][0] == "end"

@@ -47,6 +47,12 @@ def test_a_study_with_no_score_fails_with_the_cause(client, store):
     assert (study.summary.mean, study.summary.failed) == (None, 2)
 
 
+def test_a_return_too_large_to_average_fails_its_seed(client, store):
+    study = played(client, store, [{1000: 1.7e308}, {1000: 1.7e308}, 5])
+    assert (study.state, study.summary.mean, study.summary.failed) == ("succeeded", 5, 2)
+    assert "no return within" in study.runs[0].error
+
+
 def test_two_studies_are_compared(client, store):
     ours, theirs = played(client, store, [1, 3, 5]), played(client, store, [2, 3, 4, 4])
     found = ours.compare(theirs)

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_api.service.studies import views
+from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.pruning import marks_of
 from rlyard_api.service.studies.snapshot import Snapshot
 from rlyard_schemas.jobs import JobState
@@ -31,8 +32,9 @@ def _result(connection: sa.Connection, job: Row) -> dict[str, Any]:
     if job.state != JobState.SUCCEEDED:
         fault = job.error and {key: job.error[key] for key in ("code", "message")}
         return {"outcome": job.state, "error": fault}
-    if (score := job.summary.get("last_eval_return")) is None:
-        fault = {"code": "no_score", "message": "Its last evaluation gave no finite return."}
+    if (score := job.summary.get("last_eval_return")) is None or not abs(score) <= LARGEST_SCORE:
+        message = f"Its last evaluation gave no return within ±{LARGEST_SCORE:g}."
+        fault = {"code": "no_score", "message": message}
         return {"outcome": RunState.FAILED.value, "error": fault}
     return {"outcome": job.state, "score": score, "marks": marks_of(connection, job)}
 

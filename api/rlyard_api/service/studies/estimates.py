@@ -16,6 +16,8 @@ from rlyard_schemas.studies.records import Interval
 
 Array = NDArray[np.float64]
 
+LARGEST_SCORE = 1e100  # Far larger ones would overflow as they are summed and squared.
+
 _RESAMPLES = 9999
 _VALUES_AT_ONCE = 2**20
 

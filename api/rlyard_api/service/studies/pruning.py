@@ -12,6 +12,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from rlyard_api.service.studies.curves import series_of
+from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.snapshot import Snapshot
 from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Metric
@@ -27,8 +28,8 @@ Marks = Mapping[int, Sequence[float]]  # By seed.
 def marks_of(connection: sa.Connection, job: Row) -> list[float]:
     """The evaluation return at each tenth of `total_steps` that the job has passed."""
     series = series_of(connection, job, Metric.EVAL_RETURN_MEAN)
-    is_finite = np.isfinite(series.values)  # Any other could be neither compared nor stored.
-    steps, returns = (np.compress(is_finite, c).tolist() for c in (series.steps, series.values))
+    is_sound = np.abs(series.values) <= LARGEST_SCORE  # A NaN could not even be stored.
+    steps, returns = (np.compress(is_sound, c).tolist() for c in (series.steps, series.values))
     tenths = np.arange(1, _MARKS + 1) * (job.total_steps or 0) / _MARKS
     if job.state == JobState.SUCCEEDED:
         score = job.summary["last_eval_return"]

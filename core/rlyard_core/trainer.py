@@ -1,6 +1,5 @@
 """The training loop: when to record, evaluate, save and stop."""
 
-import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -10,65 +9,29 @@ from typing import Any, Self
 
 from torch import nn
 
-from rlyard_core import machine, seeding
-from rlyard_core.algorithms.a2c import A2C
-from rlyard_core.algorithms.a3c import A3C
-from rlyard_core.algorithms.learner import Learner, Setup
-from rlyard_core.algorithms.sac import SAC
-from rlyard_core.algorithms.team import Team
+from rlyard_core import machine
 from rlyard_core.arrays import State, all_finite
-from rlyard_core.camera import Camera
-from rlyard_core.checks.fit import check_fit, examine
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.evaluation import summarize
 from rlyard_core.files import TRAINING_STATE
-from rlyard_core.numerics import training_numerics
-from rlyard_core.policy import Policy
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.observer import Observer
+from rlyard_core.policies.camera import Camera
+from rlyard_core.policies.evaluation import summarize
+from rlyard_core.policies.policy import Policy
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.preparation import make_learner, prepare
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode, folder_of
 from rlyard_core.warm_start import WarmStart
-from rlyard_core.window import Window
 from rlyard_schemas.checkpoints import POLICY_FILE, REPLAY_PREFIX, STATE_FILE
 from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import check_spec
 
-log = logging.getLogger(__name__)
-
-_LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
-
-
-_TRIAL_STEPS, _TRIAL_SECONDS = 8, 1.0
-
-
-def _make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
-    build = _LEARNERS[setup.spec.algorithm.name]
-    return build(setup) if setup.spec.resources.learners == 1 else Team(build, setup, checkpoint)
-
 
 class _StoppedError(Exception):
     """The observer stopped the run in the middle of an evaluation."""
-
-
-class Observer:
-    """Hears from a training run. Override what you need."""
-
-    def on_progress(self) -> None:
-        """Called very often, in training and in evaluation."""
-
-    def on_metrics(self, step: int, values: dict[str, float]) -> None:
-        """Called at most once for a step."""
-
-    def on_checkpoint(self, eval_return: float | None) -> None:
-        """A checkpoint is due: call `Trainer.save`. The return is of this very step, or None."""
-
-    def on_video(self, step: int, content: bytes) -> None:
-        """With `evaluation.video`, an MP4 file of the evaluation's first episode."""
-
-    def should_stop(self) -> bool:
-        """True ends `Trainer.train` after a checkpoint."""
-        return False
 
 
 class Trainer:
@@ -104,34 +67,26 @@ class Trainer:
         warm = WarmStart(Path(start_from)) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        with training_numerics(threads=1):
-            given = warm.adapt(given) if warm else given
-            self._spec, trial, advice = examine(given, user_code, _TRIAL_STEPS, _TRIAL_SECONDS)
-        check_fit(self._spec, trial.spaces, user_code)
-        for warning in advice:
-            log.warning("%s", warning)
+        setup, doubt = prepare(warm.adapt(given) if warm else given, user_code)
+        self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources
         self._threads = resources.cpus if resources.learners == 1 else 1
 
-        self._window = Window()
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
         self._best_return: float | None = None
         self._last_return: float | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
-        device = machine.choose_device(self._spec, bool(trial.spaces.observations.images))
-        setup = Setup(self._spec, trial.spaces, user_code, device, self._window)
 
         seeding.seed_globals(setup.seed)
         with training_numerics(self._threads), ExitStack() as stack:
-            self._learner = _make_learner(setup, Path(checkpoint) if checkpoint else None)
+            self._learner = make_learner(setup, Path(checkpoint) if checkpoint else None)
             stack.callback(self._learner.close)
-            self.device = device
             self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
             self._arithmetic = {
                 "backend": self.backend,
                 "threads": self._threads,
-                "processor": machine.processor(device),
+                "processor": machine.processor(self.device),
                 **machine.versions(),
             }
             self._evaluator = setup.make_evaluator()
@@ -140,12 +95,7 @@ class Trainer:
             if warm:
                 warm.apply(self._learner.arrays())
             # Why this run may differ from one that was never interrupted, or None if it cannot.
-            self.inexact_reason = self._learner.start(saved and saved["learner"])
-            self.inexact_reason = self.inexact_reason or trial.why_inexact
-            if device == "cuda" and (trial.spaces.observations.images or given.network.entry_point):
-                self.inexact_reason = (
-                    self.inexact_reason or "a GPU may sum convolutions in any order"
-                )
+            self.inexact_reason = self._learner.start(saved and saved["learner"]) or doubt
             self._has_drifted = False
             if saved:
                 self._restore(saved)

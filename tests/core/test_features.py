@@ -12,8 +12,8 @@ from rlyard_core import Trainer, TrainingError, load_policy
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.envs.board import Board
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_core.peers import Peers
 from rlyard_core.replay import buffer
+from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from training import Run, broken_and_unbroken, quick, saved_agent
 

@@ -7,9 +7,9 @@ from gymnasium.spaces import Box
 import toy_envs
 from rlyard_core.envs.board import Board
 from rlyard_core.files import TRAINING_STATE
-from rlyard_core.peers import Peers
 from rlyard_core.replay.buffer import Replay
 from rlyard_core.replay.sampling import Sampler
+from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, quick, saved_agent

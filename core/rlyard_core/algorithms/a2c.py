@@ -3,8 +3,8 @@
 from rlyard_core.algorithms.actor_critic import ActorCriticAgent
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.arrays import State, copy_into
-from rlyard_core.seeding import Stream, generator
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.seeding import Stream, generator
 
 
 class A2C:

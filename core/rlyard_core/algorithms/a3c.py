@@ -14,9 +14,9 @@ import numpy as np
 from rlyard_core.algorithms.actor_critic import ActorCriticAgent
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.arrays import State, copy_into
-from rlyard_core.children import Child, Link, SharedArrays, close_children
-from rlyard_core.seeding import Stream, generator, seed_globals
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.children import Child, Link, SharedArrays, close_children
+from rlyard_core.runtime.seeding import Stream, generator, seed_globals
 from rlyard_core.window import Window
 from rlyard_schemas.spec.algorithms import A3CSpec
 

@@ -16,8 +16,8 @@ from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, Sequences
 from rlyard_core.envs.normalization import Normalizers, RunningMoments
 from rlyard_core.networks.actors import ActorCritic
-from rlyard_core.seeding import weight_generator
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.seeding import weight_generator
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec
 

@@ -12,11 +12,11 @@ from rlyard_core.envs.board import Board
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.normalization import Normalizers
 from rlyard_core.envs.parallel import ParallelEnvs
-from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
-from rlyard_core.peers import Peers
-from rlyard_core.seeding import Stream, seeds
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.evaluation import Evaluator
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.peers import Peers
+from rlyard_core.runtime.seeding import Stream, seeds
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_core.window import Window

@@ -16,7 +16,7 @@ from rlyard_core.backends import Backend
 from rlyard_core.backends.protocols import OptimizerVectors
 from rlyard_core.errors import diverged
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_core.peers import Peers
+from rlyard_core.runtime.peers import Peers
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 # The averages of a unit that gets no gradient decay into subnormal numbers, on which processors

@@ -15,11 +15,11 @@ from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.envs.normalization import Normalizers, standardized
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.replay.buffer import Replay
 from rlyard_core.replay.device import DeviceSampler
 from rlyard_core.replay.sampling import Sampler
-from rlyard_core.seeding import Stream, generator, weight_generator
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.runtime.seeding import Stream, generator, weight_generator
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import torch
 
-from rlyard_core import seeding
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.arrays import State, copy_into
-from rlyard_core.children import Child, Link, close_children
 from rlyard_core.files import TRAINING_STATE
-from rlyard_core.peers import Group, PeerLostError
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.children import Child, Link, close_children
+from rlyard_core.runtime.peers import Group, PeerLostError
 from rlyard_core.window import Window
 from rlyard_schemas.checkpoints import REPLAY_PREFIX, STATE_FILE
 

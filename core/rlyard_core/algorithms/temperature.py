@@ -8,7 +8,7 @@ from torch import nn
 from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.arrays import State
 from rlyard_core.backends import Backend
-from rlyard_core.peers import Peers
+from rlyard_core.runtime.peers import Peers
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import SACSpec
 

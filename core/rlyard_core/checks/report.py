@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from rlyard_core.backends import choose_backend
 from rlyard_core.checks.fit import check_fit, examine, why_unfit
 from rlyard_core.errors import TrainingError
-from rlyard_core.numerics import training_numerics
+from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.spec.algorithms import ALGORITHMS

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rlyard_core import seeding
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.board import Board
 from rlyard_core.envs.factory import close_all, make_env
@@ -23,6 +22,7 @@ from rlyard_core.envs.saving import (
 )
 from rlyard_core.envs.tables import Table, lay_tables
 from rlyard_core.errors import TrainingError, headline, reworded
+from rlyard_core.runtime import seeding
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec

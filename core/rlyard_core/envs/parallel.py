@@ -5,11 +5,11 @@ from contextlib import closing
 
 import numpy as np
 
-from rlyard_core import seeding
 from rlyard_core.arrays import Array, State
-from rlyard_core.children import Child, Link, SharedArrays, close_children
 from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.board import Board
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.children import Child, Link, SharedArrays, close_children
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_core.window import Window

@@ -9,8 +9,8 @@ from rlyard_core.envs.board import Board
 from rlyard_core.errors import FormatError, TrainingError
 from rlyard_core.files import Part
 from rlyard_core.machine import memory_bytes
-from rlyard_core.peers import Peers
 from rlyard_core.replay.frames import Frames
+from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.checkpoints import REPLAY_PREFIX
 from rlyard_schemas.errors import FaultCode

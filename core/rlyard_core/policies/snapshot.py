@@ -11,9 +11,9 @@ from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import Sequences
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.normalization import Standardizer, standardized
-from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
 from rlyard_core.networks.heads import HEADS
+from rlyard_core.policies.evaluation import Evaluator
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, JobSpec, NetworkSpec

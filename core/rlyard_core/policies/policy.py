@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from rlyard_core.arrays import Array
 from rlyard_core.errors import FormatError
-from rlyard_core.export import export_onnx
 from rlyard_core.files import POLICY
-from rlyard_core.numerics import training_numerics
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.export import export_onnx
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.spaces import MaskSource
 from rlyard_core.user_code import UserCode, folder_of
 from rlyard_schemas.metrics import Metric

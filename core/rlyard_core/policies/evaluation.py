@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rlyard_core import seeding
 from rlyard_core.arrays import Array
 from rlyard_core.envs.board import Board
 from rlyard_core.envs.factory import close_all
 from rlyard_core.envs.saving import OwnStateKeeper, choose_keeper
 from rlyard_core.envs.tables import Table, lay_tables
-from rlyard_core.seeding import Stream
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.seeding import Stream
 from rlyard_core.spaces import Spaces
 from rlyard_core.window import Window
 from rlyard_schemas.metrics import INFO_PREFIX, Metric

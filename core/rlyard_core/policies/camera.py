@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rlyard_core.children import Child, Link, close_children
 from rlyard_core.envs.wrappers import picture_of
 from rlyard_core.errors import TrainingError
-from rlyard_core.snapshot import Snapshot
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.children import Child, Link, close_children
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.workers import how_to_install

@@ -17,7 +17,7 @@ import numpy as np
 from rlyard_core.arrays import Array, State
 from rlyard_core.errors import TrainingError, fault_of, headline, reworded
 from rlyard_core.files import pack, unpack
-from rlyard_core.numerics import training_numerics
+from rlyard_core.runtime.numerics import training_numerics
 from rlyard_schemas.errors import Fault, FaultCode
 
 _PATIENCE_SECONDS = 0.25

@@ -1,0 +1,1 @@
+"""Trained policies: acting, evaluating, filming and exporting."""

@@ -16,6 +16,7 @@ serve: $(VENV)/.base ## Run the service until Ctrl-C
 	exec $(BIN)/rlyard serve
 
 test: $(VENV)/.dev servers ## Run the tests
+	@$(BIN)/python -m compileall -q api client core migrations schemas store workers # For the hundreds of processes that they start.
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dev ## Check style, types and imports

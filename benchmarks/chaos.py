@@ -128,7 +128,7 @@ def main():
             for job in jobs:
                 assert_equals_an_unbroken_run(job.refresh(), Path(folder))
             wait_for(lambda: not any(worker.family() for worker in mischief.retired))
-            wait_for(lambda: all(len(worker.family()) == 1 for worker in mischief.workers))
+            wait_for(lambda: not any(worker.busy_processes() for worker in mischief.workers))
 
     resumed = [job for job in jobs if job.attempt > 1]
     assert all(job.resumed_exactly for job in resumed)

@@ -133,3 +133,25 @@ def test_an_environment_in_a_process_can_end_its_own_simulator():
     assert Run(
         quick("a2c", {"num_envs": 2, "processes": 2}, total_steps=1), env_factory=Launching
     ).finished
+
+
+GRU = {"recurrent": "gru", "memory_size": 8}
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "steps"),
+    [("Lamp", {"length": 2}, 6000), ("Doors", {}, 6000), ("Relay", {}, 3000)],
+)
+def test_a3c_has_a_memory_with_pixels_masks_and_agents(name, kwargs, steps):
+    algorithm = {"name": "a3c", "actors": 1, "optimizer": "adam", "rollout_steps": 4, "gamma": 0.5}
+    algorithm["learning_rate"] = 0.002 if name == "Lamp" else 0.01
+    env = {"entry_point": f"feature_envs:{name}", "kwargs": kwargs, "num_envs": 8}
+    run = Run(quick(algorithm, env, network=GRU, total_steps=steps, evaluation={"episodes": 32}))
+    assert run.last("eval/return_mean") > 0.9
+
+
+def test_learners_with_pixels_and_a_memory_resume_exactly(tmp_path):
+    algorithm = {"name": "sac", "batch_size": 8, "sequence_steps": 2, "burn_in_steps": 2}
+    env = {"entry_point": "feature_envs:Lamp", "kwargs": {"length": 3}, "frame_stack": 2}
+    spec = quick(algorithm, env, network=GRU, total_steps=60, resources=TWO)
+    assert broken_and_unbroken(tmp_path, spec, [31]) == (True, None)

@@ -11,7 +11,7 @@ import psutil
 import rlyard
 from local_service import local_service
 from rlyard_core import Observer, Trainer
-from speed import WORK
+from workloads import SAC_CHEETAH
 
 TARGET = 1500  # Steps a second of SAC on HalfCheetah, on an H100.
 PIXELS = {"algorithm": "a2c", "env": {"id": "ALE/Pong-v5", "num_envs": 8}}
@@ -41,7 +41,7 @@ def endless(spec: dict, **resources: str) -> dict:
 
 def time_trainers(device: str, seconds: float) -> float:
     """Returns the speed of SAC on its default back end."""
-    for title, spec in (("A2C, Pong", PIXELS), (WORK["sac"].title, WORK["sac"].spec)):
+    for title, spec in (("A2C, Pong", PIXELS), ("SAC, HalfCheetah", SAC_CHEETAH)):
         for backend in ("eager", "auto"):
             with Trainer(endless(spec, device=device, backend=backend)) as trainer:
                 trainer.train(watch := Stopwatch(trainer, seconds))
@@ -58,7 +58,7 @@ def wait_for(job: rlyard.Job, condition) -> None:
 
 def run_through_the_service(device: str) -> None:
     with local_service(slots=1) as client:
-        for spec, is_killed in ((PIXELS, False), (WORK["sac"].spec, True)):
+        for spec, is_killed in ((PIXELS, False), (SAC_CHEETAH, True)):
             job = client.submit(endless(spec, device="auto"), checkpoints={"every_seconds": 2})
             wait_for(job, lambda job=job: job.step > 300 and job.checkpoints())
             if is_killed:

@@ -31,3 +31,9 @@ def local_service(slots: int) -> Iterator[rlyard.Client]:
         finally:
             process.terminate()
             process.wait()
+
+
+def training_span(job: rlyard.Job) -> float:
+    """Seconds from its first training step until its row said that it had succeeded."""
+    clock = job.metrics("time/elapsed_seconds").series["time/elapsed_seconds"]
+    return job.finished_at.timestamp() - (clock.times[0] - clock.values[0])

@@ -1,12 +1,9 @@
 """Whether `algorithm` and `env` alone learn, through the service. See docs/benchmarks.md."""
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import mean, stdev
 from typing import NamedTuple
 
@@ -14,7 +11,7 @@ import numpy as np
 
 import rlyard
 from local_service import local_service
-from zoo_peer import ZOO
+from zoo_peer import ZOO, peer_result
 
 SPREAD = "mpe2.simple_spread_v3:parallel_env"
 FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
@@ -68,12 +65,6 @@ def random_score(job: rlyard.Job, episodes: int) -> float:
     return total / episodes
 
 
-def run_peer(row: Row, seed: int) -> dict[str, float]:
-    arguments = map(str, (row.algorithm, row.env, row.steps, seed, row.episodes))
-    command = [sys.executable, Path(__file__).with_name("zoo_peer.py"), *arguments]
-    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-
-
 def spread(values: list[float]) -> str:
     digits = 0 if abs(mean(values)) >= 100 else 1
     deviation = f" ± {stdev(values):,.{digits}f}" if len(values) > 1 else ""
@@ -90,7 +81,9 @@ def measure(client: rlyard.Client, row: Row, with_peer: bool) -> bool:
     peers = []
     if (row.algorithm, row.env) in ZOO and (with_peer or row.target == "peer"):
         with ThreadPoolExecutor(2) as pool:
-            peers = list(pool.map(lambda seed: run_peer(row, seed), range(row.seeds)))
+            peers = list(
+                pool.map(lambda seed: peer_result(*row[:3], seed, row.episodes), range(row.seeds))
+            )
 
     target, label = row.target, ""
     if target == "peer":

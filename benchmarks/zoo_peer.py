@@ -1,8 +1,17 @@
-"""Train Stable-Baselines3 with rl-baselines3-zoo's settings, and print its last policy's score."""
+"""Train Stable-Baselines3 with rl-baselines3-zoo's settings, and print its last policy's score.
+
+python benchmarks/zoo_peer.py ALGORITHM ENV STEPS SEED EPISODES [RETURN_TO_STOP_AT]
+"""
 
 import json
+import subprocess
 import sys
 import time
+from importlib.metadata import version
+from pathlib import Path
+
+KEPT = Path(__file__).parents[1] / "build" / "peer-scores"
+LOOK_EVERY = 1000  # Steps, when there is a return to stop at.
 
 ZOO = {
     ("a2c", "CartPole-v1"): {"n_envs": 8},
@@ -33,7 +42,21 @@ ZOO = {
 }
 
 
-def main(algorithm: str, env_id: str, steps: int, seed: int, episodes: int) -> None:
+def peer_result(*run: str | int) -> dict[str, float]:
+    """Kept between runs, since it takes hours and no change to rlyard moves it."""
+    arguments = list(map(str, run))
+    versions = map(version, ("stable-baselines3", "gymnasium"))
+    path = KEPT / f"{'_'.join([*arguments, *versions])}.json"
+    if not path.exists():
+        printed = subprocess.check_output([sys.executable, __file__, *arguments], text=True)
+        KEPT.mkdir(parents=True, exist_ok=True)
+        path.write_text(printed.splitlines()[-1])
+    return json.loads(path.read_text())
+
+
+def main(
+    algorithm: str, env_id: str, steps: int, seed: int, episodes: int, goal: int | None = None
+) -> None:
     import ale_py  # noqa: F401  It registers the games.
     import torch
     from stable_baselines3 import A2C, SAC
@@ -62,14 +85,17 @@ def main(algorithm: str, env_id: str, steps: int, seed: int, episodes: int) -> N
     model = kind(
         "CnnPolicy" if is_atari else "MlpPolicy", envs, seed=seed, device="cpu", **settings
     )
-    began = time.monotonic()
-    model.learn(steps)
-    seconds = time.monotonic() - began
-    if normalize:
-        fresh.obs_rms, fresh.training = envs.obs_rms, False
-    print(
-        json.dumps({"score": float(evaluate_policy(model, fresh, episodes)[0]), "seconds": seconds})
-    )
+    seconds = 0.0
+    while model.num_timesteps < steps:
+        began = time.process_time()
+        model.learn(steps if goal is None else LOOK_EVERY, reset_num_timesteps=not seconds)
+        seconds += time.process_time() - began
+        if normalize:
+            fresh.obs_rms, fresh.training = envs.obs_rms, False
+        score = float(evaluate_policy(model, fresh, episodes)[0])
+        if goal is not None and score >= goal:
+            break
+    print(json.dumps({"score": score, "seconds": seconds}))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,7 @@ from torch import nn
 
 from rlyard_core import machine
 from rlyard_core.arrays import State, all_finite
+from rlyard_core.backends import FUSED
 from rlyard_core.errors import TrainingError, diverged, reworded
 from rlyard_core.files import TRAINING_STATE
 from rlyard_core.observer import Observer
@@ -24,6 +26,7 @@ from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode, folder_of
 from rlyard_core.warm_start import WarmStart
 from rlyard_schemas.checkpoints import POLICY_FILE, REPLAY_PREFIX, STATE_FILE
+from rlyard_schemas.cpus import usable_cpus
 from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import JobSpec
@@ -70,7 +73,8 @@ class Trainer:
         setup, doubt = prepare(warm.adapt(given) if warm else given, user_code)
         self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources
-        self._threads = resources.cpus if resources.learners == 1 else 1
+        threads = min(resources.cpus, usable_cpus()) if resources.learners == 1 else 1
+        self._numerics = partial(training_numerics, threads, in_numpy=setup.backend is FUSED)
 
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
         self._best_return: float | None = None
@@ -79,13 +83,13 @@ class Trainer:
         self._settled = 0  # Up to this step, all that was due has been done.
 
         seeding.seed_globals(setup.seed)
-        with training_numerics(self._threads), ExitStack() as stack:
+        with self._numerics(), ExitStack() as stack:
             self._learner = make_learner(setup, Path(checkpoint) if checkpoint else None)
             stack.callback(self._learner.close)
             self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
             self._arithmetic = {
                 "backend": self.backend,
-                "threads": self._threads,
+                "threads": threads,
                 "processor": machine.processor(self.device),
                 **machine.versions(),
             }
@@ -135,7 +139,7 @@ class Trainer:
         observer = observer or Observer()
         self._origin = time.monotonic() - self._seconds
         finished = self._settled >= self._spec.total_steps or self._good_enough()
-        with training_numerics(self._threads), suppress(_StoppedError), self._dating_faults():
+        with self._numerics(), suppress(_StoppedError), self._dating_faults():
             while not (finished or observer.should_stop()):
                 if self.step == self._settled:
                     self._advance(observer)

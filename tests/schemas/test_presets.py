@@ -4,7 +4,7 @@ from rlyard_schemas.spec.presets import EnvTraits, resolve
 from rlyard_schemas.spec.schedules import Ramp, pin, value_at
 from rlyard_schemas.spec.validation import check_spec, read_spec
 
-DISCRETE, SMALL, LARGE = EnvTraits(4, 2, True), EnvTraits(3, 1, False), EnvTraits(17, 6, False)
+DISCRETE, SMALL, LARGE = EnvTraits(4, 0, 2), EnvTraits(3, 1), EnvTraits(17, 6)
 
 
 def resolved(traits, algorithm, **settings):

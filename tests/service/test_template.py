@@ -10,7 +10,7 @@ def test_each_job_has_a_fresh_process_in_its_own_group_with_its_own_threads(clie
     jobs = [client.submit(probe_job(resources={"cpus": cpus})).wait() for cpus in (2, 1)]
     found = [findings_of(job) for job in jobs]
     assert [(each["threads"], each["omp"], each["is_forked"]) for each in found] == [
-        ([2], "2", True),
+        ([1, 2], "2", True),
         ([1], "1", True),
     ]
     assert found[0]["group"] == found[0]["pid"] != found[1]["pid"] == found[1]["group"]

@@ -2,22 +2,9 @@
 
 import os
 import subprocess
-from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 
 from rlyard_schemas.workers import EXTRAS
-
-
-def usable_cpus() -> int:
-    """The CPUs that this process may run on, or its container's quota if that is lower."""
-    count = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return max(min(count, quota // period), 1)
-    return count
 
 
 def visible_gpus() -> list[str]:

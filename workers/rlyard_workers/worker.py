@@ -6,6 +6,7 @@ import threading
 from importlib.metadata import version
 from typing import Self
 
+from rlyard_schemas.cpus import usable_cpus
 from rlyard_store.broker import CPU_QUEUE, GPU_QUEUE
 from rlyard_store.jobs import new_id
 from rlyard_store.roster import Profile
@@ -31,7 +32,7 @@ class Worker:
     ) -> None:
         store.check_storage()
         gpus = hardware.visible_gpus()
-        cpus = cpus or max(hardware.usable_cpus(), slots or 1)
+        cpus = cpus or max(usable_cpus(), slots or 1)
         self.profile = Profile(
             id=new_id("worker"),
             name=f"{socket.gethostname()}:{os.getpid()}",

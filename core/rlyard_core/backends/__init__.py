@@ -41,7 +41,6 @@ def _fused_sac(networks: SoftActorCritic, _: Precision) -> SacKernels:
 
 
 EAGER = Backend("eager", EagerActorCritic, EagerSac, EagerOptimizer)
-_RETAINING = EAGER._replace(actor_critic=RetainingActorCritic)
 FUSED = Backend("fused", lambda nets, _: FusedActorCritic(nets), _fused_sac, FusedOptimizer)
 CUDA_GRAPH = Backend("cuda_graph", GraphActorCritic, GraphSac, EagerOptimizer, GraphRecorder)
 
@@ -68,5 +67,8 @@ def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
         return EAGER
     if not obstacle:
         return tuned
+    backend = EAGER._replace(optimizer=FusedOptimizer) if device == "cpu" else EAGER
     can_retain = spec.network.shared and not (spec.network.recurrent or spaces.agents)
-    return _RETAINING if can_retain and spaces.observations.images else EAGER
+    if can_retain and spaces.observations.images:
+        return backend._replace(actor_critic=RetainingActorCritic)
+    return backend

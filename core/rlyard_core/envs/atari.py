@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.wrappers import AtariPreprocessing
 
 from rlyard_core.envs.wrappers import Env, Step
@@ -22,8 +23,11 @@ def make_atari(env_id: str, kwargs: dict[str, Any], frame_skip: int) -> Env:
     if kwargs.get("obs_type") == "ram":
         return gym.make(env_id, disable_env_checker=True, **kwargs | {"frameskip": frame_skip})
     # Most ids skip frames by themselves, and would then be skipped twice.
-    settings: dict[str, Any] = kwargs | {"frameskip": 1, "obs_type": "grayscale"}
-    game = gym.make(env_id, disable_env_checker=True, **settings)
+    settings: dict[str, Any] = kwargs | {"frameskip": 1, "obs_type": "ram"}
+    game: Any = gym.make(env_id, disable_env_checker=True, **settings)
+    # The preprocessing reads the screen itself, and takes only its size from the game. Asking the
+    # game for its RAM saves drawing four frames that nobody looks at.
+    game.observation_space = gym.spaces.Box(0, 255, game.unwrapped.ale.getScreenDims(), np.uint8)
     env = AtariPreprocessing(game, frame_skip=frame_skip)
     return Serving(env) if env.get_wrapper_attr("get_action_meanings")()[_FIRE] == "FIRE" else env
 

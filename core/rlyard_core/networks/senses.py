@@ -71,7 +71,7 @@ class Cnn(nn.Module):
         rows, depth = pixels.shape[0], image.shape[-1] if image.channels_last else 1
         # Channels go last in memory, where convolutions are quickest, while they are still bytes.
         planes = pixels.reshape(rows, image.channels // depth, *image.sides, depth)
-        joined = planes.permute(0, 2, 3, 1, 4).contiguous().view(rows, *image.sides, image.channels)
+        joined = torch.cat(planes.unbind(1), dim=-1)
         maps = self.convolutions(joined.float().div_(image.brightest).permute(0, 3, 1, 2))
         return torch.relu(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
 

@@ -13,6 +13,9 @@ _SECRET_PREFIXES = (
 )
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _ALWAYS = {
+    # glibc would hand a CNN's buffers back after each update, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "ORT_DISABLE_TELEMETRY": "1",
     "PYTHONFAULTHANDLER": "1",
     "PYTHONIOENCODING": "utf-8:replace",

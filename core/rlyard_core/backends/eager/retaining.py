@@ -6,6 +6,7 @@ from torch import Tensor
 from rlyard_core.arrays import Array, Scalar
 from rlyard_core.backends.eager.actor_critic import EagerActorCritic
 from rlyard_core.backends.eager.passes import Reading
+from rlyard_core.backends.eager.pooling import PooledLinears
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, PolicyLosses, Sequences
 from rlyard_core.networks.actors import Actor, ActorCritic, Critic
@@ -20,9 +21,10 @@ class RetainingActorCritic(EagerActorCritic):
     def __init__(self, networks: ActorCritic, precision: Precision) -> None:
         super().__init__(networks, precision)
         self._retained: list[Reading] = []
+        self._linears = PooledLinears()
 
     def act(self, observations: Array, noise: Array) -> Array:
-        self._retained.append(reading := super()._features(self._actor, observations, None))
+        self._retained.append(reading := self._compute(self._actor, observations))
         with torch.no_grad():
             return (
                 self._actor.head.act(reading.features, self.tensor(noise), reading.masks)
@@ -35,6 +37,7 @@ class RetainingActorCritic(EagerActorCritic):
     ) -> PolicyLosses:
         losses = super().gradients(batch, entropy_coef, value_coef)
         self._retained.clear()
+        self._linears = PooledLinears()
         return losses
 
     def _features(
@@ -42,10 +45,14 @@ class RetainingActorCritic(EagerActorCritic):
     ) -> Reading:
         readings = list(self._retained)
         if len(rest := observations[sum(len(each.features) for each in readings) :]):
-            readings.append(super()._features(network, rest, past))
+            readings.append(self._compute(network, rest))
         masks: list[Tensor] = [each.masks for each in readings if each.masks is not None]
         return Reading(
             torch.cat([each.features for each in readings]),
             torch.cat(masks) if masks else None,
             None,
         )
+
+    def _compute(self, network: Actor | Critic, observations: Array) -> Reading:
+        with self._linears:
+            return super()._features(network, observations, None)

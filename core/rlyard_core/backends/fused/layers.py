@@ -1,5 +1,6 @@
-"""Linear layers and activations, forwards and backwards."""
+"""Linear layers, forwards and backwards."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array
+from rlyard_core.backends.fused.activations import ACTIVATIONS, LARGE
 from rlyard_core.networks.mlp import Mlp, linears
-
-_ONE = np.float32(1)
-_MASK_WHERE_OFF = torch.ops.aten.threshold_backward.grad_input
 
 
 def values_of(parameter: Tensor) -> Array:
@@ -22,105 +21,117 @@ def gradients_of(parameter: Tensor) -> Array:
     return parameter.grad.numpy()
 
 
+class Memory:
+    """Room for a batch of any size. Layers that take turns can share it, and so stay in cache."""
+
+    def __init__(self) -> None:
+        self._values = np.zeros(0, np.float32)
+
+    def view(self, rows: int, columns: int) -> Array:
+        if len(self._values) < rows * columns:
+            self._values = torch.zeros(2 * rows * columns).numpy()  # torch aligns it for SIMD.
+        return self._values[: rows * columns].reshape(rows, columns)
+
+
+class Room(NamedTuple):
+    """Where one layer works."""
+
+    outputs: Memory
+    d_inputs: Memory
+    scratch: Memory
+
+    @classmethod
+    def new(cls) -> "Room":
+        return cls(Memory(), Memory(), Memory())
+
+
 class _Buffers(NamedTuple):
     outputs: Array
     d_inputs: Array
     scratch: Array
     ones: Array
-
-
-class _Tanh:
-    def forward(self, values: Array) -> None:
-        np.tanh(values, values)
-
-    def backward(self, d_outputs: Array, outputs: Array, scratch: Array) -> None:
-        squares = np.multiply(outputs, outputs, scratch)
-        d_outputs *= np.subtract(_ONE, squares, squares)
-
-
-class _Relu:
-    """torch does each of these in one vectorised pass, which NumPy cannot."""
-
-    def forward(self, values: Array) -> None:
-        torch.from_numpy(values).relu_()
-
-    def backward(self, d_outputs: Array, outputs: Array, scratch: Array) -> None:
-        d_tensor = torch.from_numpy(d_outputs)
-        _MASK_WHERE_OFF(d_tensor, torch.from_numpy(outputs), 0, grad_input=d_tensor)
-
-
-_ACTIVATIONS: dict[str, _Tanh | _Relu] = {"tanh": _Tanh(), "relu": _Relu()}
+    multiply: Callable[[Array, Array, Array], Array]
 
 
 class Dense:
     """activation(x W' + b). The arrays that it returns are overwritten by its next call."""
 
-    def __init__(self, layer: nn.Linear, activation: str | None = None) -> None:
-        self._weight, self._bias = values_of(layer.weight), values_of(layer.bias)
+    def __init__(
+        self, layer: nn.Linear, activation: str | None = None, room: Room | None = None
+    ) -> None:
+        self._weight = values_of(layer.weight)
         self._weight_t = self._weight.T
         self._d_weight, self._d_bias = gradients_of(layer.weight), gradients_of(layer.bias)
-        self._activation = _ACTIVATIONS[activation] if activation else None
+        self._activation = ACTIVATIONS[activation](values_of(layer.bias))
+        self._room = room or Room.new()
         self._views: dict[int, _Buffers] = {}
-        self._largest = self._allocate(0)
-        self._inputs = self._outputs = self._largest.outputs
+        self._inputs = self._outputs = np.zeros(0, np.float32)
 
     def forward(self, inputs: Array) -> Array:
         buffers = self._views.get(len(inputs)) or self._buffers(len(inputs))
-        outputs = buffers.outputs
-        inputs.dot(self._weight_t, outputs)
-        outputs += self._bias
-        if self._activation:
-            self._activation.forward(outputs)
+        outputs = buffers.multiply(inputs, self._weight_t, buffers.outputs)
+        self._activation.forward(outputs)
         self._inputs, self._outputs = inputs, outputs
         return outputs
 
     def learn(self, d_outputs: Array) -> None:
         """Write the gradients of the weights. `d_outputs` is carried through the activation."""
         buffers = self._views[len(d_outputs)]
-        if self._activation:
-            self._activation.backward(d_outputs, self._outputs, buffers.scratch)
-        d_outputs.T.dot(self._inputs, self._d_weight)
+        self._activation.backward(d_outputs, self._outputs, buffers.scratch)
+        buffers.multiply(d_outputs.T, self._inputs, self._d_weight)
         buffers.ones.dot(d_outputs, self._d_bias)
 
     def backward(self, d_outputs: Array) -> Array:
         """Learn, and return the gradient of the inputs."""
         self.learn(d_outputs)
-        d_inputs: Array = d_outputs.dot(self._weight, self._views[len(d_outputs)].d_inputs)
-        return d_inputs
+        buffers = self._views[len(d_outputs)]
+        return buffers.multiply(d_outputs, self._weight, buffers.d_inputs)
 
     def pass_back(self, d_outputs: Array, rows: Array) -> Array:
         """The gradient of the inputs in some `rows` of the last batch, without learning."""
         buffers = self._views.get(len(rows)) or self._buffers(len(rows))
-        if self._activation:
-            outputs = self._outputs.take(rows, axis=0, out=buffers.scratch, mode="clip")
-            self._activation.backward(d_outputs, outputs, buffers.scratch)
-        d_inputs: Array = d_outputs.dot(self._weight, buffers.d_inputs)
-        return d_inputs
+        outputs = self._outputs.take(rows, axis=0, out=buffers.scratch, mode="clip")
+        self._activation.backward(d_outputs, outputs, buffers.scratch)
+        return buffers.multiply(d_outputs, self._weight, buffers.d_inputs)
 
     def _buffers(self, rows: int) -> _Buffers:
-        if rows > len(self._largest.outputs):
-            self._largest = self._allocate(rows)
-            self._views.clear()
-        self._views[rows] = _Buffers(*(buffer[:rows] for buffer in self._largest))
+        (outputs, inputs), room = self._weight.shape, self._room
+        # `dot` is quicker to call and better at vectors, but clears its output first.
+        is_large = outputs > 1 and rows * max(outputs, inputs) >= LARGE
+        self._views[rows] = _Buffers(
+            room.outputs.view(rows, outputs),
+            room.d_inputs.view(rows, inputs),
+            room.scratch.view(rows, outputs),
+            np.ones(rows, np.float32),
+            np.matmul if is_large else np.ndarray.dot,
+        )
         return self._views[rows]
-
-    def _allocate(self, rows: int) -> _Buffers:
-        outputs, inputs = self._weight.shape
-
-        def zeros(columns: int) -> Array:
-            return np.zeros((rows, columns), np.float32)
-
-        ones = np.ones(rows, np.float32)
-        return _Buffers(zeros(outputs), zeros(inputs), zeros(outputs), ones)
 
 
 class Stack:
-    """A body's layers, and perhaps a linear head after them."""
+    """A body's layers, and perhaps a linear head after them.
 
-    def __init__(self, body: Mlp, head: nn.Linear | None = None) -> None:
-        self._layers = [Dense(layer, body.activation) for layer in linears(body)]
-        if head is not None:
-            self._layers.append(Dense(head))
+    Made `beside` another, it works backwards in that one's memory. Made `over` it, it also
+    overwrites that one's hidden layers, which then cannot learn from their last batch.
+    """
+
+    def __init__(
+        self,
+        body: Mlp,
+        head: nn.Linear | None = None,
+        *,
+        beside: "Stack | None" = None,
+        over: "Stack | None" = None,
+    ) -> None:
+        layers: list[tuple[nn.Linear, str | None]] = [(x, body.activation) for x in linears(body)]
+        layers += [(head, None)] if head else []
+        self._rooms: list[Room] = [Room.new() for _ in layers]
+        if other := beside or over:
+            self._rooms = [
+                room if over and activation else room._replace(outputs=Memory())
+                for room, (_, activation) in zip(other._rooms, layers, strict=True)
+            ]
+        self._layers = [Dense(*each, room) for each, room in zip(layers, self._rooms, strict=True)]
 
     def forward(self, features: Array) -> Array:
         for layer in self._layers:

@@ -8,13 +8,20 @@ import torch
 from rlyard_core.backends.protocols import OptimizerVectors
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
+_BLOCK = 32_768  # Values that stay in cache while several passes go over them.
+
 
 class FusedOptimizer:
     def __init__(self, vectors: OptimizerVectors) -> None:
         self._vectors = vectors
-        self._weights, self._gradients = vectors.weights.numpy(), vectors.gradients.numpy()
-        self._square = vectors.square.numpy()
-        self._scratch = np.empty_like(self._weights)
+        weights, self._gradients, square = (
+            each.numpy() for each in vectors[:3] if each is not None
+        )
+        scratch = np.empty((2, _BLOCK), np.float32)
+        self._blocks = [
+            (weights[cut], self._gradients[cut], square[cut], *scratch[:, : len(weights[cut])])
+            for cut in (slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK))
+        ]
         self._steps = np.zeros((), np.float32)
         self._steps_tensor = torch.from_numpy(self._steps)
 
@@ -47,16 +54,17 @@ class FusedOptimizer:
         )
 
     def rmsprop(self, spec: RmspropSpec, rate: float) -> None:
-        scratch = np.multiply(self._gradients, self._gradients, self._scratch)
-        scratch *= 1 - spec.alpha
-        scratch += self._square * spec.alpha
-        # The step is taken from this private copy. Read back from shared memory, the average might
-        # lack our own gradient, after a race between A3C's actors, and the step would be huge.
-        self._square[:] = scratch
-        if spec.name == "rmsprop_tf":
-            np.sqrt(np.add(scratch, spec.eps, scratch), scratch)
-        else:
-            np.add(np.sqrt(scratch, scratch), spec.eps, scratch)
-        np.divide(self._gradients, scratch, scratch)
-        scratch *= rate
-        self._weights -= scratch
+        for weights, gradients, square, scratch, kept in self._blocks:
+            np.multiply(gradients, gradients, scratch)
+            scratch *= 1 - spec.alpha
+            scratch += np.multiply(square, spec.alpha, kept)
+            # The step is taken from this private copy. Read back from shared memory, the average
+            # might lack our gradient, after a race between A3C's actors, and the step would be huge.
+            square[:] = scratch
+            if spec.name == "rmsprop_tf":
+                np.sqrt(np.add(scratch, spec.eps, scratch), scratch)
+            else:
+                np.add(np.sqrt(scratch, scratch), spec.eps, scratch)
+            np.divide(gradients, scratch, scratch)
+            scratch *= rate
+            weights -= scratch

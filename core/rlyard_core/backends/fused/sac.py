@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from torch import nn
 
 from rlyard_core.arrays import Array
 from rlyard_core.backends.fused.layers import Stack, softmax, squared_error
@@ -30,15 +29,11 @@ class _Draw(NamedTuple):
         return log_probs
 
 
-def _stacks(critics: nn.ModuleList) -> list[Stack]:
-    return [Stack(each.body, each.head) for each in twins_of(critics)]
-
-
 class _Networks:
     def __init__(self, networks: SoftActorCritic) -> None:
-        self._actor = Stack(networks.actor.body, networks.actor.head.linear)
-        self._critics = _stacks(networks.critics)
-        self._targets = _stacks(networks.targets)
+        self._actor = actor = Stack(networks.actor.body, networks.actor.head.linear)
+        self._critics = [Stack(c.body, c.head, beside=actor) for c in twins_of(networks.critics)]
+        self._targets = [Stack(c.body, c.head, over=actor) for c in twins_of(networks.targets)]
 
 
 class FusedDiscreteSac(_Networks):
@@ -87,9 +82,9 @@ class FusedSac(_Networks):
         targets = batch.rewards + batch.discounts * (next_q - alpha * following.log_probs(noise))
 
         loss = q_total = 0.0
-        predictions = _q_values(self._critics, batch.observations, batch.actions)
-        for critic, q in zip(self._critics, predictions, strict=True):
-            error, d_q = squared_error(q, targets, weight=0.5)
+        inputs = np.concatenate([batch.observations, batch.actions], axis=1)
+        for critic in self._critics:
+            error, d_q = squared_error(q := critic.forward(inputs), targets, weight=0.5)
             critic.learn(d_q)
             loss += error / 2
             q_total += float(q.sum()) / 2

@@ -1,0 +1,83 @@
+"""Train Stable-Baselines3 or SBX with an rlyard spec's settings. Prints its steps and seconds.
+
+python benchmarks/peer.py stable_baselines3|sbx SPEC_AS_JSON
+"""
+
+import importlib
+import json
+import sys
+import time
+
+import ale_py  # noqa: F401  It registers the games.
+import torch
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
+from stable_baselines3.common.vec_env import VecFrameStack
+
+COMPILING_STEPS = 20
+
+
+def a2c_arguments(settings: dict) -> dict:
+    return {
+        "n_steps": settings["rollout_steps"],
+        "gae_lambda": settings["gae_lambda"],
+        "ent_coef": settings["entropy_coef"],
+        "vf_coef": settings["value_coef"],
+        "max_grad_norm": settings["max_grad_norm"],
+        "normalize_advantage": settings["normalize_advantage"],
+    }
+
+
+def sac_arguments(settings: dict) -> dict:
+    return {
+        "batch_size": settings["batch_size"],
+        "buffer_size": settings["buffer_size"],
+        "learning_starts": settings["learning_starts"],
+        "train_freq": settings["train_every"],
+        "gradient_steps": settings["gradient_steps"],
+        "tau": settings["tau"],
+        "ent_coef": settings["alpha"],
+        "n_steps": settings["n_step"],
+    }
+
+
+def build(library: str, spec: dict):
+    settings, env, network = spec["algorithm"], spec["env"], spec["network"]
+    if env.get("frame_stack"):
+        envs = make_atari_env(env["id"], env["num_envs"], spec["seed"])
+        policy, envs, layers = "CnnPolicy", VecFrameStack(envs, env["frame_stack"]), {}
+    else:
+        policy, envs = "MlpPolicy", make_vec_env(env["id"], env["num_envs"], spec["seed"])
+        layers = {"net_arch": network["hidden"]}
+    if library == "sbx":
+        assert network["activation"] == "relu"  # Its default.
+    else:
+        layers["activation_fn"] = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[
+            network["activation"]
+        ]
+    if settings["optimizer"] == "rmsprop_tf":
+        layers |= {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": 1e-5}}
+    return getattr(importlib.import_module(library), settings["name"].upper())(
+        policy,
+        envs,
+        learning_rate=settings["learning_rate"],
+        gamma=settings["gamma"],
+        policy_kwargs=layers,
+        seed=spec["seed"],
+        device="cpu",
+        **{"a2c": a2c_arguments, "sac": sac_arguments}[settings["name"]](settings),
+    )
+
+
+def main(library: str, spec: dict) -> None:
+    torch.set_num_threads(spec["resources"]["cpus"])
+    model = build(library, spec)
+    if library == "sbx":  # JAX compiles at the first updates, which counts as start-up.
+        model.learn(model.learning_starts + COMPILING_STEPS)
+    began = time.perf_counter()
+    model.learn(spec["total_steps"])
+    print(json.dumps([model.num_timesteps, time.perf_counter() - began]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], json.loads(sys.argv[2]))

@@ -1,0 +1,83 @@
+"""The jobs that speed is measured on. Each names what a peer must share."""
+
+from typing import Any
+
+Spec = dict[str, Any]
+
+_PLAIN = {"normalize_observations": False, "normalize_rewards": False}
+# The least that a job can have. The peers have none.
+_EVALUATION = {"every_steps": 10**9, "episodes": 1}
+_A2C = {
+    "name": "a2c",
+    "learning_rate": 7e-4,
+    "critic_learning_rate": 7e-4,
+    "gamma": 0.99,
+    "optimizer": "rmsprop",
+    "max_grad_norm": 0.5,
+    "rollout_steps": 5,
+    "gae_lambda": 1.0,
+    "entropy_coef": 0.0,
+    "value_coef": 0.5,
+    "initial_log_std": 0.0,
+    "normalize_advantage": False,
+    "normalize_returns": False,
+}
+
+A2C_CARTPOLE: Spec = {
+    "algorithm": _A2C,
+    "env": {"id": "CartPole-v1", "num_envs": 8, **_PLAIN},
+    "network": {"hidden": [64, 64], "activation": "tanh"},
+    "resources": {"cpus": 1},
+    "evaluation": _EVALUATION,
+    "total_steps": 200_000,
+}
+A2C_CHEETAH = A2C_CARTPOLE | {
+    "env": {"id": "HalfCheetah-v5", "num_envs": 8, **_PLAIN},
+    "total_steps": 80_000,
+}
+A2C_PONG = A2C_CARTPOLE | {
+    "algorithm": _A2C | {"optimizer": "rmsprop_tf", "entropy_coef": 0.01, "value_coef": 0.25},
+    "env": {"id": "PongNoFrameskip-v4", "num_envs": 16, "frame_skip": 4, "frame_stack": 4},
+    "network": {"hidden": [], "activation": "relu", "shared": True},
+    "evaluation": _EVALUATION | {"max_episode_steps": 100},
+    "total_steps": 12_000,
+}
+SAC_CHEETAH: Spec = {
+    "algorithm": {
+        "name": "sac",
+        "learning_rate": 3e-4,
+        "critic_learning_rate": 3e-4,
+        "gamma": 0.99,
+        "optimizer": "adam",
+        "batch_size": 256,
+        "buffer_size": 1_000_000,
+        "learning_starts": 100,
+        "train_every": 1,
+        "gradient_steps": 1,
+        "tau": 0.005,
+        "alpha": "auto",
+        "initial_alpha": 1.0,
+        "n_step": 1,
+    },
+    "env": {"id": "HalfCheetah-v5", "num_envs": 1, **_PLAIN},
+    "network": {"hidden": [256, 256], "activation": "relu"},
+    "resources": {"cpus": 1},
+    "evaluation": _EVALUATION,
+    "total_steps": 3_000,
+}
+SAC_PENDULUM: Spec = {
+    "algorithm": "sac",
+    "env": "Pendulum-v1",
+    "resources": {"cpus": 1},
+    "stop": {"eval_return": -200},
+    "total_steps": 20_000,
+}
+
+
+def with_cpus(spec: Spec, cpus: int) -> Spec:
+    return spec | {"resources": {"cpus": cpus}}
+
+
+def a3c(actors: int) -> Spec:
+    algorithm = _A2C | {"name": "a3c", "actors": actors}
+    return with_cpus(A2C_CARTPOLE, actors) | {"algorithm": algorithm, "total_steps": 400_000}

@@ -29,8 +29,9 @@ format: $(VENV)/.dev ## Fix what ruff can fix
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-bench: $(VENV)/.bench ## Measure speed beside Stable-Baselines3
-	$(BIN)/python benchmarks/speed.py
+bench: $(VENV)/.bench ## Measure the service's cost, and speed beside Stable-Baselines3 and SBX
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 scores: $(VENV)/.bench ## Check that the default settings learn, beside Stable-Baselines3 (hours)
 	$(BIN)/python benchmarks/scores.py $(ARGS)

@@ -1,4 +1,4 @@
-"""What the service costs: the wait before a job trains, and its own CPU time beside one.
+"""What the service costs: the wait before a job trains, CPU time, memory, and sharing a machine.
 
 python benchmarks/overhead.py
 """
@@ -14,7 +14,8 @@ from typing import Any
 import psutil
 
 import rlyard
-from local_service import local_service
+from local_service import local_service, training_span
+from workloads import A2C_CARTPOLE, SAC_CHEETAH, Spec
 
 STARTS = 9
 WATCHED_SECONDS = 20
@@ -50,9 +51,31 @@ def report_cost(title: str, watched: rlyard.Job | None = None) -> None:
     print(f"| {title} | {share:.1%} of a core | under 3% |")
 
 
+def report_memory(client: rlyard.Client, title: str, spec: Spec, usual_steps: int) -> None:
+    """The whole service's resident memory, after a usual run's steps and after ten times as many."""
+    job, sizes = client.submit(spec, total_steps=20 * usual_steps), []
+    for steps in (usual_steps, 10 * usual_steps):
+        while job.refresh().step < steps:
+            assert not job.finished_at, job.error
+            time.sleep(0.25)
+        family = psutil.Process().children(recursive=True)
+        sizes.append(sum(process.memory_info().rss for process in family) / 2**20)
+    job.cancel().wait(check=False)
+    print(f"| Memory, {title} | {sizes[0]:,.0f} MiB, then {sizes[1]:,.0f} | flat |")
+
+
+def report_neighbours(client: rlyard.Client, title: str, spec: Spec) -> None:
+    def seconds(count: int) -> float:
+        jobs = [client.submit(spec) for _ in range(count)]
+        return statistics.mean(training_span(job.wait()) for job in jobs)
+
+    share = statistics.median(seconds(1) / seconds(2) for _ in range(3))
+    print(f"| Speed of {title} beside another, against alone | {share:.0%} | no slower |")
+
+
 def main() -> None:
     print("| Measure | Result | Target |\n|---|---|---|")
-    with local_service(slots=1) as client, tempfile.TemporaryDirectory() as code:
+    with local_service(slots=2) as client, tempfile.TemporaryDirectory() as code:
         seconds_to_train(client, algorithm="a2c", env=JOBS["a2c"])  # The worker becomes idle.
         for algorithm, env in JOBS.items():
             report_starts(
@@ -68,7 +91,13 @@ def main() -> None:
             time.sleep(5)
             report_cost(f"API and worker, beside {algorithm}")
             report_cost("The same, while a client waits for the job", job)
-            job.cancel()
+            job.cancel().wait(check=False)
+
+        report_memory(client, "a2c", {"algorithm": "a2c", "env": JOBS["a2c"]}, 200_000)
+        small_replay = {"name": "sac", "buffer_size": 10_000}
+        report_memory(client, "sac", {"algorithm": small_replay, "env": JOBS["sac"]}, 20_000)
+        report_neighbours(client, "a2c", A2C_CARTPOLE)
+        report_neighbours(client, "sac", SAC_CHEETAH | {"total_steps": 1500})
 
 
 if __name__ == "__main__":

@@ -71,19 +71,17 @@ def spread(values: list[float]) -> str:
     return f"{mean(values):,.{digits}f}{deviation}"
 
 
-def measure(client: rlyard.Client, row: Row, with_peer: bool) -> bool:
+def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     settings = {"algorithm": row.algorithm, "env": row.env, "total_steps": row.steps}
     jobs = [client.submit(settings, seed=seed) for seed in range(row.seeds)]
     seconds = [job.wait().step / job.summary.steps_per_second for job in jobs]
     best, last = (
         [fresh_score(job, which, row.episodes) for job in jobs] for which in ("best", "latest")
     )
-    peers = []
-    if (row.algorithm, row.env) in ZOO and (with_peer or row.target == "peer"):
-        with ThreadPoolExecutor(2) as pool:
-            peers = list(
-                pool.map(lambda seed: peer_result(*row[:3], seed, row.episodes), range(row.seeds))
-            )
+    count = row.seeds if row.target == "peer" else min(peer_seeds, row.seeds)
+    seeds = range(count if (row.algorithm, row.env) in ZOO else 0)
+    with ThreadPoolExecutor(2) as pool:
+        peers = list(pool.map(lambda seed: peer_result(*row[:3], seed, row.episodes), seeds))
 
     target, label = row.target, ""
     if target == "peer":
@@ -100,6 +98,7 @@ def measure(client: rlyard.Client, row: Row, with_peer: bool) -> bool:
         spread(last),
         f"{mean(seconds):,.0f}",
         spread([peer["score"] for peer in peers]) if peers else "",
+        str(len(peers) or ""),
         f"{mean(peer['seconds'] for peer in peers):,.0f}" if peers else "",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
@@ -109,13 +108,13 @@ def measure(client: rlyard.Client, row: Row, with_peer: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
-    parser.add_argument("--no-peer", action="store_true", help="Leave Stable-Baselines3 out.")
+    parser.add_argument("--peer-seeds", type=int, default=5, help="At most. 0 leaves it out.")
     arguments = parser.parse_args()
     ours = "Best policy | Seeds that reach it | Last policy | Seconds"
-    print(f"| Run | Steps | Target | {ours} | Peer | Its seconds |")
-    print("|---" * 9 + "|")
+    print(f"| Run | Steps | Target | {ours} | Peer | Its seeds | Its seconds |")
+    print("|---" * 10 + "|")
     with local_service(slots=2) as client:
-        met = [measure(client, ROWS[name], not arguments.no_peer) for name in arguments.only]
+        met = [measure(client, ROWS[name], arguments.peer_seeds) for name in arguments.only]
     sys.exit(not all(met))
 
 

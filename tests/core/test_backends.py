@@ -8,10 +8,11 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch import distributions
+from torch import distributions, nn
 from torch.utils._pytree import tree_map_only
 
 from rlyard_core.backends import EAGER, FUSED
+from rlyard_core.backends.eager.pooling import PooledLinears
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.backends.protocols import PolicyBatch, ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
@@ -214,6 +215,35 @@ def test_reusing_a_cnns_acting_pass_changes_nothing(tmp_path, options):
     for backend in ("eager", "auto"):
         Run(spec | {"resources": {"backend": backend, "device": "cpu"}}, folder=tmp_path / backend)
     torch.testing.assert_close(saved_agent(tmp_path / "auto"), saved_agent(tmp_path / "eager"))
+
+
+def test_pooled_batches_give_a_wide_layer_the_gradients_of_autograd():
+    generator = torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(3, 400), nn.ReLU(), nn.Linear(400, 300))
+    batches = [torch.randn(rows, 3, generator=generator) for rows in (2, 5, 1)]
+    plain = [network(batch) for batch in batches]
+    with PooledLinears():
+        pooled = [network(batch) for batch in batches]
+    assert type(pooled[0].grad_fn) is not type(plain[0].grad_fn)
+
+    def gradients(outputs):
+        return torch.autograd.grad(torch.cat(outputs).square().sum(), list(network.parameters()))
+
+    torch.testing.assert_close(gradients(pooled), gradients(plain), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["a2c", "sac"])
+def test_layers_large_enough_for_other_routines_train_alike(tmp_path, algorithm):
+    options = {
+        "a2c": {"rollout_steps": 16, "optimizer": {"name": "rmsprop", "eps": 1e-2}},
+        "sac": {"batch_size": 128, "learning_starts": 250, "optimizer": {"name": "adam", "eps": 1}},
+    }
+    env, network = (
+        {"id": "Pendulum-v1", "num_envs": 8},
+        {"hidden": [256, 256], "activation": "relu"},
+    )
+    spec = quick({"name": algorithm, **options[algorithm]}, env, network=network, total_steps=280)
+    assert_same_training(tmp_path, spec)
 
 
 def test_fused_is_the_default():

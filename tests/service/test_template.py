@@ -18,6 +18,14 @@ def test_each_job_has_a_fresh_process_in_its_own_group_with_its_own_threads(clie
     wait_for(lambda: not service.busy_processes())
 
 
+def test_a3cs_actors_descend_from_the_template_too(client, service):
+    job = client.submit(probe_job(200), algorithm={"name": "a3c", "actors": 1}).wait()
+    found = findings_of(job)
+    assert found["is_forked"]
+    assert found["pid"] != found["group"]
+    wait_for(lambda: not service.busy_processes())
+
+
 def test_a_crash_names_the_signal_and_the_step_and_keeps_the_log_and_the_checkpoint(client):
     spec = probe_job(1000, crash_at=130, checkpoints={"every_steps": 80})
     job = client.submit(spec).wait(check=False)

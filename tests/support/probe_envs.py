@@ -1,9 +1,9 @@
 """An environment that reports on the process it runs in, and a wrapper that holds a job back."""
 
 import ctypes
+import gc
 import json
 import os
-import sys
 import time
 
 import gymnasium as gym
@@ -37,7 +37,7 @@ def _findings():
     return {
         "pid": IMPORTED_IN,
         "group": os.getpgrp(),
-        "is_forked": sys.argv[0].endswith("template.py"),
+        "is_forked": gc.get_freeze_count() > 0,  # Only the template freezes.
         "threads": sorted({torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}),
         "omp": os.environ["OMP_NUM_THREADS"],
         "gpu": os.environ["CUDA_VISIBLE_DEVICES"],

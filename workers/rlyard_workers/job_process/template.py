@@ -14,10 +14,10 @@ import signal
 import socket
 import sys
 import traceback
-from pathlib import Path
 from typing import NoReturn
 
 from rlyard_workers.job_process.duty import serve
+from rlyard_workers.job_process.fork_server import is_single_threaded
 from rlyard_workers.job_process.naming import name_process
 
 
@@ -28,7 +28,7 @@ def _await_request(requests: socket.socket) -> list[int]:
         message, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
         if not message:  # The supervisor has gone.
             os._exit(0)
-        if len(list(Path("/proc/self/task").iterdir())) > 1:
+        if not is_single_threaded():
             sys.exit("A library has started a thread, whose locks a fork would inherit.")
         if os.fork() == 0:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -8,6 +8,9 @@ from safetensors import SafetensorError
 from rlyard_core import Observer, Trainer, TrainingError, machine
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.validation import check_spec
+from rlyard_workers.job_process import fork_server
 from rlyard_workers.messages import (
     Assignment,
     Channel,
@@ -77,7 +80,14 @@ class _Reporter(Observer):
         self._stopping = True
 
 
+def _may_have_children(spec: JobSpec) -> bool:
+    counts = (spec.resources.cpus, spec.resources.learners, spec.env.processes)
+    return spec.algorithm.name == "a3c" or spec.evaluation.video or max(counts) > 1
+
+
 def train(channel: Channel, assignment: Assignment) -> Ended:
+    if _may_have_children(check_spec(assignment.spec)):
+        fork_server.start_warm()
     with Trainer(
         assignment.spec,
         assignment.resume_from,

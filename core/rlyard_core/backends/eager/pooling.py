@@ -74,9 +74,9 @@ class PooledLinears(TorchFunctionMode):
             return _product(inputs, weight, bias)
         if weight not in self._pools:
             pool: Pool = []
-            self._pools[weight] = _Weights.apply(weight, pool), pool
+            self._pools[weight] = _Weights.apply(weight, pool), pool  # type: ignore[no-untyped-call]
         token, pool = self._pools[weight]
-        return _Batch.apply(inputs, bias, token, weight.detach(), pool)
+        return _Batch.apply(inputs, bias, token, weight.detach(), pool)  # type: ignore[no-untyped-call]
 
 
 def _can_pool(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:

@@ -59,7 +59,7 @@ class FusedOptimizer:
             scratch *= 1 - spec.alpha
             scratch += np.multiply(square, spec.alpha, kept)
             # The step is taken from this private copy. Read back from shared memory, the average
-            # might lack our gradient, after a race between A3C's actors, and the step would be huge.
+            # might lack our gradient, after a race between A3C's actors, and the step be huge.
             square[:] = scratch
             if spec.name == "rmsprop_tf":
                 np.sqrt(np.add(scratch, spec.eps, scratch), scratch)

@@ -1,0 +1,63 @@
+import os
+
+import pytest
+import torch
+from threadpoolctl import threadpool_info
+
+from rlyard_core import Observer, Trainer
+from rlyard_schemas.cpus import usable_cpus
+from training import quick
+
+V1 = ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 2),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "6400000 100000"}, 8),
+        (dict(zip(V1, ("300000", "100000"), strict=True)), 3),
+        (dict(zip(V1, ("-1", "100000"), strict=True)), 8),
+    ],
+)
+def test_a_containers_quota_limits_the_cpus(tmp_path, eight_cores, files, count):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert usable_cpus(tmp_path) == count
+
+
+class ThreadCounter(Observer):
+    counts = None
+
+    def on_progress(self):
+        blas = max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+        self.counts = self.counts or (torch.get_num_threads(), blas)
+
+
+@pytest.mark.parametrize(
+    ("backend", "cpus", "usable", "in_torch_and_numpy"),
+    [
+        ("fused", 1, 2, (1, 1)),
+        ("fused", 2, 2, (1, 2)),
+        ("eager", 2, 2, (2, 1)),
+        ("eager", 64, 2, (2, 1)),
+        ("eager", 2, 1, (1, 1)),
+    ],
+)
+def test_one_library_gets_the_jobs_threads(monkeypatch, backend, cpus, usable, in_torch_and_numpy):
+    monkeypatch.setattr("rlyard_core.trainer.usable_cpus", lambda: usable)
+    before = torch.get_num_threads()
+    resources = {"backend": backend, "cpus": cpus}
+    with Trainer(quick("a2c", "Constant", total_steps=1, resources=resources)) as trainer:
+        trainer.train(counter := ThreadCounter())
+    assert counter.counts == in_torch_and_numpy
+    assert torch.get_num_threads() == before

@@ -13,7 +13,7 @@ from rlyard_api.service.access import OWNER
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.studies import Studies, advance
 from rlyard_migrations import upgrade
-from rlyard_schemas.queries import JobQuery
+from rlyard_schemas.records.queries import JobQuery
 from rlyard_store import jobs, studies, tables
 from rlyard_store.database import Database
 from rlyard_store.settings import Settings

@@ -52,7 +52,7 @@ def report_cost(title: str, watched: rlyard.Job | None = None) -> None:
 
 
 def report_memory(client: rlyard.Client, title: str, spec: Spec, usual_steps: int) -> None:
-    """The whole service's resident memory, after a usual run's steps and after ten times as many."""
+    """The whole service's resident memory, after a usual run's steps and ten times as many."""
     job, sizes = client.submit(spec, total_steps=20 * usual_steps), []
     for steps in (usual_steps, 10 * usual_steps):
         while job.refresh().step < steps:

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 
 from cluster import Cluster
 from rlyard_schemas.metrics import Sample
-from rlyard_store import jobs, metrics, tables
+from rlyard_store import jobs, tables
+from rlyard_store.results import metrics
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
 from rows import claim, submit, transact

@@ -16,14 +16,15 @@ from rlyard.errors import (
     LimitError,
     NotFoundError,
     RlyardError,
+    StudyFailedError,
     UnavailableError,
     UnreachableError,
 )
 from rlyard.job import Job
 from rlyard.policies import load_policy
-from rlyard.study import Study, StudyFailedError
+from rlyard.study import Study
 from rlyard.updates import Update
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import StudyState
 
 __version__ = version("rlyard")

@@ -3,27 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from rlyard import bundles
 from rlyard.errors import InvalidRequestError
-from rlyard.job import Job, attach, job_path
-from rlyard.retries import RETRIES
-from rlyard.study import Study, attach_study, study_path
-from rlyard.transport import Model, Transport, encode, idempotency, segment
+from rlyard.handle import Attached, attach
+from rlyard.job import Job
+from rlyard.study import Study
+from rlyard.upload import bundles
 from rlyard.webhooks import Webhooks
-from rlyard_schemas import jobs as records
-from rlyard_schemas.bundles import Bundle
-from rlyard_schemas.catalog import Algorithm, AlgorithmList
+from rlyard.wire.retries import RETRIES
+from rlyard.wire.transport import Model, Transport, encode, idempotency, segment
 from rlyard_schemas.errors import Problem, RefusalError
-from rlyard_schemas.keys import Key, KeyList, NewKey
+from rlyard_schemas.records import jobs as records
+from rlyard_schemas.records.bundles import Bundle
+from rlyard_schemas.records.catalog import Algorithm, AlgorithmList
+from rlyard_schemas.records.keys import Key, KeyList, NewKey
+from rlyard_schemas.records.workers import Worker, WorkerList
 from rlyard_schemas.spec.documents import read_file
 from rlyard_schemas.studies import records as study_records
-from rlyard_schemas.workers import Worker, WorkerList
 
 Spec = Mapping[str, Any] | str | PathLike[str]
 Folder = str | PathLike[str]
-Page = TypeVar("Page", records.JobPage, study_records.StudyPage)
 
 
 class Client:
@@ -65,7 +65,7 @@ class Client:
         job's bundle.
         """
         body = self._with_code(_gather(spec, settings), code)
-        return attach(self._create(records.Job, "/v1/jobs", body, idempotency_key), self._transport)
+        return self._create(Job, body, idempotency_key)
 
     def validate(
         self, spec: Spec | None = None, /, *, code: Folder | None = None, **settings: Any
@@ -79,7 +79,7 @@ class Client:
         return bundles.upload(self._transport, folder)
 
     def job(self, job_id: str) -> Job:
-        return attach(self._transport.call(records.Job, "GET", job_path(job_id)), self._transport)
+        return self._get(Job, job_id)
 
     def jobs(
         self,
@@ -104,8 +104,8 @@ class Client:
             "study": study,
             "page_size": page_size,
         }
-        for page in self._pages(records.JobPage, "/v1/jobs", params):
-            yield from (attach(record, self._transport) for record in page.jobs)
+        for page in self._transport.pages(records.JobPage, "/v1/jobs", params):
+            yield from (attach(Job(**dict(record)), self._transport) for record in page.jobs)
 
     def submit_study(
         self,
@@ -120,9 +120,7 @@ class Client:
 
         `job` may be the path of a job file, as in `submit_study(job="cartpole.yaml", seeds=5)`.
         """
-        body = self._study_body(spec, settings, code)
-        record = self._create(study_records.Study, "/v1/studies", body, idempotency_key)
-        return attach_study(record, self._transport)
+        return self._create(Study, self._study_body(spec, settings, code), idempotency_key)
 
     def validate_study(
         self, spec: Spec | None = None, /, *, code: Folder | None = None, **settings: Any
@@ -132,16 +130,15 @@ class Client:
         return self._check(study_records.StudyValidation, "/v1/studies", body).spec
 
     def study(self, study_id: str) -> Study:
-        record = self._transport.call(study_records.Study, "GET", study_path(study_id))
-        return attach_study(record, self._transport)
+        return self._get(Study, study_id)
 
     def studies(
         self, *, state: str | Sequence[str] = (), project: str | None = None, page_size: int = 50
     ) -> Iterator[Study]:
         """Every matching study, newest first."""
         params = {"state": _names(state), "project": project, "page_size": page_size}
-        for page in self._pages(study_records.StudyPage, "/v1/studies", params):
-            yield from (attach_study(record, self._transport) for record in page.studies)
+        for page in self._transport.pages(study_records.StudyPage, "/v1/studies", params):
+            yield from (attach(Study(**dict(record)), self._transport) for record in page.studies)
 
     def algorithms(self) -> list[Algorithm]:
         return self._transport.call(AlgorithmList, "GET", "/v1/algorithms").algorithms
@@ -178,20 +175,18 @@ class Client:
             body["job"] = self._with_code(body["job"], code)
         return body
 
-    def _create(self, model: type[Model], path: str, body: Any, key: str | None) -> Model:
+    def _create(self, kind: type[Attached], body: Any, key: str | None) -> Attached:
         options = {"content": encode(body), "headers": idempotency(key)}
-        return self._transport.call(model, "POST", path, **options)
+        created = self._transport.call(kind, "POST", kind._collection, **options)
+        return attach(created, self._transport)
+
+    def _get(self, kind: type[Attached], name: str) -> Attached:
+        found = self._transport.call(kind, "GET", f"{kind._collection}/{segment(name)}")
+        return attach(found, self._transport)
 
     def _check(self, model: type[Model], path: str, body: Any) -> Model:
         options = {"content": encode(body), "params": {"validate_only": True}, "repeatable": True}
         return self._transport.call(model, "POST", path, **options)
-
-    def _pages(self, model: type[Page], path: str, params: dict[str, Any]) -> Iterator[Page]:
-        while True:
-            yield (page := self._transport.call(model, "GET", path, params=params))
-            if not page.next_page_token:
-                return
-            params = params | {"page_token": page.next_page_token}
 
 
 def _names(states: str | Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """What the client raises."""
 
 from rlyard_schemas.errors import Problem
-from rlyard_schemas.jobs import Job
+from rlyard_schemas.records.jobs import Job
+from rlyard_schemas.studies.records import Study
 
 
 class RlyardError(Exception):
@@ -36,11 +37,11 @@ class AccessError(ApiError):
 
 
 class NotFoundError(ApiError):
-    """There is no such job or checkpoint."""
+    """There is no such job, study, checkpoint or the like."""
 
 
 class ConflictError(ApiError):
-    """The job's state does not allow this."""
+    """The job's or the study's state does not allow this."""
 
 
 class LimitError(ApiError):
@@ -60,6 +61,17 @@ class JobFailedError(RlyardError):
 
     def __str__(self) -> str:
         return f"Job {self.job.id} failed: {self.job.error and self.job.error.message}"
+
+
+class StudyFailedError(RlyardError):
+    """A study that was waited for has ended without a result. `study.error` says why."""
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self.study = study
+
+    def __str__(self) -> str:
+        return f"Study {self.study.id} failed: {self.study.error}"
 
 
 def error_for(problem: Problem) -> ApiError:

@@ -1,21 +1,21 @@
 """A job as the client hands it out."""
 
-import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import PrivateAttr
-
 from rlyard.errors import ApiError, JobFailedError, NotFoundError
-from rlyard.polling import poll
-from rlyard.transport import Model, Transport, encode, lines_of, segment
+from rlyard.files import format_of, save
+from rlyard.handle import Handle
 from rlyard.updates import Update, follow
-from rlyard_schemas import jobs
+from rlyard.wire.polling import poll
+from rlyard.wire.transport import encode, lines_of
 from rlyard_schemas.errors import Problem, RefusalCode, RefusalError
-from rlyard_schemas.jobs import (
+from rlyard_schemas.metrics import Metrics, Sample
+from rlyard_schemas.records import jobs
+from rlyard_schemas.records.jobs import (
     Checkpoint,
     CheckpointList,
     Event,
@@ -24,33 +24,22 @@ from rlyard_schemas.jobs import (
     LogLine,
     LogPage,
 )
-from rlyard_schemas.metrics import Metrics, Sample
-from rlyard_schemas.serving import Actions, Video, VideoList
+from rlyard_schemas.records.serving import Actions, Video, VideoList
 
 Result = TypeVar("Result")
 
 _EXPORT_SECONDS = 90.0  # The service holds a request for up to 50 while a worker exports.
 
 
-def job_path(job_id: str) -> str:
-    return f"/v1/jobs/{segment(job_id)}"
-
-
-class Job(jobs.Job):
+class Job(jobs.Job, Handle):
     """A job as it was when last fetched. Methods that fetch it again update it and return it."""
 
-    _transport: Transport = PrivateAttr()
+    _collection = "/v1/jobs"
 
     def __repr__(self) -> str:
         return (
             f"Job(id={self.id!r}, name={self.name!r}, state={self.state.value!r}, step={self.step})"
         )
-
-    def __str__(self) -> str:
-        return repr(self)
-
-    def refresh(self) -> "Job":
-        return self._become("GET", "")
 
     def watch(self, timeout: float | None = None) -> Iterator["Job"]:
         """Yield the job a few times a second, until it is paused or finished.
@@ -79,7 +68,7 @@ class Job(jobs.Job):
         return self._become("POST", "/resume", content=encode({"total_steps": total_steps}))
 
     def delete(self) -> None:
-        with self._transport.open("DELETE", job_path(self.id)):
+        with self._transport.open("DELETE", self._path):
             pass
 
     def metrics(
@@ -95,19 +84,19 @@ class Job(jobs.Job):
 
     def metrics_csv(self, names: str | Sequence[str] = ()) -> Iterator[str]:
         """The lines of a CSV file with every raw point."""
-        path = f"{job_path(self.id)}/metrics.csv"
+        path = f"{self._path}/metrics.csv"
         with self._transport.open("GET", path, _selection(names)) as response:
             yield from (line.decode() for line in lines_of(response))
 
     def samples(self, names: str | Sequence[str] = ()) -> Iterator[Sample]:
         """Every raw point, step by step."""
-        path = f"{job_path(self.id)}/metrics.jsonl"
+        path = f"{self._path}/metrics.jsonl"
         with self._transport.open("GET", path, _selection(names)) as response:
             yield from map(Sample.model_validate_json, lines_of(response))
 
     def stream(self, cursor: str | None = None) -> Iterator[Update]:
         """Every event, log line and metric until the job stops, from the start or from a cursor."""
-        return follow(self._transport, job_path(self.id), cursor)
+        return follow(self._transport, self._path, cursor)
 
     def logs(self, *, follow: bool = False) -> Iterator[LogLine]:
         """Every line so far. With `follow`, also those to come, until the job stops."""
@@ -141,7 +130,7 @@ class Job(jobs.Job):
         format = format.strip().lower() if format else format_of(path)
         params = {"checkpoint": checkpoint, "format": format}
         content = _when_ready(lambda: self._read("/policy", params))
-        return _save(content, path, f"{self.id}.{format}")
+        return save(content, path, f"{self.id}.{format}")
 
     def act(
         self,
@@ -176,29 +165,11 @@ class Job(jobs.Job):
         if not (video := video or next(reversed(self.videos()), None)):
             detail = f"Job {self.id} has no video. Its evaluation.video must be true to record any."
             raise NotFoundError(Problem.of(RefusalError(RefusalCode.NOT_FOUND, detail)))
-        return _save(self._read(f"/videos/{video.id}"), path, f"{self.id}-{video.step}.mp4")
+        return save(self._read(f"/videos/{video.id}"), path, f"{self.id}-{video.step}.mp4")
 
     def _read(self, route: str, params: dict[str, Any] | None = None) -> bytes:
-        path = job_path(self.id) + route
+        path = self._path + route
         return self._transport.fetch("GET", path, params=params, timeout=_EXPORT_SECONDS).content
-
-    def _call(self, model: type[Model], method: str, route: str, **options: Any) -> Model:
-        return self._transport.call(model, method, job_path(self.id) + route, **options)
-
-    def _become(self, method: str, route: str, **options: Any) -> "Job":
-        for name, value in self._call(jobs.Job, method, route, **options):
-            setattr(self, name, value)
-        return self
-
-
-def attach(record: jobs.Job, transport: Transport) -> Job:
-    job = Job(**dict(record))
-    job._transport = transport
-    return job
-
-
-def format_of(path: str | PathLike[str]) -> str:
-    return "onnx" if Path(path).suffix.lower() == ".onnx" else "safetensors"
 
 
 def _when_ready(call: Callable[[], Result]) -> Result:
@@ -210,30 +181,6 @@ def _when_ready(call: Callable[[], Result]) -> Result:
             if error.code != RefusalCode.NOT_READY:
                 raise
         time.sleep(1)
-
-
-def _save(content: bytes, path: str | PathLike[str], default_name: str) -> Path:
-    target = Path(path).expanduser()
-    if target.is_dir() or str(path).endswith("/"):
-        target /= default_name
-    write_whole(target, content)
-    return target
-
-
-def write_whole(target: Path, content: bytes) -> None:
-    """Never leave half a file, and never replace a link, a pipe or a device."""
-    if target.is_symlink() or (target.exists() and not target.is_file()):
-        target.write_bytes(content)
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _selection(names: str | Sequence[str]) -> dict[str, Any]:

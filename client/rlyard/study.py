@@ -1,45 +1,21 @@
 """A study as the client hands it out."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from pydantic import PrivateAttr
-
-from rlyard.errors import RlyardError
-from rlyard.polling import poll
-from rlyard.transport import Model, Transport, segment
+from rlyard.errors import StudyFailedError
+from rlyard.handle import Handle
+from rlyard.wire.polling import poll
 from rlyard_schemas.studies import records
 from rlyard_schemas.studies.records import Comparison, Curve, StudyState, Trial, TrialList
 
 
-def study_path(study_id: str) -> str:
-    return f"/v1/studies/{segment(study_id)}"
-
-
-class StudyFailedError(RlyardError):
-    """A study that was waited for has ended without a result. `study.error` says why."""
-
-    def __init__(self, study: records.Study) -> None:
-        super().__init__(study)
-        self.study = study
-
-    def __str__(self) -> str:
-        return f"Study {self.study.id} failed: {self.study.error}"
-
-
-class Study(records.Study):
+class Study(records.Study, Handle):
     """A study as it was when last fetched. Methods that fetch it again update it and return it."""
 
-    _transport: Transport = PrivateAttr()
+    _collection = "/v1/studies"
 
     def __repr__(self) -> str:
         return f"Study(id={self.id!r}, name={self.name!r}, state={self.state.value!r})"
-
-    def __str__(self) -> str:
-        return repr(self)
-
-    def refresh(self) -> "Study":
-        return self._become("GET", "")
 
     def watch(self, timeout: float | None = None) -> Iterator["Study"]:
         """Yield the study at least once a second, until it has finished.
@@ -64,7 +40,7 @@ class Study(records.Study):
         return self._become("POST", "/cancel", repeatable=True)
 
     def delete(self, *, delete_jobs: bool = False) -> None:
-        self._transport.fetch("DELETE", study_path(self.id), params={"delete_jobs": delete_jobs})
+        self._transport.fetch("DELETE", self._path, params={"delete_jobs": delete_jobs})
 
     def trials(self) -> list[Trial]:
         """Best first."""
@@ -81,17 +57,3 @@ class Study(records.Study):
         """The probability that this study improves on another, given as itself or by its id."""
         other = baseline.strip() if isinstance(baseline, str) else baseline.id
         return self._call(Comparison, "GET", "/comparison", params={"baseline": other})
-
-    def _call(self, model: type[Model], method: str, route: str, **options: Any) -> Model:
-        return self._transport.call(model, method, study_path(self.id) + route, **options)
-
-    def _become(self, method: str, route: str, **options: Any) -> "Study":
-        for name, value in self._call(records.Study, method, route, **options):
-            setattr(self, name, value)
-        return self
-
-
-def attach_study(record: records.Study, transport: Transport) -> Study:
-    study = Study(**dict(record))
-    study._transport = transport
-    return study

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlyard.errors import ApiError, UnreachableError
-from rlyard.retries import pause_after
-from rlyard.transport import Transport, header, lines_of
-from rlyard_schemas.jobs import Event, Job, LogLine
+from rlyard.wire.retries import pause_after
+from rlyard.wire.transport import Transport, header, lines_of
 from rlyard_schemas.metrics import Sample
+from rlyard_schemas.records.jobs import Event, Job, LogLine
 
 _OUTAGE_SECONDS = 60.0
 _SILENCE_SECONDS = 30.0  # The service speaks three times as often, even with nothing to say.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rlyard.transport import Transport, encode, segment
-from rlyard_schemas.webhooks import Delivery, DeliveryPage, NewWebhook, Webhook, WebhookList
+from rlyard.wire.transport import Transport, encode, segment
+from rlyard_schemas.records.webhooks import Delivery, DeliveryPage, NewWebhook, Webhook, WebhookList
 
 _ALL = "/v1/webhooks"
 
@@ -34,12 +34,8 @@ class Webhooks:
         """Newest first. `state` is `pending`, `delivered` or `failed`."""
         params: dict[str, Any] = {"state": state and str(state), "page_size": page_size}
         route = f"{_ALL}/{segment(webhook_id)}/deliveries"
-        while True:
-            page = self._transport.call(DeliveryPage, "GET", route, params=params)
+        for page in self._transport.pages(DeliveryPage, route, params):
             yield from page.deliveries
-            if not page.next_page_token:
-                return
-            params["page_token"] = page.next_page_token
 
     def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
         route = f"{_ALL}/{segment(webhook_id)}/deliveries/{segment(delivery_id)}/resend"

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.errors import FormatError
+from rlyard_schemas.checkpoints import STATE_FILE, is_replay
 
 _MANIFEST = "rlyard"
 _TENSOR = "$tensor"
@@ -78,6 +79,18 @@ class FileFormat:
 POLICY = FileFormat("rlyard.policy", version=1)
 TRAINING_STATE = FileFormat("rlyard.training_state", version=1)
 PART = FileFormat("rlyard.training_part", version=1)
+
+
+def parts_in(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir() if is_replay(path.name)}
+
+
+def write_state(folder: Path, state: State, stored: Collection[str]) -> list[str]:
+    """Write a run's state, and remove the parts of an earlier one that it no longer needs."""
+    parts = TRAINING_STATE.write(folder / STATE_FILE, state, stored)
+    for outdated in parts_in(folder) - set(parts):
+        (folder / outdated).unlink()
+    return parts
 
 
 def pack(content: State) -> bytes:

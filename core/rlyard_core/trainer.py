@@ -14,7 +14,7 @@ from rlyard_core import machine
 from rlyard_core.arrays import State, all_finite
 from rlyard_core.backends import FUSED
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.files import TRAINING_STATE
+from rlyard_core.files import TRAINING_STATE, write_state
 from rlyard_core.observer import Observer
 from rlyard_core.policies.camera import Camera
 from rlyard_core.policies.evaluation import summarize
@@ -25,10 +25,10 @@ from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode, folder_of
 from rlyard_core.warm_start import WarmStart
-from rlyard_schemas.checkpoints import POLICY_FILE, REPLAY_PREFIX, STATE_FILE
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.cpus import usable_cpus
-from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Metric
+from rlyard_schemas.records.jobs import Summary
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import check_spec
 
@@ -170,10 +170,7 @@ class Trainer:
             "arithmetic": self._arithmetic,
             "has_drifted": self._has_drifted,
         }
-        parts = TRAINING_STATE.write(folder / STATE_FILE, state, stored)
-        for outdated in {path.name for path in folder.glob(f"{REPLAY_PREFIX}*")} - set(parts):
-            (folder / outdated).unlink()
-        return [POLICY_FILE, STATE_FILE, *parts]
+        return [POLICY_FILE, STATE_FILE, *write_state(folder, state, stored)]
 
     def close(self) -> None:
         self._resources.close()

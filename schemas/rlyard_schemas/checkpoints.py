@@ -1,7 +1,15 @@
 """The files that make up a checkpoint."""
 
+import re
+
 POLICY_FILE = "policy.safetensors"
 STATE_FILE = "state.safetensors"
 
-# Files whose names begin so never change, and are shared by a job's checkpoints.
-REPLAY_PREFIX = "replay-"
+
+def replay_file(learner: int, first_step: int) -> str:
+    """Such a file never changes, and is shared by a job's checkpoints."""
+    return f"replay-{f'learner{learner}-' if learner else ''}{first_step}.safetensors"
+
+
+def is_replay(name: str) -> bool:
+    return bool(re.fullmatch(r"replay-(learner\d+-)?\d+\.safetensors", name))

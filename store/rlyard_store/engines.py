@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rlyard_schemas.workers import how_to_install
+from rlyard_schemas.records.workers import how_to_install
 from rlyard_store.settings import SetupError
 
 _POOL: dict[str, Any] = {"pool_size": 10, "max_overflow": 10, "pool_timeout": 10}

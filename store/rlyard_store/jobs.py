@@ -8,13 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import Job, JobState
+from rlyard_schemas.records.jobs import Job, JobState
+from rlyard_schemas.records.workers import extra_for
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.workers import extra_for
 from rlyard_store.database import Now, Row, fields_of
-from rlyard_store.roster import gpus_for
+from rlyard_store.scheduling.roster import gpus_for
+from rlyard_store.scheduling.transitions import record_event
 from rlyard_store.tables.jobs import job_labels, jobs
-from rlyard_store.transitions import record_event
 
 IS_QUEUED = jobs.c.state == JobState.QUEUED.value
 

@@ -6,7 +6,7 @@ import secrets
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.keys import Key, KeyRequest, NewKey
+from rlyard_schemas.records.keys import Key, KeyRequest, NewKey
 from rlyard_store.database import Now, fields_of
 from rlyard_store.jobs import new_id
 from rlyard_store.tables.operations import api_keys

@@ -184,3 +184,11 @@ def test_a_stop_does_not_wait_for_an_evaluation(tmp_path):
     assert (stopped.finished, stopped.checkpoints) == (False, [(100, None)])
     resumed = Run(spec, resume=tmp_path)
     assert (resumed.finished, list(resumed.curves["eval/return_mean"])) == (True, [100])
+
+
+def test_saving_removes_outdated_replay_and_none_of_the_users_files(tmp_path):
+    own = ["replay-notes.txt", "replay-best.safetensors"]
+    for name in [*own, "replay-900.safetensors"]:
+        (tmp_path / name).touch()
+    Run(quick(SAC, "Pendulum-v1", total_steps=10), folder=tmp_path)
+    assert {path.name for path in tmp_path.glob("replay-*")} == set(own)

@@ -9,10 +9,10 @@ from processes import wait_for
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.studies import Studies
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.meanings import MEANINGS
-from rlyard_store import checkpoints
-from rlyard_store.checkpoints import Saved
+from rlyard_schemas.records.jobs import JobState
+from rlyard_store.results import checkpoints
+from rlyard_store.results.checkpoints import Saved
 from rows import claim, submit, transact
 from staging import RETURN, end, finished, record, start
 from studying import play

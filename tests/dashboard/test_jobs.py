@@ -4,7 +4,8 @@ import imageio_ffmpeg
 from playwright.sync_api import expect
 
 from browsing import button, column, download, link
-from rlyard_store import roster, videos
+from rlyard_store.results import videos
+from rlyard_store.scheduling import roster
 from rows import WORKER, submit, transact
 from staging import current, fail, finished, record, say, start
 

@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 
 from answers import problem
 from browsing import button, chart, column, download, link
-from rlyard_schemas.keys import KeyRequest
-from rlyard_store import keys, roster
+from rlyard_schemas.records.keys import KeyRequest
+from rlyard_store import keys
+from rlyard_store.scheduling import roster
 from rows import WORKER, submit, transact
 from staging import RETURN, fail, finished, record, say, start
 

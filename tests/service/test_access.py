@@ -9,8 +9,9 @@ import rlyard
 from answers import problem
 from processes import run_cli
 from rlyard_api.server import ApiServer
-from rlyard_schemas.keys import KeyRequest
-from rlyard_store import keys, roster, tables
+from rlyard_schemas.records.keys import KeyRequest
+from rlyard_store import keys, tables
+from rlyard_store.scheduling import roster
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
 from rows import WORKER, claim, submit, transact

@@ -18,10 +18,11 @@ from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.acting.model import Model
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import Fault, RefusalError
-from rlyard_schemas.serving import ActRequest
-from rlyard_store import checkpoints, exports, roster
-from rlyard_store.checkpoints import Saved
+from rlyard_schemas.records.serving import ActRequest
 from rlyard_store.objects import StoredFile
+from rlyard_store.results import checkpoints, exports
+from rlyard_store.results.checkpoints import Saved
+from rlyard_store.scheduling import roster
 from rows import WORKER, claim, submit, transact
 
 embedded_only = pytest.mark.parametrize("variables", [{}])

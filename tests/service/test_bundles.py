@@ -15,7 +15,7 @@ import rlyard
 from answers import problem
 from folders import make_folder, zip_of
 from processes import need_program
-from rlyard.bundles import files_in
+from rlyard.upload.bundles import files_in
 from rlyard_api.background.sweeper import sweep
 from rlyard_api.service.zips import repack
 from rlyard_schemas.errors import RefusalError

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rlyard_schemas.keys import KeyRequest
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rows import submit, transact
 

@@ -11,10 +11,11 @@ import pytest
 
 from answers import problem
 from processes import wait_for
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
-from rlyard_store import leases, logs, metrics, transitions
-from rlyard_store.leases import Lease, LeaseLostError
+from rlyard_schemas.records.jobs import JobState
+from rlyard_store.results import logs, metrics
+from rlyard_store.scheduling import leases, transitions
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rows import claim, submit, transact
 
 SPEC = {"algorithm": "a2c", "env": "CartPole-v1"}

@@ -6,9 +6,10 @@ import pytest
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import Fault, RefusalError
-from rlyard_schemas.jobs import JobState
-from rlyard_store import jobs, leases, transitions
-from rlyard_store.leases import Lease, LeaseLostError
+from rlyard_schemas.records.jobs import JobState
+from rlyard_store import jobs
+from rlyard_store.scheduling import leases, transitions
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rows import claim, submit, transact
 
 

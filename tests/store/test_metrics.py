@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlyard_schemas.metrics import Sample
-from rlyard_schemas.queries import MetricQuery, MetricRange
-from rlyard_store import metrics
+from rlyard_schemas.records.queries import MetricQuery, MetricRange
+from rlyard_store.results import metrics
 from rows import submit, transact
 
 

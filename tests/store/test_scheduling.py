@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_store import roster
-from rlyard_store.leases import Room
+from rlyard_store.scheduling import roster
+from rlyard_store.scheduling.leases import Room
 from rlyard_workers.capacity import Capacity
 from rows import WORKER, claim, submit, transact
 

@@ -5,7 +5,7 @@ import pytest
 import rlyard
 from answers import problem
 from rlyard_api.service.studies import advance
-from rlyard_schemas.keys import KeyRequest
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rlyard_store.tables.integrations import deliveries
 from rows import claim, submit, transact

@@ -8,8 +8,8 @@ import pytest
 
 from answers import problem
 from rlyard.cli.studies.spec import gather_study
-from rlyard_schemas.keys import KeyRequest
 from rlyard_schemas.limits import DEFAULT_LIMITS
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_schemas.studies.validation import read_study
 from rlyard_store import keys
 from rows import transact

@@ -1,9 +1,11 @@
 """Leaving in a store what a worker would, without training."""
 
 from rlyard_schemas.checkpoints import POLICY_FILE
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
-from rlyard_store import checkpoints, jobs, metrics, transitions
+from rlyard_schemas.records.jobs import JobState
+from rlyard_store import jobs
+from rlyard_store.results import checkpoints, metrics
+from rlyard_store.scheduling import transitions
 from rows import transact
 
 

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_store import jobs, leases
-from rlyard_store.leases import Room
-from rlyard_store.roster import Profile
+from rlyard_store import jobs
+from rlyard_store.scheduling import leases
+from rlyard_store.scheduling.leases import Room
+from rlyard_store.scheduling.roster import Profile
 
 WORKER = Profile("worker_1", "a test", "0", slots=4, cpus=4, gpus=0, extras=[])
 

@@ -1,12 +1,13 @@
 """Putting jobs into the states that a page must show, with rows and no training."""
 
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
+from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_store import jobs, logs, metrics
-from rlyard_store.transitions import change_state, update
+from rlyard_store import jobs
+from rlyard_store.results import logs, metrics
+from rlyard_store.scheduling.transitions import change_state, update
 from rows import claim, submit, transact
 
 CARTPOLE = EnvTraits(observation_size=4, continuous_actions=0, options=2)

@@ -4,10 +4,12 @@ import pytest
 
 from rlyard_api.service.studies import advance
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
-from rlyard_store import jobs, leases, metrics, studies
-from rlyard_store.transitions import change_state, update
+from rlyard_schemas.records.jobs import JobState
+from rlyard_store import jobs, studies
+from rlyard_store.results import metrics
+from rlyard_store.scheduling import leases
+from rlyard_store.scheduling.transitions import change_state, update
 from rows import claim, transact
 
 JOB = {"algorithm": "a2c", "env": "CartPole-v1", "total_steps": 1000}

@@ -7,13 +7,15 @@ from unittest.mock import Mock
 import pytest
 
 from rlyard_api.background.sweeper import sweep
-from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Sample
-from rlyard_schemas.queries import MetricQuery
-from rlyard_store import checkpoints, jobs, leases, logs, metrics, transitions
+from rlyard_schemas.records.jobs import Summary
+from rlyard_schemas.records.queries import MetricQuery
+from rlyard_store import jobs
 from rlyard_store.database import DatabaseUnavailableError
-from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import Objects, StorageError
+from rlyard_store.results import checkpoints, logs, metrics
+from rlyard_store.scheduling import leases, transitions
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rlyard_store.settings import SetupError
 from rlyard_workers.archive import Archive
 from rlyard_workers.messages import Checkpointed, Ended, Progress

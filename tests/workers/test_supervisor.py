@@ -2,8 +2,9 @@ import tempfile
 from contextlib import contextmanager
 
 from processes import wait_for
-from rlyard_store import jobs, transitions
+from rlyard_store import jobs
 from rlyard_store.database import DatabaseUnavailableError
+from rlyard_store.scheduling import transitions
 from rlyard_workers.supervisor import Supervisor
 from rows import WORKER, submit, transact
 

@@ -8,10 +8,11 @@ import pytest
 import rlyard
 from rlyard_api.background.sweeper import sweep
 from rlyard_api.server import ApiServer
-from rlyard_store import checkpoints, leases
-from rlyard_store.checkpoints import Saved
-from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import StorageError
+from rlyard_store.results import checkpoints
+from rlyard_store.results.checkpoints import Saved
+from rlyard_store.scheduling import leases
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rlyard_workers.archive import Archive
 from rlyard_workers.messages import Filmed
 from rlyard_workers.recorder import Recorder

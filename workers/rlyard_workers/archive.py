@@ -7,13 +7,14 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from rlyard_schemas.checkpoints import REPLAY_PREFIX
-from rlyard_store import checkpoints, jobs, metrics, videos
-from rlyard_store.checkpoints import Saved
+from rlyard_schemas.checkpoints import is_replay
+from rlyard_store import jobs
 from rlyard_store.database import Row
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
+from rlyard_store.results import checkpoints, metrics, videos
+from rlyard_store.results.checkpoints import Saved
+from rlyard_store.scheduling.transitions import record_event
 from rlyard_store.store import Store
-from rlyard_store.transitions import record_event
 from rlyard_workers.messages import Checkpointed, Filmed
 from rlyard_workers.recorder import Recorder
 
@@ -34,7 +35,7 @@ class Archive:
             damage = self.download(checkpoint.files, folder)
             # Going back does not mend a replay file that the older checkpoint shares.
             if all(
-                _is_replay(name) and not (older and name not in older[0].files) for name in damage
+                is_replay(name) and not (older and name not in older[0].files) for name in damage
             ):
                 for error in damage.values():
                     self._recorder.output.note(f"Part of the replay buffer is damaged: {error}.")
@@ -110,7 +111,7 @@ class Archive:
             return checkpoints.newest_first(connection, jobs.get(connection, self._lease.job_id))
 
     def _share(self, files: dict[str, StoredFile]) -> None:
-        self.shared = {name: file for name, file in files.items() if _is_replay(name)}
+        self.shared = {name: file for name, file in files.items() if is_replay(name)}
 
     def _fall_back(self, damaged: Saved, older: list[Saved], error: DamagedFileError) -> None:
         step = older[0].step if older else 0
@@ -129,7 +130,3 @@ class Archive:
     def _delete(self, keys: list[str] | None) -> None:
         with suppress(StorageError):  # No row names them, so the sweeper will.
             self._store.objects.delete(keys or [])
-
-
-def _is_replay(name: str) -> bool:
-    return name.startswith(REPLAY_PREFIX)

@@ -13,10 +13,10 @@ from typing import Any
 
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_store.checkpoints import unpack_files
 from rlyard_store.database import DatabaseUnavailableError, Row
-from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import StorageError
+from rlyard_store.results.checkpoints import unpack_files
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rlyard_store.store import Store
 from rlyard_workers.archive import Archive
 from rlyard_workers.code import workspace

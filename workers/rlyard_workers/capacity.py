@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_store.leases import Room
-from rlyard_store.roster import gpus_for
+from rlyard_store.scheduling.leases import Room
+from rlyard_store.scheduling.roster import gpus_for
 
 _ROUNDING = 1e-9  # Ten shares of 0.1 fit one GPU.
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import Fault, FaultCode
-from rlyard_store import checkpoints, exports, jobs
+from rlyard_store import jobs
 from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
-from rlyard_store.roster import Profile
+from rlyard_store.results import checkpoints, exports
+from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers.code import workspace
 from rlyard_workers.code.workspace import INSTALL_SECONDS, BadBundleError

@@ -4,7 +4,7 @@ import os
 import subprocess
 from importlib.util import find_spec
 
-from rlyard_schemas.workers import EXTRAS
+from rlyard_schemas.records.workers import EXTRAS
 
 
 def visible_gpus() -> list[str]:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Discriminator, TypeAdapter
 
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.jobs import Summary
 from rlyard_schemas.metrics import Sample
+from rlyard_schemas.records.jobs import Summary
 
 
 class Assignment(BaseModel):

@@ -6,14 +6,15 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Sample
-from rlyard_store import leases, logs, metrics
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import DatabaseUnavailableError, Row
-from rlyard_store.leases import Lease, LeaseLostError
 from rlyard_store.objects import StorageError
+from rlyard_store.results import logs, metrics
+from rlyard_store.scheduling import leases
+from rlyard_store.scheduling.leases import Lease, LeaseLostError
+from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.store import Store
-from rlyard_store.transitions import change_state, update
 from rlyard_workers.messages import Ended, Progress, Started
 from rlyard_workers.processes.output import Output
 

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-from rlyard_schemas.jobs import JobState
-from rlyard_store import leases, roster
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import DatabaseUnavailableError, Row
-from rlyard_store.roster import Profile
+from rlyard_store.scheduling import leases, roster
+from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers.attempt import Attempt, spec_of
 from rlyard_workers.capacity import Capacity, Reservation

@@ -4,8 +4,9 @@ import logging
 import time
 
 from rlyard_api.service.studies import advance
-from rlyard_store import jobs, leases, roster, studies
+from rlyard_store import jobs, studies
 from rlyard_store.database import DatabaseUnavailableError
+from rlyard_store.scheduling import leases, roster
 from rlyard_store.store import Store
 
 log = logging.getLogger(__name__)

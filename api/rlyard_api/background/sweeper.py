@@ -4,7 +4,8 @@ import logging
 import time
 from collections import defaultdict
 
-from rlyard_store import bundles, checkpoints
+from rlyard_store import bundles
+from rlyard_store.results import checkpoints
 from rlyard_store.store import Store
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from rlyard_store import roster
 from rlyard_store.database import Database, DatabaseUnavailableError
 from rlyard_store.integrations import census, counters, deliveries, mirrors
 from rlyard_store.integrations.counters import WAIT_BOUNDS, Counter, Tally
+from rlyard_store.scheduling import roster
 
 
 class DatabaseCollector(Collector):

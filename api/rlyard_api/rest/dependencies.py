@@ -6,7 +6,7 @@ from fastapi import Depends, Header, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from rlyard_api.service.service import Service, UseCases
-from rlyard_schemas.queries import Text
+from rlyard_schemas.records.queries import Text
 from rlyard_schemas.spec.documents import check_size
 
 _BEARER = HTTPBearer(auto_error=False, description="Needed once any key has been made.")

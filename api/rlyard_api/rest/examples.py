@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 from rlyard_schemas.errors import FieldProblem, Problem, SpecError
-from rlyard_schemas.jobs import Job, JobState, Summary
 from rlyard_schemas.metrics import Metric, Metrics, Series
-from rlyard_schemas.webhooks import EventType, Message
+from rlyard_schemas.records.jobs import Job, JobState, Summary
+from rlyard_schemas.records.webhooks import EventType, Message
 
 _TIME = datetime(2026, 1, 5, 9, 30, tzinfo=UTC)
 _JOB = Job(

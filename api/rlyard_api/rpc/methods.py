@@ -17,10 +17,17 @@ from rlyard_api.service.feed import Cursor
 from rlyard_api.service.policies import when_ready
 from rlyard_api.service.service import UseCases
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import ResumeRequest, Validation
 from rlyard_schemas.limits import Limits
-from rlyard_schemas.queries import JobQuery, LogQuery, MetricQuery, MetricRange, PolicyQuery, Text
-from rlyard_schemas.serving import ActRequest
+from rlyard_schemas.records.jobs import ResumeRequest, Validation
+from rlyard_schemas.records.queries import (
+    JobQuery,
+    LogQuery,
+    MetricQuery,
+    MetricRange,
+    PolicyQuery,
+    Text,
+)
+from rlyard_schemas.records.serving import ActRequest
 from rlyard_schemas.studies.queries import ComparisonQuery, CurveQuery, StudyQuery
 
 Result = TypeVar("Result")

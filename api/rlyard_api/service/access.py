@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.keys import KeyRequest, Scope
+from rlyard_schemas.records.keys import KeyRequest, Scope
 from rlyard_store import jobs, keys
 from rlyard_store.database import Row
 from rlyard_store.store import Store

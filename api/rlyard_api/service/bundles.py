@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from rlyard_api.service import zips
 from rlyard_api.service.access import Caller
-from rlyard_schemas.bundles import Bundle, check_upload_size
-from rlyard_schemas.keys import Scope
+from rlyard_schemas.records.bundles import Bundle, check_upload_size
+from rlyard_schemas.records.keys import Scope
 from rlyard_store import bundles, jobs
 from rlyard_store.objects import StoredFile
 from rlyard_store.store import Store

@@ -8,11 +8,12 @@ from pydantic import BaseModel
 from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import present
 from rlyard_schemas.errors import invalid_parameter
-from rlyard_schemas.jobs import Event, Job
-from rlyard_schemas.keys import Scope
-from rlyard_schemas.queries import MetricRange
-from rlyard_store import logs, metrics, transitions
+from rlyard_schemas.records.jobs import Event, Job
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.queries import MetricRange
 from rlyard_store.database import Database
+from rlyard_store.results import logs, metrics
+from rlyard_store.scheduling import transitions
 from rlyard_store.store import Store
 
 _PAGE = 500

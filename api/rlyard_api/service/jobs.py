@@ -9,16 +9,18 @@ import sqlalchemy as sa
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
-from rlyard_schemas.jobs import Job, JobPage, JobState
-from rlyard_schemas.keys import Scope
 from rlyard_schemas.limits import Limits
-from rlyard_schemas.queries import JobQuery
+from rlyard_schemas.records.jobs import Job, JobPage, JobState
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.queries import JobQuery
 from rlyard_schemas.spec.admission import why_code_is_needed
-from rlyard_store import checkpoints, jobs, roster, studies
+from rlyard_store import jobs, studies
 from rlyard_store.database import Row
 from rlyard_store.objects import StorageError
+from rlyard_store.results import checkpoints
+from rlyard_store.scheduling import roster
+from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.store import Store
-from rlyard_store.transitions import change_state, update
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,12 @@
 
 from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import present_all
-from rlyard_schemas.keys import Key, KeyList, KeyRequest, NewKey, Scope
-from rlyard_schemas.queue import SHOWN_OF_QUEUE, Queue
-from rlyard_schemas.workers import Worker, WorkerList
-from rlyard_store import keys, queue, roster
+from rlyard_schemas.records.keys import Key, KeyList, KeyRequest, NewKey, Scope
+from rlyard_schemas.records.queue import SHOWN_OF_QUEUE, Queue
+from rlyard_schemas.records.workers import Worker, WorkerList
+from rlyard_store import keys
 from rlyard_store.database import fields_of
+from rlyard_store.scheduling import queue, roster
 from rlyard_store.store import Store
 
 

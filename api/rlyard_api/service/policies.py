@@ -18,13 +18,15 @@ from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.keys import Scope
-from rlyard_schemas.queries import PolicyQuery
-from rlyard_schemas.serving import Actions, ActRequest
-from rlyard_store import exports, jobs, roster
-from rlyard_store.checkpoints import Saved
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.queries import PolicyQuery
+from rlyard_schemas.records.serving import Actions, ActRequest
+from rlyard_store import jobs
 from rlyard_store.database import Row
 from rlyard_store.objects import DamagedFileError, StoredFile
+from rlyard_store.results import exports
+from rlyard_store.results.checkpoints import Saved
+from rlyard_store.scheduling import roster
 from rlyard_store.store import Store
 
 Result = TypeVar("Result")

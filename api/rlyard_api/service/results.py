@@ -7,15 +7,16 @@ import sqlalchemy as sa
 
 from rlyard_api.service.access import Caller
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import Checkpoint, CheckpointList, EventList, LogPage
-from rlyard_schemas.keys import Scope
 from rlyard_schemas.metrics import Metrics, Sample
-from rlyard_schemas.queries import LogQuery, MetricQuery, MetricRange
-from rlyard_schemas.serving import Video, VideoList
-from rlyard_store import checkpoints, logs, metrics, transitions, videos
-from rlyard_store.checkpoints import Saved
+from rlyard_schemas.records.jobs import Checkpoint, CheckpointList, EventList, LogPage
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.queries import LogQuery, MetricQuery, MetricRange
+from rlyard_schemas.records.serving import Video, VideoList
 from rlyard_store.database import Row, as_datetime, fields_of
 from rlyard_store.objects import DamagedFileError, StoredFile
+from rlyard_store.results import checkpoints, logs, metrics, videos
+from rlyard_store.results.checkpoints import Saved
+from rlyard_store.scheduling import transitions
 from rlyard_store.store import Store
 
 _SAMPLES_PER_PAGE = 1000

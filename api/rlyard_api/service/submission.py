@@ -11,15 +11,16 @@ from rlyard_api.service.jobs import present, require_code_if_needed, require_roo
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
-from rlyard_schemas.jobs import Job
-from rlyard_schemas.keys import Scope
+from rlyard_schemas.records.jobs import Job
+from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.admission import check_limits
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec, StartSpec
 from rlyard_schemas.spec.validation import read_spec
-from rlyard_store import bundles, checkpoints, jobs
-from rlyard_store.checkpoints import Saved
+from rlyard_store import bundles, jobs
 from rlyard_store.objects import DamagedFileError
+from rlyard_store.results import checkpoints
+from rlyard_store.results.checkpoints import Saved
 from rlyard_store.store import Store
 
 

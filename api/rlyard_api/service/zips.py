@@ -12,9 +12,15 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from rlyard_schemas.bundles import REQUIREMENTS_FILE, ZIP_MARK, Bundle, check_contents, is_litter
 from rlyard_schemas.errors import RefusalCode, RefusalError, storable
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.records.bundles import (
+    REQUIREMENTS_FILE,
+    ZIP_MARK,
+    Bundle,
+    check_contents,
+    is_litter,
+)
 
 _UTF8_FLAG, _PASSWORD_FLAG = 0x800, 0x1
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")

@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 import rlyard
-from rlyard.cli import check, jobs, metrics, operations, results, roles, studies, training, webhooks
+from rlyard.cli import check, jobs, studies, training
+from rlyard.cli.admin import operations, roles, webhooks
 from rlyard.cli.display import complain
+from rlyard.cli.results import downloads, metrics
 from rlyard.errors import InvalidRequestError, RlyardError
 from rlyard_schemas.errors import RefusalError
 
@@ -20,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (training, check, studies, jobs, results, metrics, roles, operations, webhooks):
+for module in (training, check, studies, jobs, downloads, metrics, roles, operations, webhooks):
     app.add_typer(module.commands)
 
 

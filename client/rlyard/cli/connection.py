@@ -7,7 +7,7 @@ from typing import Protocol
 from rlyard.client import Client
 from rlyard.job import Job
 from rlyard.study import Study
-from rlyard.transport import find_service
+from rlyard.wire.transport import find_service
 
 
 class ProvideWorker(Protocol):

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlyard.job import Job
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")

@@ -10,7 +10,7 @@ from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, JobId
 from rlyard.client import Client
 from rlyard.job import Job
-from rlyard_schemas.jobs import JobState, ResumeRequest
+from rlyard_schemas.records.jobs import JobState, ResumeRequest
 from rlyard_schemas.spec.validation import check_request
 
 commands = typer.Typer()

@@ -23,7 +23,7 @@ from rlyard.cli.spec import gather_spec
 from rlyard.client import Client
 from rlyard.errors import ApiError, RlyardError
 from rlyard.job import Job
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
 
 commands = typer.Typer()
 _PANEL = "Train"

@@ -14,13 +14,13 @@ import torch
 
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.arrays import State, copy_into
-from rlyard_core.files import TRAINING_STATE
+from rlyard_core.files import TRAINING_STATE, parts_in, write_state
 from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.runtime import seeding
 from rlyard_core.runtime.children import Child, Link, close_children
 from rlyard_core.runtime.peers import Group, PeerLostError
 from rlyard_core.window import Window
-from rlyard_schemas.checkpoints import REPLAY_PREFIX, STATE_FILE
+from rlyard_schemas.checkpoints import STATE_FILE
 
 _LAST_WORDS_SECONDS = 5.0
 
@@ -130,7 +130,5 @@ def _save(learner: Learner, folder: Path) -> Path:
     """The weights are left out, since they are the first learner's too."""
     folder.mkdir(exist_ok=True)
     state = learner.state() | {"agent": None, "global_generators": seeding.global_states()}
-    held = {path.name for path in folder.glob(f"{REPLAY_PREFIX}*")}
-    for outdated in held - set(TRAINING_STATE.write(folder / STATE_FILE, state, held)):
-        (folder / outdated).unlink()
+    write_state(folder, state, parts_in(folder))
     return folder / STATE_FILE

@@ -15,8 +15,8 @@ from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.records.workers import EXTRAS, how_to_install
 from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
-from rlyard_schemas.workers import EXTRAS, how_to_install
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.runtime.children import Child, Link, close_children
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
-from rlyard_schemas.workers import how_to_install
+from rlyard_schemas.records.workers import how_to_install
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from rlyard_core.machine import memory_bytes
 from rlyard_core.replay.frames import Frames
 from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
-from rlyard_schemas.checkpoints import REPLAY_PREFIX
+from rlyard_schemas.checkpoints import replay_file
 from rlyard_schemas.errors import FaultCode
 
 _TRANSITIONS_PER_PART = 4096
@@ -48,7 +48,7 @@ class Replay:
         }
         self._frames = Frames(codec, self._columns) if codec.images else None
         self._part_length = max(min(_TRANSITIONS_PER_PART, _MOST_BYTES_PER_PART // size) // rows, 1)
-        self._part_prefix = REPLAY_PREFIX + (f"learner{peers.rank}-" if peers.rank else "")
+        self._learner = peers.rank
 
     @property
     def first_whole(self) -> int:
@@ -109,7 +109,7 @@ class Replay:
             "oldest": self.oldest,
             "written": self.written,
             "parts": [
-                Part(f"{self._part_prefix}{at}.safetensors", partial(self._steps, at, at + length))
+                Part(replay_file(self._learner, at), partial(self._steps, at, at + length))
                 for at in starts
             ],
             "tail": self._steps(tail, self.written),

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from rlyard_schemas.metrics import Metric
-from rlyard_schemas.queries import Parameters, Text
+from rlyard_schemas.records.queries import Parameters, Text
 from rlyard_schemas.studies.records import StudyState
 from rlyard_schemas.studies.spec import MAX_TRIALS
 

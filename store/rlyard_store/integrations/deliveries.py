@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.webhooks import Delivery, DeliveryAttempt, DeliveryState, Message
+from rlyard_schemas.records.webhooks import Delivery, DeliveryAttempt, DeliveryState, Message
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.tables.integrations import deliveries, webhooks
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rlyard_schemas.webhooks import DeliveryState, EventType, Message
+from rlyard_schemas.records.webhooks import DeliveryState, EventType, Message
 from rlyard_store.database import Now, as_datetime
 from rlyard_store.tables.integrations import deliveries, webhooks
 

@@ -6,7 +6,7 @@ import secrets
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.webhooks import NewWebhook, Webhook, WebhookRequest
+from rlyard_schemas.records.webhooks import NewWebhook, Webhook, WebhookRequest
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.jobs import new_id
 from rlyard_store.tables.integrations import webhooks

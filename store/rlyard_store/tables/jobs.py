@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.tables.columns import Json, Serial, metadata, owner, required
 
 jobs = sa.Table(

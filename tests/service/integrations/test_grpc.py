@@ -18,7 +18,7 @@ from rlyard_api.server import ApiServer
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.tls import Certificate
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.keys import KeyRequest
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rlyard_store.settings import SetupError
 from rows import submit, transact

@@ -12,9 +12,9 @@ from processes import wait_for
 from records import finish, record, save_checkpoint
 from rlyard_api.background.mlflow import mirror
 from rlyard_api.server import ApiServer
-from rlyard_schemas.jobs import JobState
-from rlyard_store import leases, transitions
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.integrations import mirrors
+from rlyard_store.scheduling import leases, transitions
 from rlyard_store.settings import SetupError
 from rlyard_store.tables import integrations as tables
 from rows import claim, submit, transact

@@ -15,10 +15,10 @@ from protocols import RefusedError
 from records import finish
 from rlyard_api.monitoring.logs import JsonFormatter
 from rlyard_api.service.jobs import Jobs
-from rlyard_store import roster
 from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.integrations import census, counters
 from rlyard_store.integrations.counters import Counter
+from rlyard_store.scheduling import roster
 from rlyard_store.tables.jobs import job_events
 from rows import WORKER, claim, submit, transact
 

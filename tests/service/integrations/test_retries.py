@@ -7,8 +7,8 @@ import pytest
 import rlyard
 from fake_peers import Proxy
 from records import finish, record, save_checkpoint
-from rlyard import retries
-from rlyard_store import logs
+from rlyard.wire import retries
+from rlyard_store.results import logs
 from rows import claim, submit, transact
 
 SPEC = {"algorithm": "a2c", "env": "X"}

@@ -13,9 +13,11 @@ from processes import wait_for
 from protocols import METHODS, Grpc, RefusedError, Rest
 from records import finish, record, save_checkpoint
 from rlyard_api.server import ApiServer
-from rlyard_schemas.jobs import JobState
-from rlyard_schemas.keys import KeyRequest
-from rlyard_store import keys, leases, logs, roster
+from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.keys import KeyRequest
+from rlyard_store import keys
+from rlyard_store.results import logs
+from rlyard_store.scheduling import leases, roster
 from rows import WORKER, claim, submit, transact
 
 SPEC = {"algorithm": "a2c", "env": {"id": "X", "kwargs": {"whole": 8, "real": 8.0}}}

@@ -19,11 +19,12 @@ from records import finish
 from rlyard_api.background.webhooks import courier, sender
 from rlyard_api.server import ApiServer
 from rlyard_api.service.webhooks.targets import Targets
-from rlyard_schemas.jobs import JobState
-from rlyard_schemas.keys import KeyRequest
-from rlyard_schemas.webhooks import WebhookRequest
-from rlyard_store import keys, transitions
+from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.keys import KeyRequest
+from rlyard_schemas.records.webhooks import WebhookRequest
+from rlyard_store import keys
 from rlyard_store.integrations import deliveries, webhooks
+from rlyard_store.scheduling import transitions
 from rlyard_store.settings import SetupError, load_settings
 from rows import claim, submit, transact
 

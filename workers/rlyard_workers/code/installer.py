@@ -21,8 +21,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from rlyard_schemas.bundles import REQUIREMENTS_FILE
 from rlyard_schemas.errors import Fault, FaultCode
+from rlyard_schemas.records.bundles import REQUIREMENTS_FILE
 from rlyard_workers.code import cache, requirements
 from rlyard_workers.messages import Channel, Ended, Installed
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from rlyard_schemas.bundles import REQUIREMENTS_FILE
+from rlyard_schemas.records.bundles import REQUIREMENTS_FILE
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 # An option that names a path, and the path; or else the path of something to install.

@@ -4,9 +4,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlyard_schemas.bundles import check_contents
 from rlyard_schemas.errors import RefusalError
 from rlyard_schemas.limits import LOOSEST_LIMITS
+from rlyard_schemas.records.bundles import check_contents
 from rlyard_store import bundles
 from rlyard_store.objects import DamagedFileError
 from rlyard_store.store import Store

@@ -6,7 +6,7 @@ from collections import deque
 
 from rlyard_schemas.errors import storable
 from rlyard_schemas.limits import MAX_LOG_LINE_BYTES
-from rlyard_store.logs import Line
+from rlyard_store.results.logs import Line
 
 _LINE_END = re.compile(rb"[\r\n]")
 _CRASH_MARK = "Fatal Python error:"

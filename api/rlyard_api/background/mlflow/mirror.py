@@ -13,9 +13,9 @@ from rlyard_api.service.access import OWNER
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.service import UseCases
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import Job, JobState
-from rlyard_schemas.queries import MetricRange, PolicyQuery
-from rlyard_schemas.workers import how_to_install
+from rlyard_schemas.records.jobs import Job, JobState
+from rlyard_schemas.records.queries import MetricRange, PolicyQuery
+from rlyard_schemas.records.workers import how_to_install
 from rlyard_store.database import Row
 from rlyard_store.integrations import mirrors
 from rlyard_store.settings import SetupError

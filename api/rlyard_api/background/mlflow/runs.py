@@ -11,8 +11,8 @@ from mlflow.exceptions import MlflowException
 from rlyard_api.background.mlflow import wording
 from rlyard_api.service.policies import PolicyFile
 from rlyard_schemas.checkpoints import POLICY_FILE
-from rlyard_schemas.jobs import Job
 from rlyard_schemas.metrics import Sample
+from rlyard_schemas.records.jobs import Job
 
 
 class Tracker:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from rlyard_schemas.jobs import Job, JobState
+from rlyard_schemas.records.jobs import Job, JobState
 
 JOB_TAG = "rlyard.job_id"
 CHECKPOINT_TAG = "rlyard.checkpoint_id"

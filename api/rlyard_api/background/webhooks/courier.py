@@ -8,7 +8,7 @@ from http import HTTPStatus
 
 from rlyard_api.background.webhooks import sender
 from rlyard_api.service.webhooks.targets import Targets
-from rlyard_schemas.webhooks import DeliveryAttempt
+from rlyard_schemas.records.webhooks import DeliveryAttempt
 from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.integrations import deliveries
 from rlyard_store.store import Store

@@ -14,7 +14,7 @@ import httpx
 
 from rlyard_api.service.webhooks.targets import ADVICE, Address, Targets
 from rlyard_schemas.errors import storable
-from rlyard_schemas.webhooks import DeliveryAttempt
+from rlyard_schemas.records.webhooks import DeliveryAttempt
 from rlyard_store.database import Row, as_datetime
 from rlyard_store.integrations.webhooks import SECRET_PREFIX
 

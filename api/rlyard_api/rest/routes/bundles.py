@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 
 from rlyard_api.rest.dependencies import Use
-from rlyard_schemas.bundles import Bundle
+from rlyard_schemas.records.bundles import Bundle
 
 router = APIRouter(prefix="/v1", tags=["bundles"])
 

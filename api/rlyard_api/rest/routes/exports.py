@@ -14,7 +14,7 @@ from fastapi.responses import StreamingResponse
 from rlyard_api.rest.dependencies import Id, Use
 from rlyard_api.rest.routes.results import attachment
 from rlyard_schemas.metrics import Sample, spell
-from rlyard_schemas.queries import MetricRange
+from rlyard_schemas.records.queries import MetricRange
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
 

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 
 from rlyard_api.rest.dependencies import Document, Id, IdempotencyKey, TheService, Use
 from rlyard_api.rest.openapi import document_body
-from rlyard_schemas.jobs import Job, JobPage, ResumeRequest, Validation
-from rlyard_schemas.queries import JobQuery, SubmitQuery
+from rlyard_schemas.records.jobs import Job, JobPage, ResumeRequest, Validation
+from rlyard_schemas.records.queries import JobQuery, SubmitQuery
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import read_request
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from rlyard_api.rest.dependencies import Document, Id, TheService, Use
 from rlyard_api.rest.openapi import document_body
-from rlyard_schemas.keys import Key, KeyList, KeyRequest, NewKey
+from rlyard_schemas.records.keys import Key, KeyList, KeyRequest, NewKey
 from rlyard_schemas.spec.validation import read_request
 
 router = APIRouter(prefix="/v1/keys", tags=["keys"])

@@ -11,8 +11,8 @@ from rlyard_api.rest.openapi import document_body
 from rlyard_api.rest.routes.results import attachment
 from rlyard_api.service.acting.requests import check_act_size, read_act_request
 from rlyard_api.service.policies import when_ready
-from rlyard_schemas.queries import PolicyQuery
-from rlyard_schemas.serving import Actions, ActRequest
+from rlyard_schemas.records.queries import PolicyQuery
+from rlyard_schemas.records.serving import Actions, ActRequest
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["policies"])
 

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from rlyard_api.rest.dependencies import Id, Use
-from rlyard_schemas.jobs import CheckpointList, EventList, LogPage
 from rlyard_schemas.metrics import Metrics
-from rlyard_schemas.queries import LogQuery, MetricQuery
-from rlyard_schemas.serving import VideoList
+from rlyard_schemas.records.jobs import CheckpointList, EventList, LogPage
+from rlyard_schemas.records.queries import LogQuery, MetricQuery
+from rlyard_schemas.records.serving import VideoList
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from rlyard_api.rest.dependencies import Document, Id, IdempotencyKey, Use
 from rlyard_api.rest.openapi import document_body
-from rlyard_schemas.queries import SubmitQuery
+from rlyard_schemas.records.queries import SubmitQuery
 from rlyard_schemas.studies.queries import (
     ComparisonQuery,
     CurveQuery,

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
 from rlyard_api.rest.dependencies import TheService, Use, enter
-from rlyard_schemas import catalog
-from rlyard_schemas.queue import Queue
-from rlyard_schemas.workers import WorkerList
+from rlyard_schemas.records import catalog
+from rlyard_schemas.records.queue import Queue
+from rlyard_schemas.records.workers import WorkerList
 
 router = APIRouter(tags=["service"])
 

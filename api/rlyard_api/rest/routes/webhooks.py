@@ -6,8 +6,7 @@ from fastapi import APIRouter, Query
 
 from rlyard_api.rest.dependencies import Document, Id, TheService, Use
 from rlyard_api.rest.openapi import document_body
-from rlyard_schemas.spec.validation import read_request
-from rlyard_schemas.webhooks import (
+from rlyard_schemas.records.webhooks import (
     Delivery,
     DeliveryPage,
     DeliveryQuery,
@@ -15,6 +14,7 @@ from rlyard_schemas.webhooks import (
     WebhookList,
     WebhookRequest,
 )
+from rlyard_schemas.spec.validation import read_request
 
 router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
 

@@ -10,7 +10,7 @@ from rlyard_api.service.acting import trees
 from rlyard_api.service.acting.trees import Location, Tensors, refuse
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.limits import MAX_OBSERVATIONS
-from rlyard_schemas.serving import ActRequest
+from rlyard_schemas.records.serving import ActRequest
 
 _VERSION = 1
 

@@ -6,7 +6,7 @@ from pydantic_core import from_json
 
 from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, invalid_request
 from rlyard_schemas.limits import Limits
-from rlyard_schemas.serving import ActRequest
+from rlyard_schemas.records.serving import ActRequest
 from rlyard_schemas.spec.validation import check_request
 
 

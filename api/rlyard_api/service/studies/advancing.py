@@ -20,7 +20,7 @@ from rlyard_api.service.studies.pruning import find_poor_trial
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of, state_of
 from rlyard_api.service.submission import Submission
 from rlyard_schemas.errors import FaultCode, RefusalError
-from rlyard_schemas.keys import Scope
+from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.paths import split_path
 from rlyard_schemas.studies.records import RunState, StudyState, TrialState
 from rlyard_schemas.studies.spec import Params

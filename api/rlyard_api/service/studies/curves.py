@@ -9,10 +9,11 @@ import sqlalchemy as sa
 from rlyard_api.service.studies.estimates import Array, bootstrap, iqm
 from rlyard_schemas.limits import MAX_STEPS
 from rlyard_schemas.metrics import Series
-from rlyard_schemas.queries import MetricQuery
+from rlyard_schemas.records.queries import MetricQuery
 from rlyard_schemas.studies.records import Curve, RunState
-from rlyard_store import metrics, studies
+from rlyard_store import studies
 from rlyard_store.database import Row
+from rlyard_store.results import metrics
 
 _RESAMPLES = 1999
 _POINTS_OF_A_SEED = 1000

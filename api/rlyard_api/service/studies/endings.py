@@ -9,11 +9,11 @@ from rlyard_api.service.studies import views
 from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.pruning import marks_of
 from rlyard_api.service.studies.snapshot import Snapshot
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import RunState, StudyState, TrialState
 from rlyard_store import studies
 from rlyard_store.database import Row
-from rlyard_store.transitions import change_state
+from rlyard_store.scheduling.transitions import change_state
 
 
 def end_runs(connection: sa.Connection, runs: Sequence[Row], reason: str = "") -> None:

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from rlyard_api.service.studies.curves import series_of
 from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.snapshot import Snapshot
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.metrics import Metric
+from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import TrialState
 from rlyard_store import studies
 from rlyard_store.database import Row

@@ -14,8 +14,8 @@ from rlyard_api.service.studies.endings import end_study
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of
 from rlyard_api.service.submission import Submission
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import JobState
-from rlyard_schemas.keys import Scope
+from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.studies.queries import CurveQuery, StudyQuery
 from rlyard_schemas.studies.records import (

@@ -9,6 +9,7 @@ from rlyard_api.service import jobs
 from rlyard_api.service.studies.estimates import estimate
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of, state_of
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.records.webhooks import EventType
 from rlyard_schemas.studies.records import (
     BestTrial,
     Run,
@@ -20,7 +21,6 @@ from rlyard_schemas.studies.records import (
     Trial,
     TrialState,
 )
-from rlyard_schemas.webhooks import EventType
 from rlyard_store import studies
 from rlyard_store.database import Row, fields_of
 from rlyard_store.integrations import outbox

@@ -6,8 +6,8 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.webhooks.targets import ADVICE, Targets
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
-from rlyard_schemas.keys import Scope
-from rlyard_schemas.webhooks import (
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.webhooks import (
     MAX_WEBHOOKS,
     Delivery,
     DeliveryPage,

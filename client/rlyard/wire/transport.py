@@ -14,11 +14,15 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from rlyard.errors import ApiError, RlyardError, UnreachableError, error_for
-from rlyard.retries import RETRIES, pause_after
+from rlyard.wire.retries import RETRIES, pause_after
 from rlyard_schemas.errors import Problem
 from rlyard_schemas.home import default_home, is_loopback, local_url
+from rlyard_schemas.records.jobs import JobPage
+from rlyard_schemas.records.webhooks import DeliveryPage
+from rlyard_schemas.studies.records import StudyPage
 
 Model = TypeVar("Model", bound=BaseModel)
+Page = TypeVar("Page", JobPage, StudyPage, DeliveryPage)
 
 _IDEMPOTENCY_KEY = "Idempotency-Key"
 
@@ -104,6 +108,13 @@ class Transport:
             return model.model_validate_json(self.fetch(method, path, **options).content)
         except ValidationError as error:
             raise UnreachableError(f"{self.url} does not answer as rlyard does.") from error
+
+    def pages(self, model: type[Page], path: str, params: dict[str, Any]) -> Iterator[Page]:
+        while True:
+            yield (page := self.call(model, "GET", path, params=params))
+            if not page.next_page_token:
+                return
+            params = params | {"page_token": page.next_page_token}
 
     def fetch(self, method: str, path: str, **options: Any) -> httpx.Response:
         """The whole answer. `repeatable=True` says that sending this twice does no harm."""

@@ -14,11 +14,17 @@ from typing import IO
 import httpx
 
 from rlyard.errors import ApiError, InvalidRequestError
-from rlyard.ignoring import Rule, is_ignored, rules_above, rules_in
-from rlyard.transport import Transport
-from rlyard_schemas.bundles import ZIP_MARK, Bundle, check_contents, is_litter, largest_files
+from rlyard.upload.ignoring import Rule, is_ignored, rules_above, rules_in
+from rlyard.wire.transport import Transport
 from rlyard_schemas.errors import Problem, RefusalCode, RefusalError, storable
 from rlyard_schemas.limits import LOOSEST_LIMITS
+from rlyard_schemas.records.bundles import (
+    ZIP_MARK,
+    Bundle,
+    check_contents,
+    is_litter,
+    largest_files,
+)
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # `rlyard run --code .` saves these into the folder, and each would change the next bundle's id.

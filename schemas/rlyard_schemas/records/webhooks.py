@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, Field
 
 from rlyard_schemas.limits import MAX_PAGE_SIZE
-from rlyard_schemas.queries import Parameters, Text
+from rlyard_schemas.records.queries import Parameters, Text
 from rlyard_schemas.spec.fields import KEYWORD, ONE_OR_MORE, TEXT, Block
 from rlyard_schemas.spec.job import Name
 

@@ -8,7 +8,7 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson
-from rlyard_schemas.webhooks import Delivery, DeliveryState
+from rlyard_schemas.records.webhooks import Delivery, DeliveryState
 
 commands = typer.Typer()
 webhooks = typer.Typer(help="Have events posted to a URL. This needs admin.", no_args_is_help=True)

@@ -8,8 +8,8 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
 from rlyard.cli.options import AsJson, Format, JobId, Output
-from rlyard.job import format_of
-from rlyard_schemas.catalog import AlgorithmList
+from rlyard.files import format_of
+from rlyard_schemas.records.catalog import AlgorithmList
 
 commands = typer.Typer()
 _PANEL = "Results"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from rlyard_schemas.jobs import LogLine
+from rlyard_schemas.records.jobs import LogLine
 from rlyard_store.database import Row, fields_of
 from rlyard_store.tables.jobs import log_lines
 

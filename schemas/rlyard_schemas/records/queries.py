@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rlyard_schemas.jobs import JobState
 from rlyard_schemas.limits import MAX_LABELS, MAX_METRIC_POINTS, MAX_PAGE_SIZE, MAX_STEPS
+from rlyard_schemas.records.jobs import JobState
 
 Text = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 Position = Annotated[int, Field(ge=0, le=MAX_STEPS)]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from rlyard_schemas.metrics import Sample, Series
-from rlyard_schemas.queries import MetricQuery, MetricRange
-from rlyard_store import rollups
+from rlyard_schemas.records.queries import MetricQuery, MetricRange
 from rlyard_store.database import Row
+from rlyard_store.results import rollups
 from rlyard_store.tables.metrics import metric_points as points
 from rlyard_store.tables.metrics import metric_rollups, metric_series
 

@@ -5,8 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.jobs import TRANSITIONS, Event, JobState, Summary
-from rlyard_schemas.webhooks import EventType
+from rlyard_schemas.records.jobs import TRANSITIONS, Event, JobState, Summary
+from rlyard_schemas.records.webhooks import EventType
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.integrations import counters, mirrors, outbox
 from rlyard_store.tables.jobs import job_events, jobs

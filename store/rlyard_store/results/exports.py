@@ -12,7 +12,7 @@ from rlyard_schemas.errors import Fault
 from rlyard_store.database import Now, Row
 from rlyard_store.jobs import new_id
 from rlyard_store.objects import StoredFile
-from rlyard_store.roster import Profile
+from rlyard_store.scheduling.roster import Profile
 from rlyard_store.tables.artifacts import exports
 from rlyard_store.tables.jobs import checkpoints, jobs
 from rlyard_store.tables.operations import workers

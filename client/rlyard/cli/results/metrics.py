@@ -9,12 +9,13 @@ from typing import Annotated
 
 import typer
 
-from rlyard import tensorboard
 from rlyard.cli import display
 from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, JobId
+from rlyard.cli.results import tensorboard
 from rlyard.errors import RlyardError
-from rlyard.job import Job, write_whole
+from rlyard.files import write_whole
+from rlyard.job import Job
 from rlyard_schemas.limits import MAX_METRIC_POINTS
 from rlyard_schemas.metrics import Series
 

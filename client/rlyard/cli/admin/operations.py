@@ -7,7 +7,7 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, Home
-from rlyard_schemas.keys import KeyRequest
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_schemas.spec.validation import check_request
 
 commands = typer.Typer()

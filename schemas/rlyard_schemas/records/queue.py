@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from rlyard_schemas.jobs import Job
+from rlyard_schemas.records.jobs import Job
 
 SHOWN_OF_QUEUE = 50
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
-from rlyard_schemas.jobs import JobState
-from rlyard_store import checkpoints, metrics, videos
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Now, Row
 from rlyard_store.integrations import counters
 from rlyard_store.integrations.counters import Counter
 from rlyard_store.jobs import IS_QUEUED
-from rlyard_store.roster import Profile
+from rlyard_store.results import checkpoints, metrics, videos
+from rlyard_store.scheduling.roster import Profile
+from rlyard_store.scheduling.transitions import change_state
 from rlyard_store.tables.jobs import jobs
-from rlyard_store.transitions import change_state
 
 # Built once, since they run all the time, and building a statement takes longer than running it.
 _IS_RUNNING = jobs.c.state == JobState.RUNNING.value

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
-from rlyard_schemas.jobs import JobState
+from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.workers import how_to_install
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.workers import how_to_install
 from rlyard_store.database import Now, Row
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.operations import workers

@@ -1,0 +1,1 @@
+"""Sending a user's folder of code to a service."""

@@ -1,0 +1,1 @@
+"""What jobs produce: metrics, logs, checkpoints, exports and videos."""

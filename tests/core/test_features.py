@@ -169,6 +169,14 @@ def test_held_noise_explores_where_fresh_noise_does_not():
     assert (found(sde=True, sde_steps=32), found()) == (1, 0)
 
 
+def test_held_warm_up_actions_find_what_fresh_ones_do_not():
+    def found(hold):
+        algorithm = SAC | {"learning_starts": 10**6, "warm_up_hold": hold}
+        return max(Run(task(algorithm, "Far", 6400)).curves["train/episode_return"].values())
+
+    assert found(hold=32) > 0 == found(hold=1)
+
+
 def test_sac_learns_with_held_noise():
     assert score(SAC | {"sde": True}, "Recall", 800, {"length": 1, "continuous": True}) > 0.85
 

@@ -4,15 +4,25 @@ import ctypes
 import multiprocessing
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 
 import imageio_ffmpeg
+import numpy as np
 import psutil
 import pytest
 import torch
 
 from rlyard_core import Observer, Trainer, TrainingError, load_policy
+from rlyard_core.algorithms.sac import SAC
+from rlyard_core.preparation import prepare
+from rlyard_core.runtime.peers import Group, Peers
+from rlyard_core.user_code import UserCode
+from rlyard_core.window import Window
+from rlyard_schemas.spec.validation import check_spec
 from toy_envs import Constant
-from training import Run, broken_and_unbroken, quick, saved_agent
+from training import Run, broken_and_unbroken, quick, same_arrays, saved_agent
 
 NORMALISED = {"normalize_observations": True, "normalize_rewards": True, "max_episode_steps": 23}
 TWO = {"learners": 2}
@@ -74,6 +84,33 @@ def test_two_learners_equal_one_on_the_joined_batch(tmp_path):
     )
     for name in ("train/episode_return", "loss/value", "gradient/actor_norm"):
         assert two.curves[name] == pytest.approx(one.curves[name], rel=1e-4)
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1"])
+def test_two_sac_learners_equal_one_on_the_joined_batch(tmp_path, env):
+    """Each would draw from a replay of its own, so here they are dealt shares of the same rows."""
+    algorithm = {"name": "sac", "optimizer": "rmsprop_tf", "learning_rate": 0.1, "batch_size": 16}
+    setup, _ = prepare(check_spec(quick(algorithm, {"id": env, "num_envs": 2})), UserCode())
+
+    def learn(peers):
+        with closing(SAC(replace(setup, peers=peers, window=Window()))) as learner:
+            share = peers.share(16)
+            for batch, drawn in zip(batches, noises, strict=True):
+                ours = batch._make(x[share] if isinstance(x, np.ndarray) else x for x in batch)
+                learner._sampler.sample = lambda *_, ours=ours: (ours, 16 // peers.size)
+                learner._networks.actor.head.noise = lambda *_, x=drawn[:, share]: x.copy()
+                learner._learn()
+            return learner.arrays()
+
+    with closing(SAC(setup)) as dealer:
+        rng = np.random.default_rng(0)
+        batches = [dealer._sampler.example(rng, None) for _ in range(5)]
+        noises = [dealer._networks.actor.head.noise(rng, 2, 16) for _ in batches]
+    with ThreadPoolExecutor(2) as pool:
+        ranks = pool.map(lambda n: learn(Group(tmp_path / "meeting", n, 2)), (0, 1))
+    alone = learn(Peers())
+    torch.testing.assert_close(list(ranks), [alone, alone], rtol=1e-4, atol=1e-6)
+    assert not same_arrays(alone, dealer.arrays())
 
 
 def test_sac_learners_learn_and_resume_exactly(tmp_path):

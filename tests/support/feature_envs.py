@@ -52,17 +52,17 @@ class Lamp(Sided):
 
     metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 4}
 
-    def __init__(self, layout="last", render_mode=None, **kwargs):
+    def __init__(self, layout="last", render_mode=None, sides=(6, 8), **kwargs):
         super().__init__(**kwargs)
-        self.layout, self.render_mode = layout, render_mode
-        picture = Box(0, 255, (3, 6, 8) if layout == "first" else (6, 8, 3), np.uint8)
+        self.layout, self.render_mode, self.sides = layout, render_mode, sides
+        picture = Box(0, 255, (3, *sides) if layout == "first" else (*sides, 3), np.uint8)
         spaces = {"dict": Dict(camera=picture, clock=Box(0, 9, (1,))), "hidden": Box(0, 9, (1,))}
         self.observation_space = spaces.get(layout, picture)
 
     def render(self):
         side, age = self.held
-        picture = np.full((6, 8, 3), 10 * age, np.uint8)
-        picture[:, 4 * side : 4 * side + 4, 1] += 200 * np.uint8(age == 0)
+        picture = np.full((*self.sides, 3), 10 * age, np.uint8)
+        np.hsplit(picture, 2)[side][..., 1] += 200 * np.uint8(age == 0)
         return picture
 
     def show(self, side, age):

@@ -108,14 +108,13 @@ class SAC:
         self._explorer.envs.close()
 
     def _explore(self) -> None:
-        explorer, spaces, board = self._explorer, self._setup.spaces, self._explorer.board
+        explorer, board = self._explorer, self._explorer.board
         is_warming_up = self.step < self._settings.learning_starts
         if not is_warming_up or explorer.memory.size:  # A memory must follow the whole episode.
             seen = standardized(board.observations, self._normalizers.standardizer())
             actions = explorer.act(seen, explorer.noise(self._rng, 1)[0])
         if is_warming_up:
-            masks = spaces.observations.masks(board.observations) if spaces.masks else None
-            actions = spaces.actions.uniform(self._rng, explorer.rows, masks)
+            actions = self._random_actions()
         present = board.present.copy()
         self._replay.begin_step(board, actions)
         explorer.envs.step(actions)
@@ -123,6 +122,15 @@ class SAC:
         self.step += explorer.observe(
             board.successors[None], board.rewards[None], board.ended[None], present[None]
         )
+
+    def _random_actions(self) -> Array:
+        spaces, board, hold = self._setup.spaces, self._explorer.board, self._settings.warm_up_hold
+        masks = spaces.observations.masks(board.observations) if spaces.masks else None
+        actions = spaces.actions.uniform(self._rng, len(board.starts), masks)
+        if hold > 1 and masks is None:
+            held = ~board.starts & (self._rng.random(len(actions)) >= 1 / hold)
+            actions[held] = self._replay.newest("actions")[held]
+        return actions
 
     def _learn(self) -> None:
         alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)

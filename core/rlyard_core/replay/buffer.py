@@ -83,6 +83,10 @@ class Replay:
         if self.written:
             self._columns["ended"][(self.written - 1) % self._length] = True
 
+    def newest(self, name: str) -> Array:
+        step: Array = self._columns[name][(self.written - 1) % self._length]
+        return step
+
     def read(self, name: str, slots: Array) -> Array:
         column = self._columns[name]
         flat = column.reshape(self.capacity, *column.shape[2:])

@@ -120,6 +120,11 @@ class SACSpec(LearnerSpec):
         1_000_000, "Transitions that replay holds."
     )
     learning_starts: Step = preset(1000, "Steps of random actions before the first update.")
+    warm_up_hold: BatchSize = preset(
+        1,
+        "Steps for which each of those actions is held, on average. Held actions travel further "
+        "than fresh ones. Masked actions are never held.",
+    )
     train_every: BatchSize = preset(1, "Steps of each environment between rounds of updates.")
     gradient_steps: BatchSize = preset(1, "Updates in each round.")
     tau: Annotated[float, Field(gt=0, le=1), NUMBER] = preset(

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test lint format bench scores scale chaos servers gpu-check check-install search dashboard-speed stubs snapshots reference constraints
+.PHONY: help demo serve test lint format bench scores scale chaos servers gpu-check check-install search dashboard-speed stubs release reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -62,8 +62,8 @@ reference: $(VENV)/.base ## Rewrite docs/settings.md from the schemas
 stubs: $(VENV)/.dev ## Make the gRPC stubs from the .proto
 	$(BIN)/python scripts/stubs.py
 
-snapshots: $(VENV)/.dev ## Record the OpenAPI document and the .proto as what clients may rely on
-	$(BIN)/python scripts/snapshots.py
+release: $(VENV)/.dev ## Record this version's interfaces and stored data, which later ones must keep
+	PYTHONPATH=tests/support $(BIN)/python scripts/record_release.py
 
 constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual environment
 	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt

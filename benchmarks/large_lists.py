@@ -14,8 +14,9 @@ from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.studies import Studies, advance
 from rlyard_migrations import upgrade
 from rlyard_schemas.records.queries import JobQuery
-from rlyard_store import jobs, studies, tables
+from rlyard_store import studies, tables
 from rlyard_store.database import Database
+from rlyard_store.ids import new_id
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
 from rows import submit, transact
@@ -38,7 +39,7 @@ def add_jobs(connection, first):
     template = {key: value for key, value in first._asdict().items() if key != "serial"}
     template |= {"state": "succeeded", "resolved": {"as long as a real one": "x" * 1500}}
     for start in range(0, JOBS, 2000):
-        ids = [jobs.new_id("job") for _ in range(2000)]
+        ids = [new_id("job") for _ in range(2000)]
         rows = [
             template | {"id": each, "search_text": f"{each}\nrun {start + n}\ncartpole-v1"}
             for n, each in enumerate(ids)

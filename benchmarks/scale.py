@@ -13,7 +13,8 @@ import sqlalchemy as sa
 
 from cluster import Cluster
 from rlyard_schemas.metrics import Sample
-from rlyard_store import jobs, tables
+from rlyard_store import tables
+from rlyard_store.ids import new_id
 from rlyard_store.results import metrics
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
@@ -42,7 +43,7 @@ class Site:
     def _fill(self, connection, count):
         template = {k: v for k, v in self.job._asdict().items() if k != "serial"}
         rows = [
-            template | {"id": jobs.new_id("job"), "state": "succeeded" if n % 20 else "queued"}
+            template | {"id": new_id("job"), "state": "succeeded" if n % 20 else "queued"}
             for n in range(count)
         ]
         for start in range(0, count, 2000):

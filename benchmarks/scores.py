@@ -13,7 +13,7 @@ import rlyard
 from local_service import local_service
 from zoo_peer import ZOO, peer_result
 
-SPREAD = "mpe2.simple_spread_v3:parallel_env"
+SPREAD = "mpe2.simple_spread_v4:parallel_env"
 FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
 
 

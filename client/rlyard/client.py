@@ -8,6 +8,7 @@ from typing import Any, Self
 from rlyard.errors import InvalidRequestError
 from rlyard.handle import Attached, attach
 from rlyard.job import Job
+from rlyard.keys import Keys
 from rlyard.study import Study
 from rlyard.upload import bundles
 from rlyard.webhooks import Webhooks
@@ -17,7 +18,6 @@ from rlyard_schemas.errors import Problem, RefusalError
 from rlyard_schemas.records import jobs as records
 from rlyard_schemas.records.bundles import Bundle
 from rlyard_schemas.records.catalog import Algorithm, AlgorithmList
-from rlyard_schemas.records.keys import Key, KeyList, NewKey
 from rlyard_schemas.records.workers import Worker, WorkerList
 from rlyard_schemas.spec.documents import read_file
 from rlyard_schemas.studies import records as study_records
@@ -42,6 +42,7 @@ class Client:
     ) -> None:
         self._transport = Transport(url, api_key, timeout, retries)
         self.url = self._transport.url
+        self.keys = Keys(self._transport)
         self.webhooks = Webhooks(self._transport)
 
     def __enter__(self) -> Self:
@@ -145,19 +146,6 @@ class Client:
 
     def workers(self) -> list[Worker]:
         return self._transport.call(WorkerList, "GET", "/v1/workers").workers
-
-    def create_key(
-        self, name: str, *, scopes: Sequence[str] | None = None, project: str | None = None
-    ) -> NewKey:
-        """The result's `key` is the secret, which cannot be fetched again."""
-        body = encode({"name": name, "scopes": scopes, "project": project})
-        return self._transport.call(NewKey, "POST", "/v1/keys", content=body)
-
-    def keys(self) -> list[Key]:
-        return self._transport.call(KeyList, "GET", "/v1/keys").keys
-
-    def revoke_key(self, key_id: str) -> Key:
-        return self._transport.call(Key, "DELETE", f"/v1/keys/{segment(key_id)}")
 
     def close(self) -> None:
         self._transport.close()

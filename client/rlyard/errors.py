@@ -71,7 +71,7 @@ class StudyFailedError(RlyardError):
         self.study = study
 
     def __str__(self) -> str:
-        return f"Study {self.study.id} failed: {self.study.error}"
+        return f"Study {self.study.id} failed: {self.study.error and self.study.error.message}"
 
 
 def error_for(problem: Problem) -> ApiError:

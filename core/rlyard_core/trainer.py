@@ -30,6 +30,7 @@ from rlyard_schemas.cpus import usable_cpus
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import Summary
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.validation import check_spec
 
 
@@ -44,9 +45,10 @@ class Trainer:
             trainer.train()
             trainer.policy().save("cartpole.safetensors")
 
-    `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on, and
-    the second begins a new one from its weights. Python's, NumPy's and torch's global generators
-    are seeded, for the sake of environments that use them.
+    `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on,
+    with its settings wherever the spec names none, and the second begins a new one from its
+    weights. Python's, NumPy's and torch's global generators are seeded, for the sake of
+    environments that use them.
 
     `code` is a folder with the modules that the spec names. `env_factory(**env.kwargs)` and
     `encoder(observation_space, **network.kwargs)` stand in for the two entry points.
@@ -66,8 +68,11 @@ class Trainer:
         given = check_spec(
             user_code.named_in(spec.as_submitted() if isinstance(spec, JobSpec) else spec)
         )
-        saved = TRAINING_STATE.read(Path(checkpoint) / STATE_FILE) if checkpoint else None
-        warm = WarmStart(Path(start_from)) if start_from and not saved else None
+        resumed = Path(checkpoint).expanduser() if checkpoint else None
+        saved = TRAINING_STATE.read(resumed / STATE_FILE) if resumed else None
+        if saved:
+            given = check_spec(overlay(saved["resolved"], given.as_submitted()))
+        warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
         setup, doubt = prepare(warm.adapt(given) if warm else given, user_code)
@@ -84,7 +89,7 @@ class Trainer:
 
         seeding.seed_globals(setup.seed)
         with self._numerics(), ExitStack() as stack:
-            self._learner = make_learner(setup, Path(checkpoint) if checkpoint else None)
+            self._learner = make_learner(setup, resumed)
             stack.callback(self._learner.close)
             self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
             self._arithmetic = {
@@ -155,10 +160,11 @@ class Trainer:
         Replay files never change. Name those that you still have from this run in `stored`, and
         they are listed but not written again.
         """
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         self.policy().save(folder / POLICY_FILE)
         state = {
+            "resolved": self.resolved,
             "learner": self._learner.state(),
             "evaluator": self._evaluator.state(),
             "global_generators": seeding.global_states(),

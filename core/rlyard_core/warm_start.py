@@ -20,6 +20,7 @@ class WarmStart:
         self._is_sac = policy["algorithm"] == "sac"
         shaping = ("normalize_observations", "normalize_rewards", "frame_stack")
         self._inherited = {
+            "algorithm": {"sde": policy["distribution"].endswith("sde")},
             "network": policy["network"],
             "env": {name: policy["env"][name] for name in shaping},
         }

@@ -16,6 +16,6 @@ def upgrade(database: Database) -> None:
 
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    with database.write_alone() as connection:
+    with database.alter() as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

@@ -131,7 +131,7 @@ class FaultCode(StrEnum):
     UNFIT_CHECKPOINT = "unfit_checkpoint"
     NO_DEVICE = "no_device"
     ENV_ERROR = "env_error"
-    NETWORK_ERROR = "network_error"
+    BAD_NETWORK = "bad_network"
     DIVERGED = "diverged"
     OUT_OF_MEMORY = "out_of_memory"
     CRASHED = "crashed"
@@ -141,6 +141,8 @@ class FaultCode(StrEnum):
     STALLED = "stalled"
     LEASE_EXPIRED = "lease_expired"
     WORKER_ERROR = "worker_error"
+    # Of a study, or of one of its seeds.
+    NO_SCORE = "no_score"
 
 
 MACHINE_FAULTS = frozenset(
@@ -164,7 +166,7 @@ _Quoted = Annotated[str, AfterValidator(_abridged)]
 
 
 class Fault(BaseModel):
-    """What ended a job."""
+    """What ended a job, a study or one of its seeds."""
 
     code: str = Field(description=f"Stable. One of: {', '.join(FaultCode)}.")
     message: _Quoted

@@ -75,6 +75,24 @@ class Database:
         lock = f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})"
         return self.write() if self.is_sqlite else self._transaction(lock)
 
+    @contextmanager
+    def alter(self) -> Iterator[sa.Connection]:
+        """Like `write_alone`, for changes to tables.
+
+        SQLite alters a table by copying and dropping it, and with foreign keys on, that drop would
+        delete every row that refers to it. The switch works only outside a transaction.
+        """
+        if not self.is_sqlite:
+            with self.write_alone() as connection:
+                yield connection
+            return
+        with self._transaction("PRAGMA foreign_keys = OFF") as connection:
+            connection.detach()  # So that nothing else gets it from the pool.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise SetupError(f"The migration would orphan rows of {orphan[0]}, and was undone.")
+
     def revision(self) -> str | None:
         with self.read() as connection:
             if not sa.inspect(connection).has_table("alembic_version"):

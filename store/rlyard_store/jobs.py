@@ -1,6 +1,5 @@
 """Creating, finding and listing jobs."""
 
-import secrets
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +14,6 @@ from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.scheduling.roster import gpus_for
 from rlyard_store.scheduling.transitions import record_event
 from rlyard_store.tables.jobs import job_labels, jobs
-
-IS_QUEUED = jobs.c.state == JobState.QUEUED.value
-
-_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # None that are easily mistaken for another.
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{''.join(secrets.choice(_ID_LETTERS) for _ in range(12))}"
 
 
 def create(
@@ -116,20 +107,6 @@ def newest_first(
     # In two steps, so that an index alone can answer the first.
     page = jobs.select().where(jobs.c.serial.in_(query.correlate(None)))
     return connection.execute(page.order_by(newest)).all()
-
-
-def kinds_queued(connection: sa.Connection) -> list[bool]:
-    """Each value of `needs_gpu` that a queued job has."""
-    return [
-        needs_gpu
-        for needs_gpu in (False, True)
-        if connection.scalar(sa.select(sa.exists().where(IS_QUEUED, jobs.c.needs_gpu == needs_gpu)))
-    ]
-
-
-def count_queued(connection: sa.Connection, project: str) -> int:
-    query = sa.select(sa.func.count()).where(IS_QUEUED, jobs.c.project == project)
-    return connection.execute(query).scalar_one()
 
 
 def delete(connection: sa.Connection, job: Row) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.keys import Key, KeyRequest, NewKey
 from rlyard_store.database import Now, fields_of
-from rlyard_store.jobs import new_id
+from rlyard_store.ids import new_id
 from rlyard_store.tables.operations import api_keys
 
 _BY_HASH = api_keys.select().where(api_keys.c.hash == sa.bindparam("hash"))

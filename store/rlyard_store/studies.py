@@ -13,7 +13,7 @@ from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.studies.records import StudyState, TrialState
 from rlyard_schemas.studies.spec import Params, StudySpec
 from rlyard_store.database import Now, Row
-from rlyard_store.jobs import new_id
+from rlyard_store.ids import new_id
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.studies import studies
 from rlyard_store.tables.studies import study_runs as runs
@@ -94,7 +94,9 @@ def revise(connection: sa.Connection, study: Row) -> bool:
     return bool(connection.execute(statement).rowcount)
 
 
-def finish(connection: sa.Connection, study: Row, state: StudyState, error: str | None) -> Row:
+def finish(
+    connection: sa.Connection, study: Row, state: StudyState, error: dict[str, str] | None
+) -> Row:
     statement = studies.update().where(studies.c.serial == study.serial)
     ended = statement.values(state=state.value, error=error, finished_at=Now())
     return connection.execute(ended.returning(studies)).one()

@@ -171,7 +171,7 @@ def test_held_noise_explores_where_fresh_noise_does_not():
 
 def test_held_warm_up_actions_find_what_fresh_ones_do_not():
     def found(hold):
-        algorithm = SAC | {"learning_starts": 10**6, "warm_up_hold": hold}
+        algorithm = SAC | {"learning_starts": 10**6, "warmup_hold_steps": hold}
         return max(Run(task(algorithm, "Far", 6400)).curves["train/episode_return"].values())
 
     assert found(hold=32) > 0 == found(hold=1)

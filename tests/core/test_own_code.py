@@ -351,7 +351,7 @@ def test_a_network_gets_a_tensor_for_each_leaf():
 def test_a_bad_network_is_explained(encoder, words):
     with pytest.raises(TrainingError, match=words) as caught:
         Trainer(quick("a2c", "Constant"), encoder=encoder)
-    assert caught.value.fault.code == "network_error"
+    assert caught.value.fault.code == "bad_network"
 
 
 def test_an_export_that_differs_from_torch_is_refused(tmp_path):

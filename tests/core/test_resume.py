@@ -192,3 +192,20 @@ def test_saving_removes_outdated_replay_and_none_of_the_users_files(tmp_path):
         (tmp_path / name).touch()
     Run(quick(SAC, "Pendulum-v1", total_steps=10), folder=tmp_path)
     assert {path.name for path in tmp_path.glob("replay-*")} == set(own)
+
+
+def test_a_checkpoint_brings_the_settings_that_were_left_open(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    spec = {"algorithm": "a2c", "env": "CartPole-v1"}
+    with Trainer(spec | {"total_steps": 64, "network": {"hidden": [4]}}) as first:
+        first.save("~/run")
+    assert (tmp_path / "run").is_dir()
+    with Trainer(spec | {"total_steps": 128}, "~/run") as resumed:
+        assert resumed.resolved == first.resolved | {"total_steps": 128}
+
+
+@pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
+def test_a_new_run_takes_on_held_noise(tmp_path, algorithm):
+    Run(quick(algorithm | {"sde": True}, "Pendulum-v1", total_steps=1), folder=tmp_path)
+    with Trainer({"algorithm": algorithm, "env": "Pendulum-v1"}, start_from=tmp_path) as new:
+        assert new.resolved["algorithm"]["sde"]

@@ -24,7 +24,7 @@ def test_a_resolved_spec_can_be_submitted_as_it_is(algorithm, traits):
 
 def test_a_given_setting_beats_the_preset_and_leaves_its_neighbours():
     spec = resolved(LARGE, {"name": "sac", "learning_rate": 0.5}, network={"hidden": [8]})
-    assert (spec.algorithm.learning_rate, spec.algorithm.learning_starts) == (0.5, 10_000)
+    assert (spec.algorithm.learning_rate, spec.algorithm.learning_starts) == (0.5, 5000)
     assert (spec.network.hidden, spec.network.activation) == ((8,), "relu")
 
 

@@ -54,7 +54,7 @@ def scope_for(method, path):
 
 def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_client, store):
     job = submit(store)
-    made = idle_client.create_key("first", scopes=["admin"])
+    made = idle_client.keys.create("first", scopes=["admin"])
     for method, path in routes(http, job.id):
         answer = http.request(method, path)
         problem(answer, 401, "unauthenticated")
@@ -63,7 +63,7 @@ def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_clien
 
     admin = rlyard.Client(api.url, api_key=made.key)
     assert admin.job(job.id).state == "queued"
-    admin.revoke_key(made.id)
+    admin.keys.revoke(made.id)
     with ApiServer(store, "127.0.0.1", 0) as restarted:
         for key, words in (
             (made.key, "revoked"),
@@ -166,12 +166,12 @@ def test_the_bootstrap_key_is_an_admin_until_it_is_revoked(store, monkeypatch):
     booted = Store(type(store.settings)(), store.database, store.objects, store.broker)
     with ApiServer(booted, "127.0.0.1", 0) as first:
         client = rlyard.Client(first.url, api_key=secret)
-        client.revoke_key(client.keys()[0].id)
+        client.keys.revoke(client.keys.list()[0].id)
     with (
         ApiServer(booted, "127.0.0.1", 0) as again,
         pytest.raises(rlyard.AccessError, match="revoked"),
     ):
-        rlyard.Client(again.url, api_key=secret).keys()
+        rlyard.Client(again.url, api_key=secret).keys.list()
 
 
 def test_keys_are_managed_on_the_servers_own_database(home):

@@ -238,13 +238,21 @@ def test_a_request_passes_to_another_worker_only_when_its_own_is_gone(bench, sto
 
 
 @embedded_only
-def test_a_failed_export_says_why_and_is_tried_again_later(bench, http, monkeypatch):
+@pytest.mark.parametrize(
+    ("code", "refusal"),
+    [
+        ("bad_network", (409, "export_failed")),
+        ("worker_error", (503, "unavailable")),
+        ("unfit_checkpoint", (410, "damaged")),
+    ],
+)
+def test_a_failed_export_says_why_and_is_tried_again_later(bench, http, monkeypatch, code, refusal):
     def download():
         return http.get(f"{bench.path}/policy?format=onnx")
 
-    fault = Fault(code="network_error", message="no such operator")
+    fault = Fault(code=code, message="no such operator")
     for answer in (bench.answer(download, fault), download()):
-        assert "no such operator" in problem(answer, 409, "export_failed")["detail"]
+        assert "no such operator" in problem(answer, *refusal)["detail"]
     monkeypatch.setattr(exports, "FAILURE_SECONDS", -1)
     assert bench.answer(download, echo()).content == echo()
 

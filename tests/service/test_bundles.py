@@ -211,10 +211,10 @@ def test_a_body_of_unstated_length_is_bounded_too(http):
 
 def test_a_bundle_needs_the_code_scope_and_belongs_to_its_project(api, idle_client, tmp_path):
     folder = make_folder(tmp_path / "p", FILES)
-    admin = rlyard.Client(api.url, api_key=idle_client.create_key("a", scopes=["admin"]).key)
+    admin = rlyard.Client(api.url, api_key=idle_client.keys.create("a", scopes=["admin"]).key)
 
     def client(project, *scopes):
-        key = admin.create_key("k", scopes=["read", "write", *scopes], project=project).key
+        key = admin.keys.create("k", scopes=["read", "write", *scopes], project=project).key
         return rlyard.Client(api.url, api_key=key)
 
     ours, theirs = client("ours", "code"), client("theirs", "code")

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from processes import wait_for
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_store.scheduling import roster
 from rlyard_store.scheduling.leases import Room
 from rlyard_workers.capacity import Capacity
+from rlyard_workers.supervisor import Supervisor
 from rows import WORKER, claim, submit, transact
 
 GPU = {"resources": {"device": "cuda"}}
@@ -54,6 +56,18 @@ def test_a_job_that_waits_for_a_gpu_holds_back_only_gpu_jobs(store):
 
 def spec(algorithm="sac", **resources):
     return check_spec({"algorithm": algorithm, "env": "Any", "resources": resources})
+
+
+@pytest.mark.parametrize(("priority", "gpus"), [(0, []), (1, ["b"])])
+def test_an_auto_job_takes_no_gpu_that_an_earlier_job_waits_for(store, priority, gpus):
+    submit(store, resources={"device": "cuda", "learners": 2})
+    auto = submit(store, algorithm="sac", priority=priority)
+    supervisor = Supervisor(store, replace(WORKER, gpus=2), ["a", "b"])
+    supervisor._capacity.reserve(spec(device="cuda"))
+    started = []
+    supervisor._run = lambda attempt, held: started.append((attempt.lease.job_id, held.gpus))
+    supervisor.fill_slots()
+    assert wait_for(lambda: started) == [(auto.id, gpus)]
 
 
 def test_gpus_are_handed_out_whole_or_packed_by_share():

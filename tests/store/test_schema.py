@@ -3,13 +3,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from processes import run_cli
 from rlyard_migrations import upgrade
+from rlyard_store import jobs
 from rlyard_store.database import SCHEMA_REVISION
+from rlyard_store.scheduling.transitions import events
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
 from rlyard_store.tables.columns import metadata
+from rows import submit, transact
 
 
 def test_the_migrations_equal_the_models(store):
@@ -37,3 +41,14 @@ def test_several_processes_may_migrate_at_once(home, variables):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: run_cli(home, "migrate", **variables), range(4)))
     assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 4
+
+
+def test_a_migration_may_rebuild_a_table_that_others_refer_to(store):
+    job = submit(store)
+    with store.database.alter() as connection:
+        operations = Operations(MigrationContext.configure(connection))
+        with operations.batch_alter_table("jobs") as table:
+            table.alter_column("priority", nullable=True)
+    assert [event.reason for event in transact(store, events, job)] == ["Submitted."]
+    transact(store, jobs.delete, job)
+    assert transact(store, events, job) == []

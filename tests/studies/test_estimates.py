@@ -59,7 +59,7 @@ def test_a_curve_interpolates_holds_a_seed_that_ended_early_and_drops_one_that_f
     failed = Line([20, 30], [2, 10], is_whole=False)
     curve = aggregate("m", [long, early, failed], 100)
     assert curve.steps == [10, 20, 30, 50]
-    assert curve.seeds == [2, 3, 3, 2]
+    assert curve.seed_counts == [2, 3, 3, 2]
     assert curve.mean == [15, 24, 30, 50]
     assert (curve.low[-1], curve.high[-1]) == (40, 60)
     assert aggregate("m", [long, early, failed], 2).steps == [10, 50]

@@ -182,17 +182,17 @@ def test_an_evaluation_that_is_not_finite_stops_no_study_and_wins_no_tie(client,
 def test_a_search_without_a_result_fails_with_the_cause(client, store):
     search = {GAMMA: [0.5, 0.9]}
     study = searched(client, store, lambda spec: DIVERGED, search=search)
-    assert study.error == "No trial succeeded. Seed 0 failed: The loss is NaN."
+    assert study.error.message == "No trial succeeded. Seed 0 failed: The loss is NaN."
     study = searched(client, store, lambda spec: DIVERGED if spec["seed"] else 1, search=search)
     assert (study.state, study.summary.mean) == ("failed", None)
-    assert "fresh seeds" in study.error
+    assert "fresh seeds" in study.error.message
 
 
 def test_a_fault_that_no_trial_could_escape_ends_the_search_at_once(client, store):
     unknown = Fault(code="unknown_env", message="There is no such environment.")
     study = searched(client, store, lambda spec: unknown, search=ANY_RATE)
     assert (study.state, len(study.job_ids)) == ("failed", 4)
-    assert "no such environment" in study.error
+    assert "no such environment" in study.error.message
 
     answers = count()
     search = {"env": ["A-v0", "B-v0"]}
@@ -204,7 +204,7 @@ def test_each_job_meets_the_limits_in_force_when_it_is_made(client, store):
     store.settings.max_envs = 1
     play(store, study.id, lambda spec: 1)
     assert [run.state for run in study.refresh().runs] == ["succeeded", "failed"]
-    assert "RLYARD_MAX_ENVS" in study.runs[1].error
+    assert "RLYARD_MAX_ENVS" in study.runs[1].error.message
 
 
 def start(store, text):

@@ -28,7 +28,7 @@ def test_seeds_run_as_ordinary_jobs_and_a_failed_one_is_shown(client, store):
     assert (study.summary.mean, study.summary.iqm) == (120, 30)
     assert 10 <= study.summary.interval[0] < 120 < study.summary.interval[1] <= 500
     assert (study.summary.succeeded, study.summary.failed) == (5, 1)
-    assert (study.runs[2].state, study.runs[2].error) == ("failed", "The loss is NaN.")
+    assert (study.runs[2].state, study.runs[2].error.code) == ("failed", "diverged")
     assert study.progress.jobs_finished == study.progress.jobs_total == 6
     jobs = list(client.jobs(study=study.id))[::-1]
     assert [job.id for job in jobs] == study.job_ids
@@ -36,7 +36,7 @@ def test_seeds_run_as_ordinary_jobs_and_a_failed_one_is_shown(client, store):
         (f"six, seed {seed}", seed, study.id) for seed in range(6)
     ]
     curve = study.curve()
-    assert (curve.steps[4], curve.mean[4], curve.iqm[4], curve.seeds[4]) == (500, 60, 15, 5)
+    assert (curve.steps[4], curve.mean[4], curve.iqm[4], curve.seed_counts[4]) == (500, 60, 15, 5)
     assert study.curve("no/such_metric").steps == []
 
 
@@ -50,7 +50,7 @@ def test_a_study_with_no_score_fails_with_the_cause(client, store):
 def test_a_return_too_large_to_average_fails_its_seed(client, store):
     study = played(client, store, [{1000: 1.7e308}, {1000: 1.7e308}, 5])
     assert (study.state, study.summary.mean, study.summary.failed) == ("succeeded", 5, 2)
-    assert "no return within" in study.runs[0].error
+    assert "no return within" in study.runs[0].error.message
 
 
 def test_two_studies_are_compared(client, store):
@@ -103,7 +103,7 @@ def test_results_stay_when_jobs_are_later_extended_or_deleted(client, store):
     client.job(study.job_ids[1]).resume(2000)
     report(store, claim(store).id, {500: 15, 1000: 30, 2000: 900})
     assert study.refresh().model_dump() == before
-    assert (study.curve().steps, study.curve().seeds) == ([500, 1000], [1, 1])
+    assert (study.curve().steps, study.curve().seed_counts) == ([500, 1000], [1, 1])
 
 
 @on_both_databases

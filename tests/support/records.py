@@ -3,7 +3,7 @@
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.records.jobs import JobState
-from rlyard_store import jobs
+from rlyard_store.ids import new_id
 from rlyard_store.results import checkpoints, metrics
 from rlyard_store.scheduling import transitions
 from rows import transact
@@ -16,7 +16,7 @@ def record(store, job, values, name="m", time=0.5):
 
 
 def save_checkpoint(store, job, step, content=b"policy"):
-    name = jobs.new_id("ckpt")
+    name = new_id("ckpt")
     (path := store.settings.home / name).parent.mkdir(exist_ok=True)
     path.write_bytes(content)
     file = store.objects.upload(path, f"{checkpoints.job_prefix(job.id)}/{name}")

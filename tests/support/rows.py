@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_store import jobs
+from rlyard_store.ids import new_id
 from rlyard_store.scheduling import leases
 from rlyard_store.scheduling.leases import Room
 from rlyard_store.scheduling.roster import Profile
@@ -18,7 +19,7 @@ def transact(store, function, *arguments, **options):
 
 def submit(store, **settings):
     spec = check_spec({"algorithm": "a2c", "env": "CartPole-v1", **settings})
-    return transact(store, jobs.create, spec, jobs.new_id("job"))
+    return transact(store, jobs.create, spec, new_id("job"))
 
 
 def claim(store, seconds=60, room=None, **profile):

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from rlyard_schemas.checkpoints import is_replay
 from rlyard_store import jobs
 from rlyard_store.database import Row
+from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
 from rlyard_store.results import checkpoints, metrics, videos
 from rlyard_store.results.checkpoints import Saved
@@ -74,7 +75,7 @@ class Archive:
 
     def store_video(self, message: Filmed) -> None:
         """One try, since training does not wait for a video."""
-        video_id = jobs.new_id("video")
+        video_id = new_id("video")
         key = f"{checkpoints.job_prefix(self._lease.job_id)}/videos/{video_id}.mp4"
         try:
             file = self._store.objects.upload(message.file, key)
@@ -90,7 +91,7 @@ class Archive:
 
     def _store_one(self, message: Checkpointed, folder: Path, keep: int) -> None:
         """Upload, then commit the row, then prune: a checkpoint is whole or absent."""
-        checkpoint_id = jobs.new_id("ckpt")
+        checkpoint_id = new_id("ckpt")
         prefix = f"{checkpoints.job_prefix(self._lease.job_id)}/{checkpoint_id}"
         uploaded: dict[str, StoredFile] = {}
         try:

@@ -31,8 +31,8 @@ class Capacity:
         shares = list(map(self._free_share, self._gpus))
         return Room(free_cpus, max([sum(share >= 1 for share in shares), *shares]))
 
-    def reserve(self, spec: JobSpec) -> Reservation:
-        """`device: auto` gets a GPU if one is free, since only the job can tell if it wants it.
+    def reserve(self, spec: JobSpec, offer_gpu: bool = True) -> Reservation:
+        """`device: auto` is offered a free GPU, since only the job can tell if it wants it.
 
         The fullest GPU that fits is chosen, which keeps others whole.
         """
@@ -40,7 +40,8 @@ class Capacity:
         share = min(wanted, 1.0)
         fitting = [gpu for gpu in self._gpus if self._free_share(gpu) >= share]
         may_use_gpu = resources.device == "cuda" or (
-            resources.device == "auto"
+            offer_gpu
+            and resources.device == "auto"
             and resources.backend != "fused"
             and resources.learners == 1
             and spec.algorithm.name != "a3c"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import Fault, FaultCode
-from rlyard_store import jobs
 from rlyard_store.database import DatabaseUnavailableError, Row
+from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
 from rlyard_store.results import checkpoints, exports
 from rlyard_store.scheduling.roster import Profile
@@ -138,4 +138,4 @@ class _Export:
         if self._ended.fault:
             return self._ended.fault
         prefix = f"{checkpoints.job_prefix(request.job_id)}/{request.checkpoint}"
-        return self._store.objects.upload(order.save_to, f"{prefix}/{jobs.new_id('export')}.onnx")
+        return self._store.objects.upload(order.save_to, f"{prefix}/{new_id('export')}.onnx")

@@ -59,6 +59,7 @@ class Supervisor:
                             held = [attempt.lease for attempt in self._attempts]
                             leases.disown(connection, self._profile, held)
                         job = leases.claim(connection, self._profile, room, self._lease_seconds)
+                        is_early = job and leases.went_out_of_turn(connection, self._profile, job)
                 except DatabaseUnavailableError as error:
                     log.warning("Could not look for work: %s", error)
                     self._claim_in_doubt = True  # It may have been committed all the same.
@@ -66,7 +67,7 @@ class Supervisor:
                 self._claim_in_doubt = False
                 if job is None:
                     return
-                self._launch(job)
+                self._launch(job, offer_gpu=not is_early)
 
     def stop(self) -> None:
         """Have every job save a checkpoint, and hand it back."""
@@ -87,9 +88,9 @@ class Supervisor:
         except DatabaseUnavailableError as error:
             log.warning("Could not sign off: %s", error)
 
-    def _launch(self, job: Row) -> None:
+    def _launch(self, job: Row, offer_gpu: bool) -> None:
         log.info("%s started, attempt %d.", job.id, job.attempt)
-        reservation = self._capacity.reserve(spec_of(job))
+        reservation = self._capacity.reserve(spec_of(job), offer_gpu)
 
         def hand_back_gpu() -> None:
             reservation.gpus = []

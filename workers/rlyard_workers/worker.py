@@ -8,7 +8,7 @@ from typing import Self
 
 from rlyard_schemas.cpus import usable_cpus
 from rlyard_store.broker import CPU_QUEUE, GPU_QUEUE
-from rlyard_store.jobs import new_id
+from rlyard_store.ids import new_id
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers import hardware

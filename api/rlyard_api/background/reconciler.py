@@ -4,9 +4,9 @@ import logging
 import time
 
 from rlyard_api.service.studies import advance
-from rlyard_store import jobs, studies
+from rlyard_store import studies
 from rlyard_store.database import DatabaseUnavailableError
-from rlyard_store.scheduling import leases, roster
+from rlyard_store.scheduling import leases, queue, roster
 from rlyard_store.store import Store
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Reconciler:
                     for job in leases.expire(connection):
                         log.warning("The lease on %s expired; it is now %s.", job.id, job.state)
                     roster.forget_the_dead(connection)
-                waiting = jobs.kinds_queued(connection)
+                waiting = queue.kinds(connection)
         except DatabaseUnavailableError:
             self._be_lenient()
             raise

@@ -32,6 +32,18 @@ _JOB = Job(
     started_at=None,
     finished_at=None,
 )
+_IN_BRIEF = (
+    "id",
+    "name",
+    "project",
+    "labels",
+    "study_id",
+    "state",
+    "step",
+    "attempt",
+    "summary",
+    "error",
+)
 _RETURNS = [112.5, 500.0]
 _CURVE = Series(
     steps=[10_000, 20_000],
@@ -49,6 +61,6 @@ EXAMPLES = (
     Message(
         type=EventType.JOB_QUEUED,
         timestamp=_TIME,
-        data=_JOB.model_dump(include={"id", "name", "project", "labels", "state", "step"}),
+        data=_JOB.model_dump(include={*_IN_BRIEF}) | {"reason": "Submitted.", "event_id": 1},
     ),
 )

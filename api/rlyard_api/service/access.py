@@ -83,7 +83,7 @@ class Gate:
         if not needs_keys:
             return OWNER
         if key and not key.revoked_at:
-            return Caller(frozenset(key.scopes), key.project, key.id)
+            return Caller(frozenset(map(Scope, key.scopes)), key.project, key.id)
         detail = _REVOKED if key else "This key is not known." if secret else _NEEDS_A_KEY
         raise RefusalError(RefusalCode.UNAUTHENTICATED, detail)
 

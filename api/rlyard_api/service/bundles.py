@@ -10,7 +10,8 @@ from rlyard_api.service import zips
 from rlyard_api.service.access import Caller
 from rlyard_schemas.records.bundles import Bundle, check_upload_size
 from rlyard_schemas.records.keys import Scope
-from rlyard_store import bundles, jobs
+from rlyard_store import bundles
+from rlyard_store.ids import new_id
 from rlyard_store.objects import StoredFile
 from rlyard_store.store import Store
 
@@ -31,7 +32,7 @@ class Bundles:
             path = Path(folder, "bundle.zip")
             bundle = zips.repack(source, path, self._store.settings)
             file = self._intact_file(bundle.id) or self._store.objects.upload(
-                path, f"{bundles.ALL_BUNDLES}/{bundle.id}/{jobs.new_id('upload')}.zip"
+                path, f"{bundles.ALL_BUNDLES}/{bundle.id}/{new_id('upload')}.zip"
             )
         try:
             self._record(bundle.id, file)

@@ -18,7 +18,7 @@ from rlyard_store import jobs, studies
 from rlyard_store.database import Row
 from rlyard_store.objects import StorageError
 from rlyard_store.results import checkpoints
-from rlyard_store.scheduling import roster
+from rlyard_store.scheduling import queue, roster
 from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.store import Store
 
@@ -44,7 +44,7 @@ def require_code_if_needed(caller: Caller, spec: dict[str, Any]) -> None:
 
 
 def why_no_room(connection: sa.Connection, project: str, limits: Limits) -> str | None:
-    if jobs.count_queued(connection, project) < limits.max_queued_jobs:
+    if queue.length(connection, project) < limits.max_queued_jobs:
         return None
     return (
         f"The project {project} has {limits.max_queued_jobs:,} queued jobs, which is the limit "
@@ -115,7 +115,7 @@ class Jobs:
     def resume(self, job_id: str, total_steps: int | None = None) -> Job:
         with self._database.write() as connection:
             job = self._caller.job(connection, job_id, Scope.WRITE)
-            require_code_if_needed(self._caller, job.spec)
+            require_code_if_needed(self._caller, job.resolved or job.spec)
             if JobState(job.state).active:
                 advice = (
                     "wait until it has paused" if job.pause_requested else "it needs no resuming"

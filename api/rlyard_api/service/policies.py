@@ -17,7 +17,7 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE
-from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.errors import FaultCode, RefusalCode, RefusalError
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import PolicyQuery
 from rlyard_schemas.records.serving import Actions, ActRequest
@@ -132,4 +132,8 @@ class Policies:
 
 def _failure(chosen: Saved, export: Row) -> RefusalError:
     detail = f"Checkpoint {chosen.id} could not be exported to ONNX: {export.error['message']}"
-    return RefusalError(RefusalCode.EXPORT_FAILED, detail)
+    codes = {
+        FaultCode.WORKER_ERROR: RefusalCode.UNAVAILABLE,
+        FaultCode.UNFIT_CHECKPOINT: RefusalCode.DAMAGED,
+    }
+    return RefusalError(codes.get(export.error["code"], RefusalCode.EXPORT_FAILED), detail)

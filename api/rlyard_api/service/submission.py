@@ -18,6 +18,7 @@ from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec, StartSpec
 from rlyard_schemas.spec.validation import read_spec
 from rlyard_store import bundles, jobs
+from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError
 from rlyard_store.results import checkpoints
 from rlyard_store.results.checkpoints import Saved
@@ -29,17 +30,17 @@ class Submission:
         self._store, self._caller = store, caller
 
     def validate(self, source: bytes | str) -> JobSpec:
-        spec = self._with_code(self._admit(source))
+        spec = self._with_code(self.admit(source))
         if spec.start_from:
             self.find_origin(spec.start_from)
         return spec
 
     def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Job:
         """Queue a job. A key that the project has seen before gives the job that it made then."""
-        spec = self._admit(source)
+        spec = self.admit(source)
         if earlier := self._replay(spec, idempotency_key):
             return earlier
-        job_id, complete = jobs.new_id("job"), self._with_code(spec)
+        job_id, complete = new_id("job"), self._with_code(spec)
         origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
@@ -53,7 +54,8 @@ class Submission:
         self._store.broker.wake(row.needs_gpu)
         return job
 
-    def _admit(self, source: bytes | str) -> JobSpec:
+    def admit(self, source: bytes | str) -> JobSpec:
+        """The checks that need no database."""
         caller, limits = self._caller, self._store.settings
         caller.require(Scope.WRITE)
         spec = read_spec(source, limits)

@@ -11,8 +11,8 @@ from rlyard.cli import check, jobs, studies, training
 from rlyard.cli.admin import operations, roles, webhooks
 from rlyard.cli.display import complain
 from rlyard.cli.results import downloads, metrics
-from rlyard.errors import InvalidRequestError, RlyardError
-from rlyard_schemas.errors import RefusalError
+from rlyard.errors import ApiError, InvalidRequestError, RlyardError
+from rlyard_schemas.errors import Problem, RefusalError
 
 app = typer.Typer(
     help="Train A2C, A3C and SAC as jobs on a service of your own.",
@@ -47,7 +47,8 @@ def main() -> None:
         app(prog_name="rlyard")
     except (InvalidRequestError, RefusalError) as error:
         complain(*[str(problem) for problem in error.errors] or [str(error)])
-        sys.exit(2)
+        status = error.status if isinstance(error, ApiError) else Problem.of(error).status
+        sys.exit(2 if status in (413, 422) else 1)
     except RlyardError as error:
         complain(str(error))
         sys.exit(1)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -44,6 +44,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(to_jsonable_python(value), indent=2))
 
 
+def report(result: object, as_json: bool, text: object) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(text)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
     table = Table(box=None, pad_edge=False, show_header=any(headers))
     for index, header in enumerate(headers):
@@ -65,9 +72,9 @@ def state_of(work: _Stateful) -> Text:
     return Text(work.state, style=_STYLES.get(work.state, ""))
 
 
-def title_of(job: Job) -> str:
-    env = job.spec["env"]
-    return f"{job.spec['algorithm']['name']} on {env.get('id') or env.get('entry_point')}"
+def title_of(spec: dict[str, Any]) -> str:
+    env = spec["env"]
+    return f"{spec['algorithm']['name']} on {env.get('id') or env.get('entry_point')}"
 
 
 def steps_of(job: Job) -> str:
@@ -84,16 +91,21 @@ def moment(time: datetime) -> str:
     return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
-def follow(job: Job) -> None:
-    """Show a progress bar until the job is paused or finished."""
-    columns = (
+def progress_bar(clock: ProgressColumn) -> Progress:
+    return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),
         TextColumn("{task.fields[status]}", markup=False),
-        TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+        clock,
+        console=errors,
+        auto_refresh=False,
     )
-    with Progress(*columns, console=errors, auto_refresh=False) as progress:
-        bar = progress.add_task(plain(title_of(job)), total=None, status="")
+
+
+def follow(job: Job) -> None:
+    """Show a progress bar until the job is paused or finished."""
+    with progress_bar(TimeRemainingColumn(compact=True, elapsed_when_finished=True)) as progress:
+        bar = progress.add_task(plain(title_of(job.spec)), total=None, status="")
         for _ in job.watch():
             progress.update(
                 bar, total=job.total_steps, completed=job.step, status=_status(job), refresh=True

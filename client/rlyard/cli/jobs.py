@@ -49,7 +49,7 @@ def list_jobs(
         rows = [
             (
                 job.id,
-                job.name or display.title_of(job),
+                job.name or display.title_of(job.spec),
                 display.state_of(job),
                 display.steps_of(job),
                 display.score(job.summary.best_eval_return),
@@ -96,7 +96,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Project": job.project,
         "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
-        "Training": display.title_of(job),
+        "Training": display.title_of(job.spec),
         "Seed": job.resolved and str(job.resolved["seed"]),
         "State": display.state_of(job),
         "Waiting": job.waiting_reason,
@@ -142,14 +142,8 @@ def delete(job_id: JobId, as_json: AsJson = False) -> None:
     with connect() as client:
         job = client.job(job_id)
         job.delete()
-    if as_json:
-        display.print_json({"deleted": job.id})
-    else:
-        print(f"Deleted job {job.id}.")
+    display.report({"deleted": job.id}, as_json, f"Deleted job {job.id}.")
 
 
 def _report(job: Job, as_json: bool) -> None:
-    if as_json:
-        display.print_json(job)
-    else:
-        print(f"Job {job.id} is {job.state}, at step {job.step:,}.")
+    display.report(job, as_json, f"Job {job.id} is {job.state}, at step {job.step:,}.")

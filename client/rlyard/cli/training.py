@@ -23,6 +23,7 @@ from rlyard.cli.spec import gather_spec
 from rlyard.client import Client
 from rlyard.errors import ApiError, RlyardError
 from rlyard.job import Job
+from rlyard_schemas.records.catalog import AlgorithmList
 from rlyard_schemas.records.jobs import JobState
 
 commands = typer.Typer()
@@ -74,10 +75,7 @@ def submit(
             display.print_json({"spec": client.validate(spec, code=code)})
         return
     job = Client().submit(spec, code=code, idempotency_key=idempotency_key)
-    if as_json:
-        display.print_json(job)
-    else:
-        print(job.id)
+    display.report(job, as_json, job.id)
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -110,3 +108,15 @@ def _conclude(job: Job, as_json: bool, policy: Path | None = None) -> None:
             print(f"Policy: {policy}")
     if job.state != JobState.SUCCEEDED:
         raise typer.Exit(1)
+
+
+@commands.command(rich_help_panel="Train")
+def algorithms(as_json: AsJson = False) -> None:
+    """List the algorithms. The JSON holds their settings and presets."""
+    with connect() as client:
+        found = client.algorithms()
+    if as_json:
+        display.print_json(AlgorithmList(algorithms=found))
+    else:
+        rows = [(each.name, ", ".join(each.action_spaces), each.description) for each in found]
+        display.print_table(("NAME", "ACTIONS", ""), rows)

@@ -124,7 +124,11 @@ class SAC:
         )
 
     def _random_actions(self) -> Array:
-        spaces, board, hold = self._setup.spaces, self._explorer.board, self._settings.warm_up_hold
+        spaces, board, hold = (
+            self._setup.spaces,
+            self._explorer.board,
+            self._settings.warmup_hold_steps,
+        )
         masks = spaces.observations.masks(board.observations) if spaces.masks else None
         actions = spaces.actions.uniform(self._rng, len(board.starts), masks)
         if hold > 1 and masks is None:

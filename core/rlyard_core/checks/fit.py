@@ -81,7 +81,7 @@ def _check_network(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
             seen = Seen.of(torch.tensor(codec.random(np.random.default_rng(0), rows)), codec)
             if not torch.allclose(first(seen), second(seen), atol=1e-6, equal_nan=True):
                 raise TrainingError.of(
-                    FaultCode.NETWORK_ERROR,
+                    FaultCode.BAD_NETWORK,
                     f"Two copies of {spec.network.entry_point} with one state_dict give different "
                     "features, so a saved policy would not be the trained one. Keep random tensors "
                     "with register_buffer, and draw nothing in forward().",

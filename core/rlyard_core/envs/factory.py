@@ -146,7 +146,11 @@ def _missing_extra(name: str, error: BaseException) -> str | None:
     if not isinstance(error, gym.error.DependencyNotInstalled | ModuleNotFoundError):
         return None
     for extra, (module, _) in EXTRAS.items():
-        if extra in str(error).lower() or module in str(error):
+        if (
+            (error.name or "").partition(".")[0] == module
+            if isinstance(error, ModuleNotFoundError)
+            else extra in str(error).lower() or module in str(error)
+        ):
             return f"{name} needs the {extra} extra where the worker runs. {how_to_install(extra)}"
     return (
         f"{name} needs a package that the worker lacks: {error}. List it in a requirements.txt "

@@ -134,4 +134,4 @@ class OwnSenses(nn.Module):
 
     def _failure(self, doing: str, call: str, error: BaseException) -> TrainingError:
         message = f"{doing} {self._name}{call} failed with {headline(error)}"
-        return TrainingError.of(FaultCode.NETWORK_ERROR, message, traced=True)
+        return TrainingError.of(FaultCode.BAD_NETWORK, message, traced=True)

@@ -8,7 +8,6 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("workers", sa.Column("only_study", sa.Text(), nullable=True))
     op.create_table(
         "bundles",
         sa.Column("id", sa.Text(), nullable=False),

@@ -55,7 +55,6 @@ def upgrade() -> None:
         ),
     )
     op.create_index(op.f("ix_mirrors_due_at"), "mirrors", ["due_at"])
-    op.execute("INSERT INTO mirrors (job, changes, due_at) SELECT serial, 1, created_at FROM jobs")
     op.create_table(
         "counters",
         sa.Column("id", SERIAL, primary_key=True),

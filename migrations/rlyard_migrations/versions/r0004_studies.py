@@ -22,7 +22,7 @@ def upgrade() -> None:
         sa.Column("caller", sa.JSON(), nullable=False),
         sa.Column("bundle", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("finished_at", sa.Double(), nullable=True),
         sa.CheckConstraint(
@@ -75,3 +75,4 @@ def upgrade() -> None:
     )
     op.add_column("jobs", sa.Column("study_id", sa.Text(), nullable=True))
     op.create_index(op.f("ix_jobs_study_id_serial"), "jobs", ["study_id", "serial"])
+    op.add_column("workers", sa.Column("only_study", sa.Text(), nullable=True))

@@ -28,7 +28,7 @@ class KeyRequest(Block):
 class Key(BaseModel):
     id: str
     name: str
-    scopes: list[Scope]
+    scopes: list[str]
     project: str | None
     created_at: datetime
     revoked_at: datetime | None

@@ -56,7 +56,7 @@ class WebhookRequest(Block):
 class Webhook(BaseModel):
     id: str
     url: str
-    events: list[EventType] = Field(description="Empty for all.")
+    events: list[str] = Field(description="Empty for all.")
     project: str | None
     created_at: datetime
 
@@ -73,7 +73,7 @@ class Message(BaseModel):
     """The body that a webhook is sent."""
 
     version: int = 1
-    type: EventType
+    type: str = Field(description=f"So far, one of: {', '.join(EventType)}.")
     timestamp: datetime = Field(description="Of the event. Messages may arrive out of order.")
     data: dict[str, Any] = Field(description="The job or study in brief: always its `id`.")
 

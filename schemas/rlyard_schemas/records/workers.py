@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.job import ATARI_GAME, JobSpec
 
 # From an extra to the module that it installs, and the Gymnasium ids that need it.
 EXTRAS: dict[str, tuple[str, str | None]] = {
@@ -15,7 +15,7 @@ EXTRAS: dict[str, tuple[str, str | None]] = {
         "|Pusher|Reacher|Swimmer|Walker2d",
     ),
     "box2d": ("Box2D", "BipedalWalker|BipedalWalkerHardcore|CarRacing|LunarLander(Continuous)?"),
-    "atari": ("ale_py", r"ALE/\w+|\w+NoFrameskip"),
+    "atari": ("ale_py", ATARI_GAME),
     "pettingzoo": ("pettingzoo", None),
     "video": ("imageio_ffmpeg", None),
 }

@@ -120,7 +120,7 @@ class SACSpec(LearnerSpec):
         1_000_000, "Transitions that replay holds."
     )
     learning_starts: Step = preset(1000, "Steps of random actions before the first update.")
-    warm_up_hold: BatchSize = preset(
+    warmup_hold_steps: BatchSize = preset(
         1,
         "Steps for which each of those actions is held, on average. Held actions travel further "
         "than fresh ones. Masked actions are never held.",

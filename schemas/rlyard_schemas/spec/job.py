@@ -22,7 +22,8 @@ from rlyard_schemas.spec.fields import (
     short_form,
 )
 
-_ATARI_ID = re.compile(r"(ale_py:)?(ALE/\w+-v\d+|\w+NoFrameskip-v\d+)")
+ATARI_GAME = r"(ale_py:)?(ALE/\w+|\w+NoFrameskip)"
+_ATARI_ID = re.compile(rf"{ATARI_GAME}-v\d+")
 
 Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]

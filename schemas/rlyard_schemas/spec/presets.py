@@ -119,17 +119,34 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "sac": {
         EnvKind.DISCRETE: {
             "total_steps": 100_000,
-            "algorithm": {"learning_rate": 1e-3, "learning_starts": 1000, "train_every": 2},
+            "algorithm": {
+                "learning_rate": 1e-3,
+                "learning_starts": 1000,
+                "train_every": 2,
+                "batch_size": 128,
+                "n_step": 3,
+                "initial_alpha": 0.2,
+            },
+            "env": {"normalize_observations": True},
             "network": {"hidden": [64, 64], "activation": "relu"},
         },
         EnvKind.SMALL_CONTINUOUS: {
             "total_steps": 20_000,
-            "algorithm": {"learning_rate": 1e-3, "learning_starts": 500},
+            "algorithm": {
+                "learning_rate": 3e-3,
+                "learning_starts": 5000,
+                "warmup_hold_steps": 24,
+                "batch_size": 128,
+                "tau": 0.02,
+                "n_step": 2,
+                "initial_alpha": 0.2,
+            },
+            "env": {"normalize_observations": True},
             "network": {"hidden": [64, 64], "activation": "relu"},
         },
         EnvKind.CONTINUOUS: {
             "total_steps": 1_000_000,
-            "algorithm": {"learning_rate": 3e-4, "learning_starts": 10_000},
+            "algorithm": {"learning_rate": 1e-3, "learning_starts": 5000},
             "network": {"hidden": [256, 256], "activation": "relu"},
         },
         EnvKind.PIXELS: _SAC_PIXELS,

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rlyard_schemas.errors import Fault
 from rlyard_schemas.metrics import Reading
 
 Interval = tuple[float, float]
@@ -54,7 +55,7 @@ class Run(BaseModel):
     state: RunState
     step: int
     score: float | None = Field(description="The last evaluation's return, if it has succeeded.")
-    error: str | None = Field(description="Why it failed.")
+    error: Fault | None = Field(description="Why it failed.")
 
 
 class Trial(BaseModel):
@@ -118,7 +119,7 @@ class Study(BaseModel):
     )
     summary: StudySummary
     best: BestTrial | None = Field(description="In a search: the best trial so far, or the winner.")
-    error: str | None = Field(description="Why it failed.")
+    error: Fault | None = Field(description="Why it failed.")
     created_at: datetime
     finished_at: datetime | None
 
@@ -144,7 +145,7 @@ class Curve(BaseModel):
     iqm: list[Reading] = []
     low: list[Reading] = Field([], description="With `high`, a 95% bootstrap interval of `mean`.")
     high: list[Reading] = []
-    seeds: list[int] = Field([], description="How many seeds each point is of.")
+    seed_counts: list[int] = Field([], description="How many seeds each point is of.")
 
 
 class Comparison(BaseModel):

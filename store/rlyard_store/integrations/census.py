@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Now
-from rlyard_store.jobs import IS_QUEUED
+from rlyard_store.scheduling.queue import IS_QUEUED
 from rlyard_store.tables.jobs import job_events, jobs
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.webhooks import NewWebhook, Webhook, WebhookRequest
 from rlyard_store.database import Now, Row, fields_of
-from rlyard_store.jobs import new_id
+from rlyard_store.ids import new_id
 from rlyard_store.tables.integrations import webhooks
 
 SECRET_PREFIX = "whsec_"

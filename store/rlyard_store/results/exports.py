@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.errors import Fault
 from rlyard_store.database import Now, Row
-from rlyard_store.jobs import new_id
+from rlyard_store.ids import new_id
 from rlyard_store.objects import StoredFile
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.tables.artifacts import exports

@@ -10,8 +10,8 @@ from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Now, Row
 from rlyard_store.integrations import counters
 from rlyard_store.integrations.counters import Counter
-from rlyard_store.jobs import IS_QUEUED
 from rlyard_store.results import checkpoints, metrics, videos
+from rlyard_store.scheduling.queue import IN_TURN
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.scheduling.transitions import change_state
 from rlyard_store.tables.jobs import jobs
@@ -56,15 +56,9 @@ def _next_job(connection: sa.Connection, worker: Profile, room: Room) -> Row | N
     if worker.only_study:
         job = _first(connection, jobs.c.study_id == worker.only_study)
         return job if job and _fits_as_well_as_it_can(job, worker, room) else None
-    on_cpu = sa.not_(jobs.c.needs_gpu)
-    able = sa.and_(
-        jobs.c.cpus <= worker.cpus,
-        sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
-        sa.or_(on_cpu, jobs.c.gpu_share <= worker.gpus),
-    )
-    job = _first(connection, able)
+    job = _first(connection, able := _is_able(worker))
     if job and job.needs_gpu and job.gpu_share > room.gpu_share:
-        job = _first(connection, able & on_cpu)
+        job = _first(connection, able & ~jobs.c.needs_gpu)
     return job if job and job.cpus <= room.cpus else None
 
 
@@ -74,11 +68,27 @@ def _fits_as_well_as_it_can(job: Row, worker: Profile, room: Room) -> bool:
     return min(job.cpus, worker.cpus) <= room.cpus and not awaits_gpu
 
 
-def _first(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Row | None:
-    query = (
-        jobs.select().where(IS_QUEUED, condition).order_by(jobs.c.priority.desc(), jobs.c.serial)
+def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        jobs.c.cpus <= worker.cpus,
+        sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
+        sa.or_(~jobs.c.needs_gpu, jobs.c.gpu_share <= worker.gpus),
     )
-    return connection.execute(query.limit(1).with_for_update(skip_locked=True)).one_or_none()
+
+
+def _first(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Row | None:
+    query = IN_TURN.where(condition).limit(1).with_for_update(skip_locked=True)
+    return connection.execute(query).one_or_none()
+
+
+def went_out_of_turn(connection: sa.Connection, worker: Profile, job: Row) -> bool:
+    """Whether a job was claimed past one that waits for this worker's GPUs."""
+    if not worker.gpus or worker.only_job or worker.only_study or job.needs_gpu:
+        return False
+    head = connection.execute(IN_TURN.where(_is_able(worker)).limit(1)).one_or_none()
+    return bool(
+        head and head.needs_gpu and (head.priority, job.serial) > (job.priority, head.serial)
+    )
 
 
 def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float) -> Row | None:

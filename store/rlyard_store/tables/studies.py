@@ -18,7 +18,7 @@ studies = sa.Table(
     required("caller", Json),  # The scopes and project of its key, to admit each job under.
     sa.Column("bundle", sa.Text),
     sa.Column("idempotency_key", sa.Text),
-    sa.Column("error", sa.Text),
+    sa.Column("error", Json),
     required("created_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.UniqueConstraint("project", "idempotency_key"),

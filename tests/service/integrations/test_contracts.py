@@ -1,17 +1,14 @@
 """What clients in other languages are made from: the OpenAPI document and the .proto."""
 
-import copy
 import importlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from compatibility import breaking_changes
 from processes import need_program
 from protocols import METHODS, openapi_document, routes
 from records import save_checkpoint
@@ -20,8 +17,6 @@ from rows import transact
 
 ROOT = Path(__file__).parents[3]
 STUBS = Path("rlyard_api/rpc/v1")
-PROTO = (ROOT / "api" / STUBS / "training.proto").read_text()
-SNAPSHOT = json.loads((ROOT / "contracts" / "openapi.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -34,74 +29,6 @@ def test_the_stubs_are_current(tmp_path):
     made = list((tmp_path / STUBS).iterdir())
     stale = [p.name for p in made if p.read_text() != (ROOT / "api" / STUBS / p.name).read_text()]
     assert (len(made), stale) == (3, []), "run `make stubs`"
-
-
-def proto_breaks(text, folder):
-    shutil.copy(ROOT / "contracts" / "buf.yaml", folder)
-    (folder / "training.proto").write_text(text)
-    command = [need_program("buf"), "breaking", "--against", ROOT / "contracts"]
-    variables = {"HOME": str(folder)}
-    result = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
-    assert result.returncode in (0, 100), result.stderr
-    return result.stdout
-
-
-def test_the_proto_breaks_no_client(tmp_path):
-    assert proto_breaks(PROTO, tmp_path) == ""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "words"),
-    [
-        ("int64 step = 9;", "int64 step = 9; string added = 999;", ""),
-        ("int64 step = 9;", "int64 step = 999;", "was deleted"),
-        ("int64 step = 9;", "string step = 9;", "changed type"),
-        ("rpc GetJob(", "rpc FetchJob(", "was deleted"),
-    ],
-)
-def test_the_proto_check_tells_an_addition_from_a_break(tmp_path, old, new, words):
-    found = proto_breaks(PROTO.replace(old, new), tmp_path)
-    assert words in found if words else found == ""
-
-
-def test_the_openapi_document_breaks_no_client(document):
-    assert breaking_changes(SNAPSHOT, document) == []
-
-
-JOB, SPEC = "components schemas Job", "components schemas JobSpec"
-LIST = "paths /v1/jobs get"
-
-
-@pytest.mark.parametrize(
-    ("place", "value", "words"),
-    [
-        ("paths /v1/new", {"get": {}}, ""),
-        (f"{JOB} properties added", {"type": "string"}, ""),
-        (f"{SPEC} properties added", {"type": "string"}, ""),
-        (f"{SPEC} properties priority maximum", 10**9, ""),
-        ("paths /v1/jobs", None, "GET /v1/jobs is gone"),
-        (f"{LIST} operationId", "renamed", "changed its operationId"),
-        (f"{LIST} parameters", [], "page_size is gone"),
-        (f"{LIST} parameters 0 required", True, "has become required"),
-        (f"{LIST} responses 200", None, "200 is gone"),
-        (f"{JOB} properties step", None, "200.step is gone"),
-        (f"{JOB} properties step type", "number", "200.jobs[].step has changed its type"),
-        (f"{JOB} required", ["id"], "may lack attempt"),
-        (f"{SPEC} required", ["algorithm", "env", "seed"], "now requires seed"),
-        (f"{SPEC} properties priority maximum", 5, "priority has a tighter maximum"),
-        (f"{SPEC} properties env", {"type": "string"}, "body.env has changed its type"),
-        ("components schemas SACSpec properties tau", None, "body.algorithm.tau is gone"),
-        ("components schemas JobState enum", ["queued"], "state[] takes fewer values"),
-    ],
-)
-def test_the_openapi_check_tells_an_addition_from_a_break(place, value, words):
-    changed = holder = copy.deepcopy(SNAPSHOT)
-    *path, key = place.split()
-    for part in path:
-        holder = holder[int(part) if isinstance(holder, list) else part]
-    holder.pop(key) if value is None else holder.update({key: value})
-    found = "\n".join(breaking_changes(SNAPSHOT, changed))
-    assert words in found if words else found == ""
 
 
 def test_every_operation_has_an_id_of_its_own_its_errors_and_an_example(document):

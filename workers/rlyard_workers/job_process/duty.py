@@ -37,5 +37,5 @@ def _export(order: ExportOrder) -> Ended:
         policy = load_policy(order.policy, code=order.code or True)  # Its job was allowed to.
         policy.save_onnx(order.save_to, deterministic=order.deterministic)
     except ExportError as error:
-        return Ended(fault=Fault(code=FaultCode.NETWORK_ERROR, message=str(error)))
+        return Ended(fault=Fault(code=FaultCode.BAD_NETWORK, message=str(error)))
     return Ended(finished=True)

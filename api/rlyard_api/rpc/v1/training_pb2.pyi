@@ -621,10 +621,10 @@ class Study(_message.Message):
     runs: _containers.RepeatedCompositeFieldContainer[Run]
     summary: StudySummary
     best: BestTrial
-    error: str
+    error: Fault
     created_at: _timestamp_pb2.Timestamp
     finished_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., state: _Optional[_Union[StudyState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., progress: _Optional[_Union[StudyProgress, _Mapping]] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., best: _Optional[_Union[BestTrial, _Mapping]] = ..., error: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., state: _Optional[_Union[StudyState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., progress: _Optional[_Union[StudyProgress, _Mapping]] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., best: _Optional[_Union[BestTrial, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class StudyProgress(_message.Message):
     __slots__ = ("jobs_finished", "jobs_total", "trials", "trials_total")
@@ -698,8 +698,8 @@ class Run(_message.Message):
     state: RunState
     step: int
     score: float
-    error: str
-    def __init__(self, seed: _Optional[int] = ..., job_id: _Optional[str] = ..., state: _Optional[_Union[RunState, str]] = ..., step: _Optional[int] = ..., score: _Optional[float] = ..., error: _Optional[str] = ...) -> None: ...
+    error: Fault
+    def __init__(self, seed: _Optional[int] = ..., job_id: _Optional[str] = ..., state: _Optional[_Union[RunState, str]] = ..., step: _Optional[int] = ..., score: _Optional[float] = ..., error: _Optional[_Union[Fault, _Mapping]] = ...) -> None: ...
 
 class Trial(_message.Message):
     __slots__ = ("number", "state", "params_json", "score", "reason", "runs", "created_at", "finished_at")
@@ -808,22 +808,22 @@ class GetStudyCurveRequest(_message.Message):
     def __init__(self, study_id: _Optional[str] = ..., metric: _Optional[str] = ..., trial: _Optional[int] = ..., max_points: _Optional[int] = ...) -> None: ...
 
 class Curve(_message.Message):
-    __slots__ = ("metric", "steps", "mean", "iqm", "low", "high", "seeds")
+    __slots__ = ("metric", "steps", "mean", "iqm", "low", "high", "seed_counts")
     METRIC_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     IQM_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
-    SEEDS_FIELD_NUMBER: _ClassVar[int]
+    SEED_COUNTS_FIELD_NUMBER: _ClassVar[int]
     metric: str
     steps: _containers.RepeatedScalarFieldContainer[int]
     mean: _containers.RepeatedScalarFieldContainer[float]
     iqm: _containers.RepeatedScalarFieldContainer[float]
     low: _containers.RepeatedScalarFieldContainer[float]
     high: _containers.RepeatedScalarFieldContainer[float]
-    seeds: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, metric: _Optional[str] = ..., steps: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., iqm: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., seeds: _Optional[_Iterable[int]] = ...) -> None: ...
+    seed_counts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, metric: _Optional[str] = ..., steps: _Optional[_Iterable[int]] = ..., mean: _Optional[_Iterable[float]] = ..., iqm: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., seed_counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CompareStudiesRequest(_message.Message):
     __slots__ = ("study_id", "baseline")

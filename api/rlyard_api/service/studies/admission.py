@@ -26,14 +26,18 @@ def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> 
     study = study.model_copy(update={"job": job})
     for params in _corners(study) if study.search else ():
         try:
-            admit_job(submission, study.job_with(params))
+            submission.admit(_text(study.job_with(params)))
         except SpecError as error:
             raise SpecError(*(_blame(params, problem) for problem in error.errors)) from None
     return study
 
 
 def admit_job(submission: Submission, settings: dict[str, Any]) -> JobSpec:
-    return submission.validate(json.dumps(settings, ensure_ascii=False, separators=(",", ":")))
+    return submission.validate(_text(settings))
+
+
+def _text(settings: dict[str, Any]) -> str:
+    return json.dumps(settings, ensure_ascii=False, separators=(",", ":"))
 
 
 def _corners(study: StudySpec) -> Iterator[Params]:

@@ -26,6 +26,8 @@ from rlyard_schemas.studies.records import RunState, StudyState, TrialState
 from rlyard_schemas.studies.spec import Params
 from rlyard_store import jobs, studies
 from rlyard_store.database import Row
+from rlyard_store.ids import new_id
+from rlyard_store.scheduling import queue
 from rlyard_store.store import Store
 
 Move = Callable[[sa.Connection], Sequence[Row] | None]  # It gives the jobs that it has queued.
@@ -52,7 +54,7 @@ def advance(store: Store, study_id: str) -> None:
                 return
             snapshot = Snapshot(connection, studies.get(connection, study_id))
             move = _take_stock(snapshot) or _prune(connection, snapshot)
-            queued = jobs.count_queued(connection, snapshot.study.project)
+            queued = queue.length(connection, snapshot.study.project)
         room = min(_free_places(snapshot), store.settings.max_queued_jobs - queued)
         if not (move := move or _go_on(store, snapshot, room)):
             return
@@ -169,7 +171,7 @@ def _launch(store: Store, snapshot: Snapshot, runs: Sequence[Row]) -> Move:
 
 
 def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
-    job_id = jobs.new_id("job")
+    job_id = new_id("job")
     settings = snapshot.spec.job_with(snapshot.trials[run.trial].params)
     try:
         spec = admit_job(submission, settings | {"seed": run.seed, "name": _name(snapshot, run)})

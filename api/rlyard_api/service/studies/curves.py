@@ -66,7 +66,7 @@ def aggregate(metric: str, lines: Sequence[Line], max_points: int) -> Curve:
         iqm=middle,
         low=low,
         high=high,
-        seeds=counts.tolist(),
+        seed_counts=counts.tolist(),
     )
 
 

@@ -9,6 +9,7 @@ from rlyard_api.service.studies import views
 from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.pruning import marks_of
 from rlyard_api.service.studies.snapshot import Snapshot
+from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import RunState, StudyState, TrialState
 from rlyard_store import studies
@@ -34,7 +35,7 @@ def _result(connection: sa.Connection, job: Row) -> dict[str, Any]:
         return {"outcome": job.state, "error": fault}
     if (score := job.summary.get("last_eval_return")) is None or not abs(score) <= LARGEST_SCORE:
         message = f"Its last evaluation gave no return within ±{LARGEST_SCORE:g}."
-        fault = {"code": "no_score", "message": message}
+        fault = {"code": FaultCode.NO_SCORE, "message": message}
         return {"outcome": RunState.FAILED.value, "error": fault}
     return {"outcome": job.state, "score": score, "marks": marks_of(connection, job)}
 
@@ -59,4 +60,5 @@ def end_study(
     end_runs(connection, snapshot.open_runs, f"Its study {how}.")
     for trial in snapshot.trials_in(TrialState.RUNNING):
         studies.finish_trial(connection, trial, TrialState.CANCELLED, None, f"Its study {how}.")
-    views.announce(connection, studies.finish(connection, snapshot.study, state, error))
+    fault = {"code": FaultCode.NO_SCORE, "message": error} if error else None
+    views.announce(connection, studies.finish(connection, snapshot.study, state, fault))

@@ -77,7 +77,7 @@ def _run(run: Row) -> Run:
         state=RunState.RUNNING if state.finished and not run.outcome else state,  # Until recorded.
         step=run.step or run.job_step or 0,
         score=run.score,
-        error=run.error and run.error["message"],
+        error=run.error,
     )
 
 

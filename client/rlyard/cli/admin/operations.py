@@ -94,7 +94,4 @@ def revoke(
 
     with embedded.as_owner(home) as operations:
         revoked = operations.revoke_key(key_id)
-    if as_json:
-        display.print_json(revoked)
-    else:
-        print(f"Revoked {revoked.id}.")
+    display.report(revoked, as_json, f"Revoked {revoked.id}.")

@@ -126,10 +126,11 @@ def migrate(home: Home = None, as_json: AsJson = False) -> None:
     from rlyard import embedded
 
     with embedded.open_store(home, migrate=True):
-        if as_json:
-            display.print_json({"revision": embedded.SCHEMA_REVISION})
-        else:
-            print(f"The database is at schema {embedded.SCHEMA_REVISION}.")
+        display.report(
+            {"revision": embedded.SCHEMA_REVISION},
+            as_json,
+            f"The database is at schema {embedded.SCHEMA_REVISION}.",
+        )
 
 
 @commands.command(rich_help_panel=_PANEL)

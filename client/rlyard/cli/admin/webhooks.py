@@ -22,9 +22,7 @@ def create(
     url: Annotated[str, typer.Argument(help="Where messages are posted.")],
     event: Annotated[
         list[str] | None,
-        typer.Option(
-            "--event", "--events", help="Such as job.failed, with commas. By default all."
-        ),
+        typer.Option("--event", help="Such as job.failed, with commas. By default all."),
     ] = None,
     project: Annotated[str | None, typer.Option(help="Send only this project's events.")] = None,
     as_json: AsJson = False,
@@ -57,10 +55,7 @@ def delete(webhook_id: WebhookId, as_json: AsJson = False) -> None:
     """Delete a webhook, with its history and its pending messages."""
     with connect() as client:
         client.webhooks.delete(webhook_id)
-    if as_json:
-        display.print_json({"deleted": webhook_id})
-    else:
-        print(f"Deleted {webhook_id}.")
+    display.report({"deleted": webhook_id}, as_json, f"Deleted {webhook_id}.")
 
 
 @webhooks.command()
@@ -96,7 +91,4 @@ def resend(
     """Send a message again, and start its retries over."""
     with connect() as client:
         delivery = client.webhooks.resend(webhook_id, delivery_id)
-    if as_json:
-        display.print_json(delivery)
-    else:
-        print(f"{delivery.id} will be sent again.")
+    display.report(delivery, as_json, f"{delivery.id} will be sent again.")

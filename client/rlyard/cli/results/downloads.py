@@ -9,7 +9,6 @@ from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
 from rlyard.cli.options import AsJson, Format, JobId, Output
 from rlyard.files import format_of
-from rlyard_schemas.records.catalog import AlgorithmList
 
 commands = typer.Typer()
 _PANEL = "Results"
@@ -41,10 +40,7 @@ def download(
         if (chosen := policy_format or format_of(output)) == "onnx":
             provide_worker(job, trains=False)
         path = job.download_policy(output, checkpoint=checkpoint, format=chosen).absolute()
-    if as_json:
-        display.print_json({"policy": path})
-    else:
-        print(path)
+    display.report({"policy": path}, as_json, path)
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -69,15 +65,3 @@ def videos(
     else:
         rows = [(v.id, f"{v.step:,}", f"{v.size_bytes:,}") for v in found]
         display.print_table(("VIDEO", "STEP", "BYTES"), rows)
-
-
-@commands.command(rich_help_panel="Train")
-def algorithms(as_json: AsJson = False) -> None:
-    """List the algorithms. The JSON holds their settings and presets."""
-    with connect() as client:
-        found = client.algorithms()
-    if as_json:
-        display.print_json(AlgorithmList(algorithms=found))
-    else:
-        rows = [(each.name, ", ".join(each.action_spaces), each.description) for each in found]
-        display.print_table(("NAME", "ACTIONS", ""), rows)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,7 @@ from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, JobId
 from rlyard.cli.results import tensorboard
 from rlyard.errors import RlyardError
-from rlyard.files import write_whole
+from rlyard.files import save, write_whole
 from rlyard.job import Job
 from rlyard_schemas.limits import MAX_METRIC_POINTS
 from rlyard_schemas.metrics import Series
@@ -38,7 +38,7 @@ def metrics(
         typer.Option("--format", case_sensitive=False, help="All but table have every point."),
     ] = MetricFormat.TABLE,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output", "-o", help="A file for csv or json. For tensorboard a folder: ./runs."
         ),
@@ -55,11 +55,11 @@ def metrics(
         if style == MetricFormat.TABLE:
             _print_summary(job, names)
         elif style == MetricFormat.TENSORBOARD:
-            _report(_write_events(job, names, (output or Path("runs")).expanduser()), as_json)
+            _report(_write_events(job, names, Path(output or "runs").expanduser()), as_json)
         else:
             parts = _csv(job, names) if style == MetricFormat.CSV else [_json(job, names)]
-            if output and str(output) != "-":
-                _report(_write(job, parts, output.expanduser(), style), as_json)
+            if output and output != "-":
+                _report(save("".join(parts).encode(), output, f"{job.id}.{style}"), as_json)
             else:
                 sys.stdout.writelines(parts)
 
@@ -97,12 +97,6 @@ def _json(job: Job, names: str) -> str:
     return f"{whole.model_dump_json()}\n"
 
 
-def _write(job: Job, parts: Iterable[str], target: Path, suffix: str) -> Path:
-    target = target / f"{job.id}.{suffix}" if target.is_dir() else target
-    write_whole(target, "".join(parts).encode())
-    return target
-
-
 def _write_events(job: Job, names: str, logdir: Path) -> Path:
     """The name never changes, so exporting again replaces the file and doubles no point."""
     started = job.created_at.timestamp()
@@ -112,7 +106,4 @@ def _write_events(job: Job, names: str, logdir: Path) -> Path:
 
 
 def _report(path: Path, as_json: bool) -> None:
-    if as_json:
-        display.print_json({"metrics": path.absolute()})
-    else:
-        print(path.absolute())
+    display.report({"metrics": path.absolute()}, as_json, path.absolute())

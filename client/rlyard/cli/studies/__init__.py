@@ -97,7 +97,7 @@ def run_study(
             display.print_json({"spec": client.validate_study(spec, code=code)})
     elif detach:
         study = start(Client())
-        _report(study, as_json, study.id)
+        display.report(study, as_json, study.id)
     else:
         with attend(start, views.follow, "The scores so far are kept.") as study:
             _conclude(study, output, as_json)
@@ -178,7 +178,7 @@ def cancel(study_id: StudyId, as_json: AsJson = False) -> None:
     """Stop a study and its jobs at once. The scores so far are kept."""
     with connect() as client:
         study = client.study(study_id).cancel()
-    _report(study, as_json, f"Study {study.id} is {study.state}.")
+    display.report(study, as_json, f"Study {study.id} is {study.state}.")
 
 
 @studies.command()
@@ -194,14 +194,7 @@ def delete(
         study = client.study(study_id)
         study.delete(delete_jobs=delete_jobs)
     jobs = " and its jobs." if delete_jobs else ". Its jobs are kept."
-    _report({"deleted": study.id}, as_json, f"Deleted study {study.id}{jobs}")
-
-
-def _report(result: object, as_json: bool, text: str) -> None:
-    if as_json:
-        display.print_json(result)
-    else:
-        print(text)
+    display.report({"deleted": study.id}, as_json, f"Deleted study {study.id}{jobs}")
 
 
 def _conclude(study: Study, output: Path | None, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import TimeElapsedColumn
 from rich.text import Text
 
 from rlyard.cli import display
@@ -14,9 +14,7 @@ from rlyard_schemas.studies.records import Interval, StudySummary, Trial
 
 
 def title_of(study: Study) -> str:
-    job = study.spec["job"]
-    env = job["env"].get("id") or job["env"].get("entry_point")
-    return study.name or f"{job['algorithm']['name']} on {env}"
+    return study.name or display.title_of(study.spec["job"])
 
 
 def jobs_of(study: Study) -> str:
@@ -25,13 +23,7 @@ def jobs_of(study: Study) -> str:
 
 def follow(study: Study) -> None:
     """Show a progress bar until the study has finished."""
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(bar_width=24),
-        TextColumn("{task.fields[status]}", markup=False),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=display.errors, auto_refresh=False) as progress:
+    with display.progress_bar(TimeElapsedColumn()) as progress:
         title = display.plain(title_of(study))
         bar = progress.add_task(title, total=study.progress.jobs_total, status="")
         for _ in study.watch():
@@ -60,7 +52,7 @@ def print_study(study: Study, trials: Sequence[Trial]) -> None:
                 run.job_id or "-",
                 display.state_of(run),
                 score(run.score),
-                run.error or "",
+                run.error.message if run.error else "",
             )
             for run in study.runs
         ]
@@ -94,7 +86,7 @@ def _facts(study: Study) -> Mapping[str, Any]:
         "Name": title_of(study),
         "State": display.state_of(study),
         "Waiting": study.waiting_reason,
-        "Error": study.error,
+        "Error": study.error and study.error.message,
         "Jobs": jobs_of(study),
         "Best trial": best and f"{best.number}, with {score(best.search_score)} in the search",
         "Its job": best and json.dumps(best.job, ensure_ascii=False),

@@ -56,8 +56,3 @@ export function toLines(settings) {
     return isBlock ? [{ path: [key], text: `${inline(key)}:\n` }, ...lines] : lines;
   });
 }
-
-export const toYaml = (settings) =>
-  toLines(settings)
-    .map((line) => line.text)
-    .join("");

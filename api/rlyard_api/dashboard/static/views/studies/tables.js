@@ -63,7 +63,7 @@ const SEED_COLUMNS = [
   },
   { title: "Last return", kind: "number", cell: (run) => h("b", number(run.score)) },
   { title: "Steps", kind: "number optional", cell: (run) => compact(run.step) },
-  { title: "State", kind: "outcome", cell: (run) => outcome(run.state, run.error) },
+  { title: "State", kind: "outcome", cell: (run) => outcome(run.state, run.error?.message) },
 ];
 
 export function seedsSection({ runs, trial }) {

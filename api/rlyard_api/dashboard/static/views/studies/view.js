@@ -73,7 +73,7 @@ function summary(study, onDone) {
       below,
       actions: actions(study, onDone),
     }),
-    study.error && notice("failed", "Failed", h("p.message", study.error)),
+    study.error && notice("failed", "Failed", h("p.message", study.error.message)),
     study.waiting_reason && notice("queued", "Waiting", h("p", prose(study.waiting_reason))),
     figures([
       ["Progress", jobsProgress(study)],

@@ -1,0 +1,26 @@
+"""A service's API keys, as the client manages them."""
+
+from collections.abc import Sequence
+
+from rlyard.wire.transport import Transport, encode, segment
+from rlyard_schemas.records.keys import Key, KeyList, NewKey
+
+
+class Keys:
+    """`Client.keys`. Everything here needs the admin scope."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def create(
+        self, name: str, *, scopes: Sequence[str] | None = None, project: str | None = None
+    ) -> NewKey:
+        """The result's `key` is the secret, which cannot be fetched again."""
+        body = encode({"name": name, "scopes": scopes, "project": project})
+        return self._transport.call(NewKey, "POST", "/v1/keys", content=body)
+
+    def list(self) -> list[Key]:
+        return self._transport.call(KeyList, "GET", "/v1/keys").keys
+
+    def revoke(self, key_id: str) -> Key:
+        return self._transport.call(Key, "DELETE", f"/v1/keys/{segment(key_id)}")

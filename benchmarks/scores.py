@@ -14,6 +14,7 @@ from local_service import local_service
 from zoo_peer import ZOO, peer_result
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
+FIRST_SEED = 100  # The presets are tuned on lower ones.
 FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
 
 
@@ -73,7 +74,7 @@ def spread(values: list[float]) -> str:
 
 def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     settings = {"algorithm": row.algorithm, "env": row.env, "total_steps": row.steps}
-    jobs = [client.submit(settings, seed=seed) for seed in range(row.seeds)]
+    jobs = [client.submit(settings, seed=FIRST_SEED + index) for index in range(row.seeds)]
     seconds = [job.wait().step / job.summary.steps_per_second for job in jobs]
     best, last = (
         [fresh_score(job, which, row.episodes) for job in jobs] for which in ("best", "latest")

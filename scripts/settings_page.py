@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from rlyard_schemas.spec import algorithms, job
 from rlyard_schemas.spec.fields import Block
-from rlyard_schemas.spec.presets import PRESETS, EnvKind, EnvTraits, resolve
+from rlyard_schemas.spec.presets import NAMED_PRESETS, PRESETS, EnvKind, EnvTraits, resolve
 from rlyard_schemas.spec.validation import check_spec
 
 INTRODUCTION = """\
@@ -34,6 +34,16 @@ falling rate falls over all of it. `checkpoints.every_steps` turns `every_second
 `network.recurrent` brings rollouts of 32 steps, `from_pixels` without it a stack of 3 frames, and
 `sde` an `initial_log_std` of -2. Environments and batches are rounded up to suit `learners`.
 """
+
+NAMED_INTRODUCTION = """\
+### Named environments
+
+These alone get settings of their own, in every version of the environment, over the preset of
+their kind. `network.recurrent`, `from_pixels`, `use_critic: false` and `backend: cuda_graph` each
+leave them out.
+
+| Algorithm | Environment | Settings |
+|---|---|---|"""
 
 SECTIONS: list[tuple[str, type[Block], type[Block] | None]] = [
     ("Top level", job.JobSpec, None),
@@ -119,6 +129,22 @@ def preset_table(name: str) -> Iterator[str]:
     yield ""
 
 
+def named_table() -> Iterator[str]:
+    yield NAMED_INTRODUCTION
+    for (algorithm, env), changes in NAMED_PRESETS.items():
+        cells = (
+            f"`{'.'.join(path)}: {json.dumps(value)}`"
+            for key, block in changes.items()
+            for path, value in (
+                [((key, name), each) for name, each in block.items()]
+                if isinstance(block, dict)
+                else [((key,), block)]
+            )
+        )
+        yield f"| `{algorithm}` | {env} | {', '.join(cells)} |"
+
+
 lines = [INTRODUCTION, *(line for each in SECTIONS for line in section(*each))]
 lines += [PRESETS_INTRODUCTION, *(line for name in PRESETS for line in preset_table(name))]
+lines += named_table()
 print("\n".join(lines).rstrip())

@@ -57,3 +57,21 @@ def test_points_are_joined_by_lines_and_held_outside(step, value):
 def test_a_ramp_spans_the_run_and_holds_if_it_is_extended():
     points = pin(Ramp(start=1, end=0.5), total_steps=100)
     assert [value_at(points, step) for step in (0, 50, 100, 200)] == [1, 0.75, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("env", "changes", "gamma"),
+    [
+        ("LunarLander-v3", {}, 0.998),
+        ("mpe2.simple_spread_v4:parallel_env", {}, 0.9),
+        ("LunarLanderContinuous-v3", {}, 0.99),
+        ("LunarLander-v3", {"algorithm": "a3c"}, 0.99),
+        ("LunarLander-v3", {"algorithm": {"name": "a2c", "gamma": 0.5}}, 0.5),
+        ("LunarLander-v3", {"algorithm": {"name": "a2c", "use_critic": False}}, 0.99),
+        ("LunarLander-v3", {"network": {"recurrent": "gru"}}, 0.99),
+        ("LunarLander-v3", {"resources": {"device": "cuda", "backend": "cuda_graph"}}, 0.99),
+    ],
+)
+def test_a_named_preset_is_for_its_own_environment_and_clashes_with_no_choice(env, changes, gamma):
+    spec = resolve(check_spec({"algorithm": "a2c", "env": env, **changes}), DISCRETE)
+    assert read_spec(spec.model_dump_json()).algorithm.gamma == gamma

@@ -44,4 +44,4 @@ def poll(work: Work, refresh: Callable[[], object], timeout: float | None) -> It
         if timeout is not None and waited > timeout:
             kind = type(work).__name__
             raise TimeoutError(f"{kind} {work.id} is still {work.state} after {timeout:g} s.")
-        time.sleep(min(max(waited / 20, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+        time.sleep(min(max(waited / 10, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

@@ -1,12 +1,13 @@
 """The settings that a job gets when it names none, by algorithm and kind of environment."""
 
 import math
+import re
 import secrets
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from rlyard_schemas.spec.algorithms import SACSpec
+from rlyard_schemas.spec.algorithms import ActorCriticSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.schedules import Ramp, pin
 
@@ -167,6 +168,38 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     },
 }
 
+_ADAM_RELU: Settings = {"algorithm": {"optimizer": "adam"}, "network": {"activation": "relu"}}
+
+# Over the preset of its kind, by an environment's name without its version.
+NAMED_PRESETS: dict[tuple[str, str], Settings] = {
+    ("a2c", name): overlay(_ADAM_RELU, changes)
+    for name, changes in {
+        "LunarLander": {
+            "total_steps": 500_000,
+            "algorithm": {
+                "learning_rate": {"start": 2e-3, "end": 1e-4},
+                "gamma": 0.998,
+                "rollout_steps": 32,
+                "gae_lambda": 0.95,
+                "entropy_coef": {"start": 0.01, "end": 0},
+                "normalize_advantage": True,
+                "critic_batch_size": 64,
+            },
+        },
+        "HalfCheetah": {
+            "algorithm": {
+                "learning_rate": {"start": 1e-3, "end": 0},
+                "gamma": 0.95,
+                "gae_lambda": 0.8,
+            },
+        },
+        "mpe2.simple_spread": {
+            "total_steps": 500_000,
+            "algorithm": {"gamma": 0.9, "gae_lambda": 0.9, "normalize_advantage": True},
+        },
+    }.items()
+}
+
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 _WITHOUT_CRITIC: Settings = {
     "algorithm": {
@@ -206,11 +239,21 @@ def possible_completions(spec: JobSpec) -> list[JobSpec]:
 
 
 def _complete(spec: JobSpec, kind: EnvKind, is_slow: bool = False) -> JobSpec:
-    settings = PRESETS[spec.algorithm.name][kind]
+    settings = overlay(PRESETS[spec.algorithm.name][kind], _named_preset(spec))
     for adjust in (_to_features, _to_length):
         settings = overlay(settings, adjust(spec, settings))
     settings = overlay(settings, _to_resources(spec, settings, is_slow))
     return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
+
+
+def _named_preset(spec: JobSpec) -> Settings:
+    """Tuned for a plain network with a critic, and at odds with some other choices."""
+    algorithm = spec.algorithm
+    has_no_critic = isinstance(algorithm, ActorCriticSpec) and not algorithm.use_critic
+    is_plain = not (spec.network.recurrent or spec.env.from_pixels or has_no_critic)
+    if not is_plain or spec.resources.backend == "cuda_graph":
+        return {}
+    return NAMED_PRESETS.get((algorithm.name, re.sub(r"[-_]v\d+(:\w+)?$", "", spec.env.name)), {})
 
 
 def _to_features(spec: JobSpec, settings: Settings) -> Settings:

@@ -98,7 +98,8 @@ def test_the_update_ratio(tmp_path, envs, train_every, gradient_steps, updates):
 
 
 def test_warm_up_actions_are_stored_in_the_policys_units(tmp_path):
-    Run(quick(sac(), constant(low=10, high=20), total_steps=100), folder=tmp_path)
+    algorithm = sac(warmup_hold_steps=1)
+    Run(quick(algorithm, constant(low=10, high=20), total_steps=100), folder=tmp_path)
     columns = TRAINING_STATE.read(tmp_path / "state.safetensors")["learner"]["replay"]["tail"]
     stored = columns["actions"].ravel()
     np.testing.assert_allclose(np.ravel(toy_envs.SEEN[-110:-10]), 15 + 5 * stored, rtol=1e-6)

@@ -170,35 +170,34 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
 
 _ADAM_RELU: Settings = {"algorithm": {"optimizer": "adam"}, "network": {"activation": "relu"}}
 
-# Over the preset of its kind, by an environment's name without its version.
-NAMED_PRESETS: dict[tuple[str, str], Settings] = {
-    ("a2c", name): overlay(_ADAM_RELU, changes)
-    for name, changes in {
-        "LunarLander": {
-            "total_steps": 500_000,
-            "algorithm": {
-                "learning_rate": {"start": 2e-3, "end": 1e-4},
-                "gamma": 0.998,
-                "rollout_steps": 32,
-                "gae_lambda": 0.95,
-                "entropy_coef": {"start": 0.01, "end": 0},
-                "normalize_advantage": True,
-                "critic_batch_size": 64,
-            },
+_NAMED_A2C: dict[str, Settings] = {
+    "LunarLander": {
+        "total_steps": 500_000,
+        "algorithm": {
+            "learning_rate": {"start": 2e-3, "end": 1e-4},
+            "gamma": 0.998,
+            "rollout_steps": 32,
+            "gae_lambda": 0.95,
+            "entropy_coef": {"start": 0.01, "end": 0},
+            "normalize_advantage": True,
+            "critic_batch_size": 64,
         },
-        "HalfCheetah": {
-            "algorithm": {
-                "learning_rate": {"start": 1e-3, "end": 0},
-                "gamma": 0.95,
-                "gae_lambda": 0.8,
-            },
+    },
+    "HalfCheetah": {
+        "algorithm": {
+            "learning_rate": {"start": 1e-3, "end": 0},
+            "gamma": 0.95,
+            "gae_lambda": 0.8,
         },
-        "mpe2.simple_spread": {
-            "total_steps": 500_000,
-            "algorithm": {"gamma": 0.9, "gae_lambda": 0.9, "normalize_advantage": True},
-        },
-    }.items()
+    },
+    "mpe2.simple_spread": {
+        "total_steps": 500_000,
+        "algorithm": {"gamma": 0.9, "gae_lambda": 0.9, "normalize_advantage": True},
+    },
 }
+
+# Over the preset of its kind, by an environment's name without its version.
+NAMED_PRESETS = {("a2c", name): overlay(_ADAM_RELU, each) for name, each in _NAMED_A2C.items()}
 
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 _WITHOUT_CRITIC: Settings = {

@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from rlyard_api.background.sweeper import sweep
+from rlyard_schemas.checkpoints import replay_file
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.records.jobs import Summary
 from rlyard_schemas.records.queries import MetricQuery
@@ -22,6 +23,8 @@ from rlyard_workers.messages import Checkpointed, Ended, Progress
 from rlyard_workers.processes.output import Output
 from rlyard_workers.recorder import Recorder
 from rows import claim, submit, transact
+
+PART = {letter: replay_file(0, step) for step, letter in enumerate("abcd")}
 
 
 @pytest.fixture
@@ -49,7 +52,7 @@ def train(recorder, archive, tmp_path):
         recorder.progressed(Progress(step=step, summary=Summary()))
         if keep is None:
             return recorder.flush()
-        folder, names = tmp_path / "save", ["file", *(f"replay-{part}" for part in parts)]
+        folder, names = tmp_path / "save", ["file", *(PART[part] for part in parts)]
         folder.mkdir()
         for name in set(names) - set(archive.shared):
             (folder / name).write_text(str(step))
@@ -90,7 +93,7 @@ def test_a_step_that_is_saved_again_replaces_its_checkpoint(store, job, train):
 def test_replay_files_are_uploaded_once_and_deleted_with_their_last_user(store, train):
     for step, parts in enumerate(["a", "ab", "bc", "bcd"], start=1):
         train(step, keep=2, parts=parts)
-    assert names_stored(store) == ["file", "file", "replay-b", "replay-c", "replay-d"]
+    assert names_stored(store) == ["file", "file", PART["b"], PART["c"], PART["d"]]
 
 
 def test_no_write_of_a_replaced_attempt_lands_and_its_upload_is_swept(store, job, recorder, train):
@@ -149,7 +152,7 @@ def test_a_new_attempt_drops_the_points_past_the_checkpoint(store, job, train):
     assert curve(store, job) == [1]
 
 
-@pytest.mark.parametrize("damaged", ["file", "replay-b"])
+@pytest.mark.parametrize("damaged", ["file", PART["b"]])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(
     store, job, archive, train, tmp_path, damaged
 ):
@@ -162,7 +165,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(
 
     assert {p.name: p.read_text() for p in (tmp_path / "in").iterdir()} == {
         "file": "1",
-        "replay-a": "1",
+        PART["a"]: "1",
     }
     assert curve(store, job) == [each.step for each in saved(store, job)] == [1]
     event = transact(store, transitions.events, job)[-1]
@@ -174,13 +177,13 @@ def test_a_damaged_file_that_checkpoints_share_costs_only_that_replay(
 ):
     train(1, keep=3, parts="a")
     train(2, keep=3, parts="ab")
-    store.objects.delete([saved(store, job)[0].files["replay-a"].key])
+    store.objects.delete([saved(store, job)[0].files[PART["a"]].key])
     assert archive.fetch_latest(tmp_path / "in")
     assert {p.name: p.read_text() for p in (tmp_path / "in").iterdir()} == {
         "file": "2",
-        "replay-b": "2",
+        PART["b"]: "2",
     }
-    assert list(archive.shared) == ["replay-b"]
+    assert list(archive.shared) == [PART["b"]]
 
 
 def test_the_best_checkpoint_outlasts_a_storage_outage(store, job, train, monkeypatch):

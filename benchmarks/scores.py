@@ -11,6 +11,7 @@ import numpy as np
 
 import rlyard
 from local_service import local_service
+from rlyard_schemas.cpus import usable_cpus
 from zoo_peer import ZOO, peer_result
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
@@ -81,7 +82,7 @@ def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     )
     count = row.seeds if row.target == "peer" else min(peer_seeds, row.seeds)
     seeds = range(count if (row.algorithm, row.env) in ZOO else 0)
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(usable_cpus()) as pool:
         peers = list(pool.map(lambda seed: peer_result(*row[:3], seed, row.episodes), seeds))
 
     target, label = row.target, ""
@@ -114,7 +115,7 @@ def main() -> None:
     ours = "Best policy | Seeds that reach it | Last policy | Seconds"
     print(f"| Run | Steps | Target | {ours} | Peer | Its seeds | Its seconds |")
     print("|---" * 10 + "|")
-    with local_service(slots=2) as client:
+    with local_service(slots=usable_cpus()) as client:
         met = [measure(client, ROWS[name], arguments.peer_seeds) for name in arguments.only]
     sys.exit(not all(met))
 

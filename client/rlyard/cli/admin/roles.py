@@ -75,7 +75,7 @@ def serve(
         server = embedded.ApiServer(store, host, port, grpc_ports, certificate)
         folder = store.settings.home
         with announce(folder, server.url), server, embedded.Worker(store, slots, cpus) as running:
-            log.info("Serving %s at %s, with %d slots.", folder, server.url, running.profile.slots)
+            log.info("Serving %s at %s (slots: %d).", folder, server.url, running.profile.slots)
             _say_where(server)
             wait_for_signal()
 
@@ -116,7 +116,7 @@ def worker(
         embedded.open_store(home, migrate=False) as store,
         embedded.Worker(store, slots, cpus) as running,
     ):
-        log.info("Working, with %d slots.", running.profile.slots)
+        log.info("Working (slots: %d).", running.profile.slots)
         wait_for_signal()
 
 

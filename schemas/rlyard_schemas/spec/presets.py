@@ -78,8 +78,8 @@ _ATARI_EVALUATION: Settings = {"max_episode_steps": 27_000}
 _ACTOR_CRITIC_PIXELS: Settings = {
     "total_steps": 1_000_000,
     "algorithm": {
-        "learning_rate": 7e-4,
-        "optimizer": "rmsprop_tf",
+        "learning_rate": 5e-4,
+        "optimizer": {"name": "adam", "eps": 1e-5},
         "max_grad_norm": 0.5,
         "rollout_steps": 5,
         "entropy_coef": 0.01,

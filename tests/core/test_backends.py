@@ -209,9 +209,9 @@ def test_a3c_updates_with_one_actor(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"critic_batch_size": 5}])
 def test_reusing_a_cnns_acting_pass_changes_nothing(tmp_path, options):
     env = {"entry_point": "feature_envs:Lamp", "kwargs": {"length": 9}, "max_episode_steps": 3}
-    spec = quick(
-        {"name": "a2c", "learning_rate": 0.1, **options}, env | {"num_envs": 2}, total_steps=40
-    )
+    # Its steps follow the gradient's size. Adam's would magnify rounding in gradients near zero.
+    algorithm = {"name": "a2c", "optimizer": "rmsprop_tf", "learning_rate": 0.1, **options}
+    spec = quick(algorithm, env | {"num_envs": 2}, total_steps=40)
     for backend in ("eager", "auto"):
         Run(spec | {"resources": {"backend": backend, "device": "cpu"}}, folder=tmp_path / backend)
     torch.testing.assert_close(saved_agent(tmp_path / "auto"), saved_agent(tmp_path / "eager"))

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from browsing import PATIENCE_MS, Watch, chromium
+from browsing import PATIENCE_MS, Watch, address, chromium
 from rlyard_api.server import ApiServer
 from servers import free_ports
 
@@ -54,6 +54,6 @@ def page(context, site):
     with context.new_page() as page:
         page.watch = Watch(page, site.url)
         yield page
-        if page.url.startswith(site.url):
+        if address(page).startswith(site.url):
             page.evaluate("localStorage.clear()")
     assert page.watch.trouble == []

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import button, chart, column, download, link
+from browsing import address, button, chart, column, download, link
 from processes import wait_for
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.studies import Studies
@@ -76,7 +76,7 @@ def test_a_zoom_fetches_finer_points_and_can_be_shared_and_undone(page, store):
     curve = chart(page, RETURN)
     says(curve, "600 points")
     drag(page, curve, 0.49, 0.51)
-    low, high = map(int, re.search(r"from=(\d+)&to=(\d+)", page.url).groups())
+    low, high = map(int, re.search(r"from=(\d+)&to=(\d+)", address(page)).groups())
     assert 5800 < low < 6001 < high < 6200
     says(curve, f"{high - low + 1} points")
     page.reload()
@@ -161,7 +161,7 @@ def test_jobs_are_added_to_a_comparison_and_removed(page, store):
     expect(page.locator(".differences td")).to_have_text(["[64, 64]", "[8]", "\N{EN DASH}"])
     button(page, f"Remove {twins[0]}").click()
     says(chart(page, RETURN), "1 point, last 5")
-    assert base.id not in page.url
+    assert base.id not in address(page)
 
 
 def test_a_study_shows_its_interval_its_trials_ranked_and_its_failed_seeds(page, store):

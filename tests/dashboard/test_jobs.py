@@ -3,7 +3,7 @@
 import imageio_ffmpeg
 from playwright.sync_api import expect
 
-from browsing import button, column, download, link
+from browsing import address, button, column, download, link
 from rlyard_store.results import videos
 from rlyard_store.scheduling import roster
 from rows import WORKER, submit, transact
@@ -147,4 +147,4 @@ def test_a_video_plays_and_another_can_be_chosen(page, store, tmp_path):
     expect(page.locator("video")).to_have_js_property("videoWidth", 32)
     button(page, "1k").click()
     expect(page.locator("video")).to_have_js_property("videoWidth", 16)
-    assert page.url.endswith("video=1000")
+    assert address(page).endswith("video=1000")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from answers import problem
-from browsing import button, chart, column, download, link
+from browsing import address, button, chart, column, download, link
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rlyard_store.scheduling import roster
@@ -97,7 +97,7 @@ def test_a_key_is_asked_for_kept_out_of_urls_and_asked_for_again_when_revoked(pa
     button(page, "Forget the key").click()
     expect(page.get_by_label("API key")).to_be_visible()
     assert page.evaluate("localStorage.length + sessionStorage.length") == 0
-    assert [url for url in [page.url, *page.watch.urls] if "rly_" in url] == []
+    assert [url for url in [address(page), *page.watch.urls] if "rly_" in url] == []
 
 
 def test_it_says_when_the_service_is_gone_and_catches_up_by_itself(page, site, store):

@@ -42,6 +42,11 @@ class Watch:
         return errors + [url for url in self.urls if not url.startswith(local)]
 
 
+def address(page):
+    """Asked of the page, since `page.url` is a copy that hears of a change some time after it."""
+    return page.evaluate("location.href")
+
+
 def chart(page, name):
     """Its label says in words what it has drawn."""
     return page.locator(f'.chart[aria-label^="{name}"]')

@@ -8,6 +8,7 @@ import torch
 from rlyard_core.arrays import Array, State
 from rlyard_core.backends.eager.passes import Passes
 from rlyard_core.backends.eager.precision import Precision
+from rlyard_core.backends.fused.acting import fused_acting
 from rlyard_core.backends.protocols import Sequences
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.normalization import Standardizer, standardized
@@ -30,6 +31,7 @@ class Snapshot:
         self.actor = plan.actor(HEADS[content["distribution"]]).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
         self._passes = Passes(self.actor, Precision())
+        self._fused = fused_acting(self.actor, plan.spec)
 
     @classmethod
     def of(
@@ -70,5 +72,8 @@ class Snapshot:
             if rng
             else np.zeros((len(rows), head.noise_size), np.float32)
         )
+        seen = standardized(rows, self.standardizer)
+        if self._fused:
+            return self._fused.act(seen, noise), None
         past = Sequences(starts[None], memory) if self.actor.reader.state_size else None
-        return self._passes.act_after(standardized(rows, self.standardizer), noise, past)
+        return self._passes.act_after(seen, noise, past)

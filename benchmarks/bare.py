@@ -7,10 +7,10 @@ import json
 import sys
 import time
 
-import numpy as np
 import torch
 
-from rlyard_core import Trainer
+from rlyard_core import Trainer, machine
+from rlyard_core.backends.fused.products import choose_product
 from rlyard_core.envs.factory import make_env
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode
@@ -48,10 +48,11 @@ def products(spec: dict) -> tuple[int, float]:
     rows, width = spec["algorithm"]["batch_size"], spec["network"]["hidden"][0]
     inputs, weights, outputs = (torch.randn(n, width).numpy() for n in (rows, width, rows))
     updates = spec["total_steps"] // 4
-    with training_numerics(spec["resources"]["cpus"], in_numpy=True):
+    multiply = choose_product(rows, width, width)
+    with training_numerics(spec["resources"]["cpus"], in_numpy=not machine.mkl_is_quickest()):
         began = time.perf_counter()
         for _ in range(updates * LARGE_PRODUCTS):
-            np.matmul(inputs, weights, outputs)
+            multiply(inputs, weights, outputs)
         return updates, time.perf_counter() - began
 
 

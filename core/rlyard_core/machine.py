@@ -5,6 +5,7 @@ import platform
 import re
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -38,6 +39,15 @@ def processor(device: str) -> str:
         )
     gpu = f", {torch.cuda.get_device_name()}" if device == "cuda" else ""
     return f"{platform.machine()} {name} {torch.backends.cpu.get_cpu_capability()}{gpu}"
+
+
+@cache
+def mkl_is_quickest() -> bool:
+    """torch's MKL multiplies faster than NumPy's OpenBLAS on Intel's processors, but not on AMD's.
+
+    Timing them instead would let a resumed job choose, and so round, differently.
+    """
+    return torch.backends.mkl.is_available() and "GenuineIntel" in processor("cpu")
 
 
 def choose_device(spec: JobSpec, has_images: bool) -> str:

@@ -12,11 +12,14 @@ from torch import distributions, nn
 from torch.utils._pytree import tree_map_only
 
 from rlyard_core.backends import EAGER, FUSED
+from rlyard_core.backends.eager.passes import Passes
 from rlyard_core.backends.eager.pooling import PooledLinears
 from rlyard_core.backends.eager.precision import Precision
+from rlyard_core.backends.fused.acting import fused_acting
 from rlyard_core.backends.protocols import PolicyBatch, ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.networks.heads import head_for
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.job import NetworkSpec
 from training import Run, quick, saved_agent
@@ -233,7 +236,9 @@ def test_pooled_batches_give_a_wide_layer_the_gradients_of_autograd():
 
 
 @pytest.mark.parametrize("algorithm", ["a2c", "sac"])
-def test_layers_large_enough_for_other_routines_train_alike(tmp_path, algorithm):
+@pytest.mark.parametrize("mkl", [False, True])
+def test_layers_large_enough_for_other_routines_train_alike(tmp_path, monkeypatch, algorithm, mkl):
+    monkeypatch.setattr("rlyard_core.machine.mkl_is_quickest", lambda: mkl)
     options = {
         "a2c": {"rollout_steps": 16, "optimizer": {"name": "rmsprop", "eps": 1e-2}},
         "sac": {"batch_size": 128, "learning_starts": 250, "optimizer": {"name": "adam", "eps": 1}},
@@ -244,6 +249,22 @@ def test_layers_large_enough_for_other_routines_train_alike(tmp_path, algorithm)
     )
     spec = quick({"name": algorithm, **options[algorithm]}, env, network=network, total_steps=280)
     assert_same_training(tmp_path, spec)
+
+
+@settings(max_examples=60)
+@given(SEEDS, NETWORKS, ROWS, st.booleans(), st.booleans(), st.sampled_from([0, 3, -25]))
+def test_a_finished_policy_acts_alike(seed, network, sizes, discrete, squashed, log_std_shift):
+    rng, plan = (
+        np.random.default_rng(seed),
+        Blueprint(spaces(3, 2, discrete), NetworkSpec(**network)),
+    )
+    actor = plan.actor(head_for(plan.spaces.actions, squashed=squashed, sde=False))
+    flats = scrambled([actor], rng)
+    actor.head.linear.bias.data[-1] += log_std_shift
+    kernels = Passes(actor, Precision()), fused_acting(actor, plan.spec)
+    for rows in sizes:
+        inputs = normal(rng, rows, 3), actor.head.noise(rng, rows)
+        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs))
 
 
 def test_fused_is_the_default():

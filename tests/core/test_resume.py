@@ -62,6 +62,14 @@ def test_sac_resumes_exactly(tmp_path, env_id, backend):
     )
 
 
+@pytest.mark.parametrize("mkl", [False, True])
+def test_wide_layers_on_two_threads_resume_exactly(tmp_path, monkeypatch, mkl):
+    monkeypatch.setattr(machine, "mkl_is_quickest", lambda: mkl)
+    algorithm = SAC | {"batch_size": 128, "train_every": 8}
+    spec = job(algorithm, "Humanoid-v5", network={"hidden": [256, 256]}, resources={"cpus": 2})
+    assert broken_and_unbroken(tmp_path, spec) == (True, None)
+
+
 @pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
 def test_an_env_that_cannot_be_saved_carries_on_and_says_so(tmp_path, algorithm):
     alike, reason = broken_and_unbroken(tmp_path, job(algorithm, "Drifting"))

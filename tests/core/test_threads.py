@@ -44,16 +44,20 @@ class ThreadCounter(Observer):
 
 
 @pytest.mark.parametrize(
-    ("backend", "cpus", "usable", "in_torch_and_numpy"),
+    ("backend", "mkl", "cpus", "usable", "in_torch_and_numpy"),
     [
-        ("fused", 1, 2, (1, 1)),
-        ("fused", 2, 2, (1, 2)),
-        ("eager", 2, 2, (2, 1)),
-        ("eager", 64, 2, (2, 1)),
-        ("eager", 2, 1, (1, 1)),
+        ("fused", False, 1, 2, (1, 1)),
+        ("fused", False, 2, 2, (1, 2)),
+        ("fused", True, 2, 2, (2, 1)),
+        ("eager", False, 2, 2, (2, 1)),
+        ("eager", False, 64, 2, (2, 1)),
+        ("eager", False, 2, 1, (1, 1)),
     ],
 )
-def test_one_library_gets_the_jobs_threads(monkeypatch, backend, cpus, usable, in_torch_and_numpy):
+def test_one_library_gets_the_jobs_threads(
+    monkeypatch, backend, mkl, cpus, usable, in_torch_and_numpy
+):
+    monkeypatch.setattr("rlyard_core.machine.mkl_is_quickest", lambda: mkl)
     monkeypatch.setattr("rlyard_core.trainer.usable_cpus", lambda: usable)
     before = torch.get_num_threads()
     resources = {"backend": backend, "cpus": cpus}

@@ -1,6 +1,5 @@
 """Linear layers, forwards and backwards."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array
-from rlyard_core.backends.fused.activations import ACTIVATIONS, LARGE
+from rlyard_core.backends.fused.activations import ACTIVATIONS
+from rlyard_core.backends.fused.products import Multiply, choose_product
 from rlyard_core.networks.mlp import Mlp, linears
 
 
@@ -50,7 +50,7 @@ class _Buffers(NamedTuple):
     d_inputs: Array
     scratch: Array
     ones: Array
-    multiply: Callable[[Array, Array, Array], Array]
+    multiply: Multiply
 
 
 class Dense:
@@ -96,14 +96,12 @@ class Dense:
 
     def _buffers(self, rows: int) -> _Buffers:
         (outputs, inputs), room = self._weight.shape, self._room
-        # `dot` is quicker to call and better at vectors, but clears its output first.
-        is_large = outputs > 1 and rows * max(outputs, inputs) >= LARGE
         self._views[rows] = _Buffers(
             room.outputs.view(rows, outputs),
             room.d_inputs.view(rows, inputs),
             room.scratch.view(rows, outputs),
             np.ones(rows, np.float32),
-            np.matmul if is_large else np.ndarray.dot,
+            choose_product(rows, inputs, outputs),
         )
         return self._views[rows]
 

@@ -29,6 +29,10 @@ def test_a_time_limit_is_not_an_ending(tmp_path, options):
     assert train_value(tmp_path, {"max_episode_steps": 5}, **options) == pytest.approx(10, abs=0.2)
 
 
+def test_nor_is_the_cut_of_a_training_episode(tmp_path):
+    assert train_value(tmp_path, {"max_training_episode_steps": 5}) == pytest.approx(10, abs=0.2)
+
+
 def test_terminated_wins_when_both_flags_are_set(tmp_path):
     env = {"max_episode_steps": 1, "kwargs": {"terminate_at": 1}}
     assert train_value(tmp_path, env) == pytest.approx(1, abs=0.05)

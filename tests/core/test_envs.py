@@ -29,6 +29,21 @@ def test_an_ending_keeps_its_last_observation_and_leaves_no_filler_step():
     assert window.close() == {"train/episode_return": 2, "train/episode_length": 2}
 
 
+@pytest.mark.parametrize(
+    ("env", "in_training", "in_evaluation"),
+    [
+        ({"id": "Constant", "max_episode_steps": 7}, 2, 7),
+        ({"id": "Constant", "max_episode_steps": 1}, 1, 1),
+        ({"id": "Constant", "max_episode_steps": 12, "frame_skip": 3}, 2, 4),
+        ({"entry_point": "feature_envs:Relay"}, 2, 3),
+    ],
+)
+def test_only_training_episodes_are_cut_short(env, in_training, in_evaluation):
+    run = Run(quick("a2c", env | {"max_training_episode_steps": 2}, total_steps=64))
+    assert run.last("train/episode_length") == in_training
+    assert run.last("eval/length_mean") == in_evaluation
+
+
 def test_each_bounded_dimension_is_scaled_and_the_others_only_clipped():
     huge = np.finfo(np.float32).max
     space = Box(np.float32([10, 0, -np.inf, -huge]), np.float32([20, np.inf, np.inf, huge]))

@@ -62,6 +62,12 @@ def test_sac_resumes_exactly(tmp_path, env_id, backend):
     )
 
 
+def test_training_episodes_that_are_cut_short_resume_exactly(tmp_path):
+    spec = job(SAC, "Pendulum-v1")
+    spec["env"]["max_training_episode_steps"] = 7
+    assert broken_and_unbroken(tmp_path, spec) == (True, None)
+
+
 @pytest.mark.parametrize("mkl", [False, True])
 def test_wide_layers_on_two_threads_resume_exactly(tmp_path, monkeypatch, mkl):
     monkeypatch.setattr(machine, "mkl_is_quickest", lambda: mkl)

@@ -53,6 +53,8 @@ class EnvBatch:
         self.board, self._actions, self._window = board, spaces.actions, window
         envs = [make_env(spec, code) for _ in range(len(board.rewards) // (spaces.agents or 1))]
         self._tables = lay_tables(envs, spec, spaces, board, first=first)
+        for table in self._tables:
+            table.cut_at = spec.max_training_episode_steps or math.inf
         self._keeper = choose_keeper(self._tables, spaces)
         self._numbers = spaces.observations.numbers(board.successors)
 

@@ -1,5 +1,6 @@
 """One environment, joined to its rows of a board. Training, evaluation and checks all use these."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,6 +19,8 @@ from rlyard_schemas.spec.job import EnvSpec
 
 class Table:
     """Keeps the score of its episode. It sets the board's flags, and never clears them."""
+
+    cut_at: float = math.inf  # A time limit of the table's own, beside the environment's.
 
     def __init__(
         self, env: Any, spec: EnvSpec, spaces: Spaces, board: Board, index: int, who: str
@@ -120,7 +123,7 @@ class SoloTable(Table):
                 reward = as_reward(reward)
             self._reward[0] = reward
             self.total += reward
-            is_over = bool(terminated or truncated)
+            is_over = bool(terminated or truncated or self.length >= self.cut_at)
             if is_over:
                 self.rows.ended[0], self.rows.terminated[0] = True, bool(terminated)
             if self._reads_info:
@@ -162,7 +165,7 @@ class SharedTable(Table):
         seats = rows.present.nonzero()[0].tolist()
         rows.rewards.fill(0)
         rows.ended[~rows.present] = rows.terminated[~rows.present] = True
-        is_late = self.length == self._spec.max_episode_steps
+        is_late = self.length == self._spec.max_episode_steps or self.length >= self.cut_at
         try:
             chosen = {agents[seat]: actions[self._first + seat] for seat in seats}
             observations, rewards, terminations, truncations, infos = self.env.step(chosen)

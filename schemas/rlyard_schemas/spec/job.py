@@ -83,6 +83,9 @@ class EnvSpec(Block):
     max_episode_steps: Steps | None = Field(
         None, description="Time limit of an episode. Null keeps the environment's own."
     )
+    max_training_episode_steps: Steps | None = preset(
+        None, "Cut training's episodes at this length. Evaluations still play whole ones."
+    )
     normalize_observations: bool = preset(
         False, "Standardise observations by running statistics, which the policy keeps."
     )

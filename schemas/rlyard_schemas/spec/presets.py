@@ -168,8 +168,6 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     },
 }
 
-_ADAM_RELU: Settings = {"algorithm": {"optimizer": "adam"}, "network": {"activation": "relu"}}
-
 _NAMED_A2C: dict[str, Settings] = {
     "LunarLander": {
         "total_steps": 500_000,
@@ -181,23 +179,36 @@ _NAMED_A2C: dict[str, Settings] = {
             "entropy_coef": {"start": 0.01, "end": 0},
             "normalize_advantage": True,
             "critic_batch_size": 64,
+            "optimizer": "adam",
         },
+        "network": {"activation": "relu"},
     },
     "HalfCheetah": {
         "algorithm": {
-            "learning_rate": {"start": 1e-3, "end": 0},
-            "gamma": 0.95,
-            "gae_lambda": 0.8,
+            "learning_rate": {"start": 4e-4, "end": 0},
+            "critic_learning_rate": {"start": 2e-3, "end": 1e-4},
+            "gae_lambda": 0.92,
+            "rollout_steps": 16,
+            "initial_log_std": -0.8,
         },
+        # A cheetah that falls on its back stays there. In long episodes it learns to run that way.
+        "env": {"max_training_episode_steps": 60},
+        "network": {"hidden": [128, 128]},
     },
     "mpe2.simple_spread": {
         "total_steps": 500_000,
-        "algorithm": {"gamma": 0.9, "gae_lambda": 0.9, "normalize_advantage": True},
+        "algorithm": {
+            "gamma": 0.9,
+            "gae_lambda": 0.9,
+            "normalize_advantage": True,
+            "optimizer": "adam",
+        },
+        "network": {"activation": "relu"},
     },
 }
 
 # Over the preset of its kind, by an environment's name without its version.
-NAMED_PRESETS = {("a2c", name): overlay(_ADAM_RELU, each) for name, each in _NAMED_A2C.items()}
+NAMED_PRESETS = {("a2c", name): each for name, each in _NAMED_A2C.items()}
 
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 _WITHOUT_CRITIC: Settings = {

@@ -1,25 +1,19 @@
 """Running a finished policy, which learns nothing and so needs none of a layer's buffers."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rlyard_core.arrays import Array
 from rlyard_core.backends.fused.activations import ACTIVATIONS
+from rlyard_core.backends.fused.draws import draw_choices, draw_gaussian, draw_squashed
 from rlyard_core.backends.fused.layers import values_of
 from rlyard_core.networks.actors import Actor
-from rlyard_core.networks.heads import (
-    LOG_STD_MAX,
-    LOG_STD_MIN,
-    CategoricalHead,
-    GaussianHead,
-    Head,
-    SquashedGaussianHead,
-)
+from rlyard_core.networks.heads import CategoricalHead, GaussianHead, Head, SquashedGaussianHead
 from rlyard_core.networks.mlp import linears
 from rlyard_schemas.spec.job import NetworkSpec
 
-# From the outputs of a head's layer, and noise, to actions.
 Draw = Callable[[Array, Array], Array]
 
 
@@ -53,15 +47,9 @@ def fused_acting(actor: Actor, network: NetworkSpec) -> FusedActing | None:
 
 def _draw_of(head: Head) -> Draw | None:
     if type(head) is CategoricalHead:
-        return lambda logits, noise: (logits + noise).argmax(1)
+        return draw_choices
     if type(head) is GaussianHead:
-        deviation = values_of(head.log_std.exp())
-        return lambda means, noise: means + deviation * noise
-    return _draw_squashed if type(head) is SquashedGaussianHead else None
-
-
-def _draw_squashed(outputs: Array, noise: Array) -> Array:
-    size = noise.shape[1]
-    log_std = np.minimum(np.maximum(outputs[:, size:], LOG_STD_MIN), LOG_STD_MAX)
-    actions: Array = np.tanh(outputs[:, :size] + np.exp(log_std) * noise)
-    return actions
+        return partial(draw_gaussian, values_of(head.log_std))
+    if type(head) is SquashedGaussianHead:
+        return lambda outputs, noise: draw_squashed(outputs, noise).actions
+    return None

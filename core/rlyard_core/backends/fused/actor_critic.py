@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlyard_core.arrays import Array
+from rlyard_core.backends.fused.draws import draw_choices, draw_gaussian
 from rlyard_core.backends.fused.layers import (
     Dense,
     Stack,
@@ -18,9 +19,7 @@ from rlyard_core.networks.heads import HALF_LOG_TWO_PI, GaussianHead
 
 class _Categorical:
     def act(self, logits: Array, noise: Array) -> Array:
-        logits += noise
-        actions: Array = logits.argmax(1)
-        return actions
+        return draw_choices(logits, noise)
 
     def differentiate(
         self, logits: Array, batch: PolicyBatch, entropy_coef: float
@@ -46,8 +45,7 @@ class _Gaussian:
         self._log_std, self._d_log_std = values_of(head.log_std), gradients_of(head.log_std)
 
     def act(self, means: Array, noise: Array) -> Array:
-        actions: Array = means + np.exp(self._log_std) * noise
-        return actions
+        return draw_gaussian(self._log_std, means, noise)
 
     def differentiate(
         self, means: Array, batch: PolicyBatch, entropy_coef: float

@@ -1,32 +1,12 @@
 """The gradients of SAC's losses."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from rlyard_core.arrays import Array
+from rlyard_core.backends.fused.draws import SquashedDraw, draw_choices, draw_squashed
 from rlyard_core.backends.fused.layers import Stack, softmax, squared_error
 from rlyard_core.backends.protocols import ActorReport, CriticReport, ReplayBatch
 from rlyard_core.networks.actors import SoftActorCritic, twins_of
-from rlyard_core.networks.heads import HALF_LOG_TWO_PI, LOG_STD_MAX, LOG_STD_MIN
-
-
-class _Draw(NamedTuple):
-    """actions = tanh(raw), where raw = mean + offsets and offsets = std noise."""
-
-    actions: Array
-    raw: Array
-    offsets: Array
-    log_std: Array
-    unclamped_log_std: Array
-
-    def log_probs(self, noise: Array) -> Array:
-        size = np.abs(self.raw)
-        squashing = 2 * (math.log(2) - size - np.log1p(np.exp(-2 * size)))
-        terms = -0.5 * noise * noise - self.log_std - HALF_LOG_TWO_PI - squashing
-        log_probs: Array = terms.dot(np.ones(terms.shape[1], np.float32))
-        return log_probs
 
 
 class _Networks:
@@ -38,8 +18,7 @@ class _Networks:
 
 class FusedDiscreteSac(_Networks):
     def act(self, observations: Array, noise: Array) -> Array:
-        actions: Array = (self._actor.forward(observations) + noise).argmax(1)
-        return actions
+        return draw_choices(self._actor.forward(observations), noise)
 
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
         probs, _, soft_q = self._soft_q(self._targets, batch.successors, alpha)
@@ -115,14 +94,8 @@ class FusedSac(_Networks):
         q_mean = float(np.minimum(first, second).sum()) / rows
         return ActorReport(-alpha * entropy - q_mean, entropy)
 
-    def _draw(self, observations: Array, noise: Array) -> _Draw:
-        outputs = self._actor.forward(observations)
-        size = noise.shape[1]
-        unclamped = outputs[:, size:].copy()
-        log_std = np.minimum(np.maximum(unclamped, LOG_STD_MIN), LOG_STD_MAX)
-        offsets = np.exp(log_std) * noise
-        raw = outputs[:, :size] + offsets
-        return _Draw(np.tanh(raw), raw, offsets, log_std, unclamped)
+    def _draw(self, observations: Array, noise: Array) -> SquashedDraw:
+        return draw_squashed(self._actor.forward(observations), noise)
 
 
 def _q_values(critics: list[Stack], observations: Array, actions: Array) -> list[Array]:

@@ -71,7 +71,9 @@ class Trainer:
         resumed = Path(checkpoint).expanduser() if checkpoint else None
         saved = TRAINING_STATE.read(resumed / STATE_FILE) if resumed else None
         if saved:
-            given = check_spec(overlay(saved["resolved"], given.as_submitted()))
+            # A setting that is newer than the checkpoint takes its default, and no preset's value.
+            before = check_spec(saved["resolved"]).model_dump(mode="json")
+            given = check_spec(overlay(before, given.as_submitted()))
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")

@@ -218,6 +218,18 @@ def test_a_checkpoint_brings_the_settings_that_were_left_open(tmp_path, monkeypa
         assert resumed.resolved == first.resolved | {"total_steps": 128}
 
 
+def test_a_preset_gives_a_checkpoint_no_setting_that_is_newer_than_it(tmp_path):
+    spec = {"algorithm": "sac", "env": "Pendulum-v1"}
+    with Trainer(spec) as first:
+        first.save(tmp_path)
+    older = TRAINING_STATE.read(tmp_path / "state.safetensors")
+    assert older["resolved"]["algorithm"].pop("warmup_hold_steps") > 1
+    TRAINING_STATE.write(tmp_path / "state.safetensors", older)
+    for given in (spec, older["resolved"]):
+        with Trainer(given, tmp_path) as resumed:
+            assert resumed.resolved["algorithm"]["warmup_hold_steps"] == 1
+
+
 @pytest.mark.parametrize("algorithm", [A2C, SAC], ids=["a2c", "sac"])
 def test_a_new_run_takes_on_held_noise(tmp_path, algorithm):
     Run(quick(algorithm | {"sde": True}, "Pendulum-v1", total_steps=1), folder=tmp_path)

@@ -45,9 +45,13 @@ def test_a_job_reads_its_data_and_resumes_and_passes_its_bundle_on(client, tmp_p
     assert (job.resume(200).wait().attempt, job.summary.last_eval_return) == (2, 7)
 
     heir = client.submit(own_job(start_from=job.id), idempotency_key="heir")
+    study = client.submit_study(job=own_job(start_from=job.id), seeds=1, idempotency_key="heirs")
+    assert study.wait().summary.mean == 7
     job.delete()
     assert (heir.wait().summary.last_eval_return, heir.spec["bundle"]) == (7, job.spec["bundle"])
     assert client.submit(own_job(start_from=job.id), idempotency_key="heir").id == heir.id
+    again = client.submit_study(job=own_job(start_from=job.id), seeds=1, idempotency_key="heirs")
+    assert again.id == study.id
 
 
 def test_each_job_imports_its_own_version_of_a_module(client, tmp_path):

@@ -96,10 +96,7 @@ class Submission:
         with self._store.database.read() as connection:
             if not (earlier := jobs.submitted_with(connection, spec.project, idempotency_key)):
                 return None
-            given = spec.as_submitted()
-            if spec.start_from and "bundle" in earlier.spec:
-                given.setdefault("bundle", earlier.spec["bundle"])
-            if canonical(earlier.spec) == canonical(given):
+            if canonical(earlier.spec) == canonical(as_stored(spec, earlier.spec)):
                 return present(connection, earlier)
         raise RefusalError(
             RefusalCode.IDEMPOTENCY_KEY_REUSED,
@@ -124,6 +121,12 @@ class Submission:
                 return self.copy_origin(start, job_id)
             raise RefusalError(RefusalCode.DAMAGED, f"{saved.id} is damaged: {error}.") from error
         return {"checkpoint": saved.id, "files": checkpoints.pack_files(files)}
+
+
+def as_stored(spec: JobSpec, earlier: dict[str, Any]) -> dict[str, Any]:
+    """With the bundle that an `earlier` spec took on from start_from's job, which may be gone."""
+    inherited = {"bundle": earlier["bundle"]} if spec.start_from and "bundle" in earlier else {}
+    return inherited | spec.as_submitted()
 
 
 @contextmanager

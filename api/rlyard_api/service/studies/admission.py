@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
@@ -18,12 +18,12 @@ _MOST_CORNERS = 256
 
 
 def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> StudySpec:
-    study = read_study(source, limits)
-    try:
-        job = admit_job(submission, study.job.as_submitted())
-    except SpecError as error:
-        raise under("job", error) from None
-    study = study.model_copy(update={"job": job})
+    """The checks that need no database."""
+    return _with_job_checked(read_study(source, limits), submission.admit)
+
+
+def validate_study(submission: Submission, admitted: StudySpec) -> StudySpec:
+    study = _with_job_checked(admitted, submission.validate)
     for params in _corners(study) if study.search else ():
         try:
             submission.admit(_text(study.job_with(params)))
@@ -34,6 +34,13 @@ def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> 
 
 def admit_job(submission: Submission, settings: dict[str, Any]) -> JobSpec:
     return submission.validate(_text(settings))
+
+
+def _with_job_checked(study: StudySpec, check: Callable[[str], JobSpec]) -> StudySpec:
+    try:
+        return study.model_copy(update={"job": check(_text(study.job.as_submitted()))})
+    except SpecError as error:
+        raise under("job", error) from None
 
 
 def _text(settings: dict[str, Any]) -> str:

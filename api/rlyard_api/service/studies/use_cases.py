@@ -8,11 +8,11 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import Jobs, require_room
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.studies import curves, estimates, views
-from rlyard_api.service.studies.admission import admit_study
+from rlyard_api.service.studies.admission import admit_study, validate_study
 from rlyard_api.service.studies.advancing import advance
 from rlyard_api.service.studies.endings import end_study
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of
-from rlyard_api.service.submission import Submission
+from rlyard_api.service.submission import Submission, as_stored
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.records.keys import Scope
@@ -39,9 +39,10 @@ _PAGER = Pager(b"s")
 class Studies:
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store, self._database, self._caller = store, store.database, caller
+        self._submission = Submission(store, caller)
 
     def validate(self, source: bytes | str) -> StudyValidation:
-        spec = self._admit(source)
+        spec = validate_study(self._submission, self._admit(source))
         return StudyValidation(spec=spec.spelled_out(), jobs_total=spec.job_count)
 
     def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Study:
@@ -150,14 +151,15 @@ class Studies:
 
     def _admit(self, source: bytes | str) -> StudySpec:
         self._caller.require(Scope.WRITE)
-        return admit_study(Submission(self._store, self._caller), source, self._store.settings)
+        return admit_study(self._submission, source, self._store.settings)
 
     def _create(self, spec: StudySpec, idempotency_key: str | None) -> Row:
+        complete = validate_study(self._submission, spec)
         caller = {"scopes": sorted(self._caller.scopes), "project": self._caller.project}
         try:
             with self._database.write() as connection:
                 require_room(connection, spec.job.project, self._store.settings)
-                study = studies.create(connection, spec, caller, idempotency_key)
+                study = studies.create(connection, complete, caller, idempotency_key)
                 views.announce(connection, study)
                 return study
         except sa.exc.IntegrityError:
@@ -170,7 +172,10 @@ class Studies:
             return None
         with self._database.read() as connection:
             earlier = studies.submitted_with(connection, spec.job.project, idempotency_key)
-        if earlier and canonical(earlier.spec) != canonical(spec.spelled_out()):
+        if not earlier:
+            return None
+        given = spec.spelled_out() | {"job": as_stored(spec.job, earlier.spec["job"])}
+        if canonical(earlier.spec) != canonical(given):
             raise RefusalError(
                 RefusalCode.IDEMPOTENCY_KEY_REUSED,
                 f"This idempotency key made study {earlier.id} from another spec. Use a new key.",

@@ -9,6 +9,9 @@ from rlyard_schemas.errors import Fault, FaultCode
 # What users' code can raise: a script that calls sys.exit, or argparse, is at fault too.
 USER_FAULTS = (Exception, SystemExit)
 
+# torch has a class only for its own GPU allocator's failure, and not the CPU's, CUDA's or cuBLAS's.
+_FAILED_ALLOCATIONS = ("can't allocate memory", "CUDA error: out of memory", "_ALLOC_FAILED")
+
 
 class TrainingError(Exception):
     """Training cannot go on. `fault` has a stable code and says why."""
@@ -53,14 +56,16 @@ def reworded(error: TrainingError, before: str = "", after: str = "") -> Trainin
     return TrainingError(error.fault.model_copy(update={"message": message}))
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    is_named = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return is_named or any(sign in str(error) for sign in _FAILED_ALLOCATIONS)
+
+
 def fault_of(error: Exception) -> Fault:
     if isinstance(error, TrainingError):
         return error.fault
     trace = "".join(traceback.format_exception(error))
-    # On the CPU, torch reports a failed allocation as a plain RuntimeError.
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(
-        error
-    ):
+    if is_out_of_memory(error):
         message = f"Out of memory; use a smaller network, batch or buffer. {headline(error)}"
         return Fault(code=FaultCode.OUT_OF_MEMORY, message=message, traceback=trace)
     return Fault(code=FaultCode.EXCEPTION, message=headline(error), traceback=trace)

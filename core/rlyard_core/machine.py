@@ -1,5 +1,6 @@
 """What the arithmetic and the size of a run depend on, outside its spec."""
 
+import logging
 import os
 import platform
 import re
@@ -11,9 +12,11 @@ from pathlib import Path
 
 import torch
 
-from rlyard_core.errors import TrainingError
+from rlyard_core.errors import TrainingError, headline
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec.job import JobSpec
+
+log = logging.getLogger(__name__)
 
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -52,26 +55,31 @@ def mkl_is_quickest() -> bool:
 
 def choose_device(spec: JobSpec, has_images: bool) -> str:
     """A2C's small updates are quicker on the CPU, so `auto` leaves it there unless it has a CNN."""
-    resources, name, learners = spec.resources, spec.algorithm.name, spec.resources.learners
-    if resources.device == "auto":
-        gains = (name == "sac" or (name == "a2c" and has_images)) and resources.backend != "fused"
-        return (
-            "cuda"
-            if gains and torch.cuda.is_available() and torch.cuda.device_count() >= learners
-            else "cpu"
-        )
-    if resources.device == "cpu":
+    resources, name = spec.resources, spec.algorithm.name
+    gains = (name == "sac" or (name == "a2c" and has_images)) and resources.backend != "fused"
+    if resources.device == "cpu" or (resources.device == "auto" and not gains):
         return "cpu"
-    if (found := torch.cuda.device_count()) < learners:
-        have = (
-            f"{learners} learners need a GPU each, and torch finds {found}"
-            if found
-            else "torch finds no GPU here"
-        )
-        raise TrainingError.of(
-            FaultCode.NO_DEVICE, f"resources.device is cuda, but {have}. Use auto or cpu."
-        )
-    return "cuda"
+    if not (obstacle := _why_no_gpus(resources.learners)):
+        return "cuda"
+    if resources.device == "cuda":
+        message = f"resources.device is cuda, but {obstacle}. Use auto or cpu."
+        raise TrainingError.of(FaultCode.NO_DEVICE, message)
+    if torch.cuda.device_count():
+        log.warning("Training on the CPU, since %s.", obstacle)
+    return "cpu"
+
+
+def _why_no_gpus(learners: int) -> str | None:
+    """torch also counts a GPU whose driver or design is too old for it, so one is tried."""
+    if not (found := torch.cuda.device_count()):
+        return "torch finds no GPU here"
+    if found < learners:
+        return f"{learners} learners need a GPU each, and torch finds {found}"
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        return f"torch cannot use the GPU ({headline(error).splitlines()[0]})"
+    return None
 
 
 def memory_bytes() -> int:

@@ -1,5 +1,7 @@
 """Without a GPU, what would be captured on one runs on the CPU and on the `meta` device."""
 
+from functools import partial
+
 import pytest
 import torch
 
@@ -7,6 +9,7 @@ from rlyard_core import Trainer, TrainingError, backends, machine
 from rlyard_core.algorithms import learner
 from rlyard_core.backends.graphs import capture
 from rlyard_core.errors import fault_of
+from rlyard_core.replay import device as device_replay
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, broken_and_unbroken, quick, saved_agent
 
@@ -88,13 +91,21 @@ def fail(run):
     raise RuntimeError("operation not permitted when stream is capturing")
 
 
+def fail_twice(run):
+    try:
+        fail(run)
+    finally:
+        raise RuntimeError("operation failed due to a previous error during capture")
+
+
 def forget_the_step(run):
     output = run()
     return lambda: output
 
 
 @pytest.mark.parametrize(
-    ("record", "words"), [(fail, "not permitted"), (forget_the_step, "differs")]
+    ("record", "words"),
+    [(fail, "not permitted"), (fail_twice, "not permitted"), (forget_the_step, "differs")],
 )
 def test_a_bad_capture_falls_back_and_leaves_no_trace(tmp_path, capturing, caplog, record, words):
     backend = assert_trains_as_eager_does(
@@ -145,10 +156,86 @@ def test_every_tensor_of_an_eager_update_is_on_the_chosen_device(tmp_path, monke
     ],
 )
 def test_auto_takes_a_gpu_where_it_helps(monkeypatch, algorithm, has_images, resources, device):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", lambda *_, device: torch.zeros(1))
     spec = check_spec({"algorithm": algorithm, "env": "Any", "resources": resources})
     assert machine.choose_device(spec, has_images) == device
+
+
+def test_a_gpu_that_torch_cannot_use_is_passed_over_or_named(monkeypatch, caplog):
+    def too_old(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available\nCompile with...")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", too_old)
+    assert machine.choose_device(check_spec(on(JOBS["sac"], device="auto")), False) == "cpu"
+    assert "no kernel image is available)." in caplog.text
+    with pytest.raises(TrainingError, match="no kernel image") as caught:
+        machine.choose_device(check_spec(on(JOBS["sac"], device="cuda")), False)
+    assert caught.value.fault.code == "no_device"
+
+
+class Reading(torch.nn.Module):
+    """Reads a vector as a sequence."""
+
+    def __init__(self, space):
+        super().__init__()
+        self.lstm = torch.nn.LSTM(1, 4, batch_first=True)
+
+    def forward(self, observations):
+        assert not torch.backends.cudnn.enabled
+        return self.lstm(observations[..., None])[0][:, -1]
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, space, function):
+        super().__init__()
+        self.forward = function
+
+
+def train_own(encoder, device):
+    with Trainer(on(JOBS["sac"], device=device), encoder=encoder) as trainer:
+        assert trainer.train()
+        return trainer.backend
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_a_users_rnn_trains_without_cudnn(device):
+    train_own(Reading, device)
+    assert torch.backends.cudnn.enabled
+
+
+def test_a_users_tensor_that_stays_on_the_cpu_is_explained(monkeypatch):
+    monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
+    scaling = partial(Calling, function=lambda observations: observations * torch.ones(3))
+    with pytest.raises(TrainingError, match=r"or set resources\.device to cpu"):
+        train_own(scaling, "cuda")
+
+
+@pytest.mark.parametrize(
+    "words", ["CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "can't allocate memory"]
+)
+def test_any_librarys_lack_of_memory_is_named(words):
+    def exhaust(observations):
+        raise RuntimeError(words)
+
+    with pytest.raises(RuntimeError) as caught:
+        train_own(partial(Calling, function=exhaust), "cpu")
+    assert fault_of(caught.value).code == "out_of_memory"
+
+
+def test_a_resume_copies_replay_to_the_device_in_pieces(tmp_path, capturing, monkeypatch):
+    capturing(lambda run: run)
+    monkeypatch.setattr(device_replay, "_SLOTS_AT_ONCE", 4)
+    assert broken_and_unbroken(tmp_path, on(JOBS["sac"], device="cpu"), [48]) == (True, None)
+
+
+@needs_gpu
+def test_a_network_that_waits_for_the_gpu_falls_back(caplog):
+    waiting = partial(Calling, function=lambda seen: seen / (1 + seen.abs().max().item()))
+    assert train_own(waiting, "cuda") == "eager"
+    assert "the capture failed" in caplog.text
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
 
 
 @needs_gpu

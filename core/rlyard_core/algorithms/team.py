@@ -110,7 +110,8 @@ def _follow(
         saved = None
         if order["checkpoint"]:
             whole = TRAINING_STATE.read(Path(order["checkpoint"], STATE_FILE))["learner"]
-            saved = whole["others"][rank - 1] | {"agent": order["agent"]}
+            saved = whole["others"][rank - 1]
+            saved["agent"] = order["agent"] | (saved["agent"] or {})
         copy_into(learner.arrays(), order["agent"])
         link.send({"reason": learner.start(saved)})
         if saved:
@@ -127,8 +128,9 @@ def _follow(
 
 
 def _save(learner: Learner, folder: Path) -> Path:
-    """The weights are left out, since they are the first learner's too."""
+    """The weights are left out, since they are the first learner's too. A loss scale is not."""
     folder.mkdir(exist_ok=True)
-    state = learner.state() | {"agent": None, "global_generators": seeding.global_states()}
+    own = {"precision": learner.arrays()["precision"]}
+    state = learner.state() | {"agent": own, "global_generators": seeding.global_states()}
     write_state(folder, state, parts_in(folder))
     return folder / STATE_FILE

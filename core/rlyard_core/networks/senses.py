@@ -1,13 +1,15 @@
 """The first layers of a network: from an observation to one vector."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.errors import USER_FAULTS, TrainingError, headline
+from rlyard_core.errors import USER_FAULTS, TrainingError, headline, is_out_of_memory, reworded
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.parts import Choices, Image, Part
 from rlyard_core.spaces.tree import assemble
@@ -18,6 +20,10 @@ from rlyard_schemas.spec.job import NetworkSpec
 _NATURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Channels, kernel and stride.
 _NATURE_SMALLEST_SIDE = 36
 _MOST_CELLS = 144  # In the last feature map, which is flattened.
+_ON_A_GPU = (
+    " It ran on the CPU, but not on the GPU. Keep its tensors as parameters or buffers, and make "
+    "new ones on its input's device, or set resources.device to cpu."
+)
 
 
 class Seen(NamedTuple):
@@ -107,6 +113,8 @@ class OwnSenses(nn.Module):
             if isinstance(error, ImportError) and not code.may_import:
                 raise
             raise self._failure("Calling", "(observation_space, **kwargs)", error) from error
+        has_rnn = any(isinstance(each, nn.RNNBase) for each in self.module.modules())
+        self._running = _without_cudnn if has_rnn else nullcontext
         with torch.no_grad():
             self.output_size = self(Seen.of(torch.tensor(codec.empty(2)), codec)).shape[1]
 
@@ -118,7 +126,8 @@ class OwnSenses(nn.Module):
             for part in self._codec.parts
         ]
         try:
-            features = self.module(assemble(self._codec.space, iter(values)))
+            with self._running():
+                features = self.module(assemble(self._codec.space, iter(values)))
             if not (
                 isinstance(features, Tensor)
                 and features.ndim == 2
@@ -126,12 +135,23 @@ class OwnSenses(nn.Module):
             ):
                 found = tuple(features.shape) if isinstance(features, Tensor) else type(features)
                 raise ValueError(f"it must return a tensor of shape (batch, features), not {found}")
-        except (MemoryError, torch.OutOfMemoryError):
-            raise
         except USER_FAULTS as error:
-            raise self._failure("Running", ".forward", error) from error
+            if is_out_of_memory(error):
+                raise
+            failure = self._failure("Running", ".forward", error)
+            raise reworded(failure, after="" if values[0].is_cpu else _ON_A_GPU) from error
         return features
 
     def _failure(self, doing: str, call: str, error: BaseException) -> TrainingError:
         message = f"{doing} {self._name}{call} failed with {headline(error)}"
         return TrainingError.of(FaultCode.BAD_NETWORK, message, traced=True)
+
+
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """cuDNN's RNNs have no gradient in evaluation mode, and move weights out of a flat buffer."""
+    was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled

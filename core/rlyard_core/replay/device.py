@@ -15,6 +15,7 @@ from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.job import JobSpec
 
 _COLUMNS = ("observations", "actions", "successors")
+_SLOTS_AT_ONCE = 16_384  # After a resume all must be copied, and the host has room for few more.
 
 
 class DeviceSampler(Sampler):
@@ -61,9 +62,9 @@ class DeviceSampler(Sampler):
     def _catch_up(self) -> None:
         replay = self._replay
         start, end = max(self._copied, replay.oldest * replay.rows), replay.written * replay.rows
-        while start < end:  # Twice, at the ring's seam.
+        while start < end:
             at = start % len(self._table)
-            slots = np.arange(start, min(end, start + len(self._table) - at))
+            slots = np.arange(start, min(end, start + min(len(self._table) - at, _SLOTS_AT_ONCE)))
             columns = [replay.read(name, slots).reshape(len(slots), -1) for name in _COLUMNS]
             self._table[at : at + len(slots)] = torch.from_numpy(
                 np.hstack(columns, dtype=np.float32)

@@ -51,9 +51,11 @@ class Group(Peers):
         self._on_gpu = distributed.ProcessGroupNCCL(store, rank, size) if device == "cuda" else None
 
     def average(self, values: Tensor) -> None:
-        _finish(
-            (self._on_gpu or self._on_cpu if values.is_cuda else self._on_cpu).allreduce, [values]
-        )
+        if self._on_gpu and values.is_cuda:
+            _finish(self._on_cpu.barrier)  # NCCL would wait for a dead learner, and gloo raises.
+            _finish(self._on_gpu.allreduce, [values])
+        else:
+            _finish(self._on_cpu.allreduce, [values])
         values /= self.size
 
     def join(self, rows: Array) -> Array:

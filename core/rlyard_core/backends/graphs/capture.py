@@ -1,5 +1,6 @@
 """Capturing a function of arrays and numbers as a CUDA graph."""
 
+import gc
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from rlyard_core.errors import headline
+from rlyard_core.errors import headline, is_out_of_memory
 
 log = logging.getLogger(__name__)
 
@@ -125,10 +126,11 @@ class Graph:
         try:
             replay = record_on_gpu(self.run)
             found = effect_of(replay)
-        except torch.OutOfMemoryError:
-            raise
         except Exception as error:
-            return f"the capture failed with {headline(error)}"
+            cause = error.__context__ or error  # Ending a spoiled capture raises a vaguer error.
+            if is_out_of_memory(cause):
+                raise cause from None
+            return f"the capture failed with {headline(cause)}"
         finally:
             undo()
         tolerances = [_OUTPUT_TOLERANCE, *[_STEP_TOLERANCE] * len(changed)]
@@ -147,6 +149,7 @@ class Graph:
 
 def record_on_gpu(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """Libraries set themselves up at their first calls, so those come before, on a side stream."""
+    gc.collect()  # An old graph that is freed later takes its stream's cuBLAS workspace with it.
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
@@ -154,7 +157,8 @@ def record_on_gpu(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
             run()
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # `graph` alone would leave its stream current after a spoiled capture.
+    with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
         output = run()
 
     def replay() -> Tensor:

@@ -19,6 +19,8 @@ State = dict[str, Any]
 # the same one in A2C and SAC, one in shared memory in A3C.
 Place = Callable[[Array], Array]
 
+_MISFIT = "The checkpoint does not fit this job's settings or environment"
+
 
 def in_place(array: Array) -> Array:
     return array
@@ -27,10 +29,13 @@ def in_place(array: Array) -> Array:
 def copy_into(live: State, saved: State) -> None:
     """Overwrite every array of a tree, so that all views of those arrays follow."""
     for key, target in live.items():
+        if key not in saved:
+            raise ValueError(f"{_MISFIT}: it has no {key}.")
         if isinstance(target, dict):
             copy_into(target, saved[key])
         elif tuple(target.shape) != saved[key].shape:
-            raise ValueError(f"{key} has shape {saved[key].shape}, not {tuple(target.shape)}")
+            shapes = f"{saved[key].shape}, not {tuple(target.shape)}"
+            raise ValueError(f"{_MISFIT}: its {key} has shape {shapes}.")
         elif isinstance(target, torch.Tensor):  # On a GPU.
             target.copy_(torch.tensor(saved[key]))
         else:

@@ -1,5 +1,6 @@
 """From a spec to a learner."""
 
+import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -13,14 +14,35 @@ from rlyard_core.algorithms.team import Team
 from rlyard_core.checks.fit import check_fit, examine
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode
+from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.paths import look_up, split_path
+from rlyard_schemas.spec.presets import Settings, overlay
+from rlyard_schemas.spec.validation import check_spec
 
 log = logging.getLogger(__name__)
 
 _LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
-
-
 _TRIAL_STEPS, _TRIAL_SECONDS = 8, 1.0
+
+# What a checkpoint holds depends on these, or means something else without them.
+_BOUND_TO_A_CHECKPOINT = (
+    *("algorithm.name", "algorithm.optimizer.name", "algorithm.sde", "algorithm.use_critic"),
+    *("algorithm.normalize_returns", "env.normalize_observations", "env.normalize_rewards"),
+    *("network.hidden", "network.activation", "network.layer_norm", "network.shared"),
+    *("network.recurrent", "network.memory_size", "resources.learners"),
+)
+
+
+def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
+    """A setting that is newer than the checkpoint takes its default, and no preset's value."""
+    before = check_spec(resolved).model_dump(mode="json")
+    settings = overlay(before, given.as_submitted())
+    for path in map(split_path, _BOUND_TO_A_CHECKPOINT):
+        if look_up(settings, path) != (value := look_up(before, path)):
+            detail = f"is {json.dumps(value)} in the checkpoint, and a resume cannot change it"
+            raise SpecError(FieldProblem.at(path, detail))
+    return check_spec(settings)
 
 
 def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:

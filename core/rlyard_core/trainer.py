@@ -20,7 +20,7 @@ from rlyard_core.policies.camera import Camera
 from rlyard_core.policies.evaluation import summarize
 from rlyard_core.policies.policy import Policy
 from rlyard_core.policies.snapshot import Snapshot
-from rlyard_core.preparation import make_learner, prepare
+from rlyard_core.preparation import make_learner, prepare, resumed_spec
 from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode, folder_of
@@ -30,7 +30,6 @@ from rlyard_schemas.cpus import usable_cpus
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import Summary
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.validation import check_spec
 
 
@@ -71,9 +70,7 @@ class Trainer:
         resumed = Path(checkpoint).expanduser() if checkpoint else None
         saved = TRAINING_STATE.read(resumed / STATE_FILE) if resumed else None
         if saved:
-            # A setting that is newer than the checkpoint takes its default, and no preset's value.
-            before = check_spec(saved["resolved"]).model_dump(mode="json")
-            given = check_spec(overlay(before, given.as_submitted()))
+            given = resumed_spec(saved["resolved"], given)
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")

@@ -40,7 +40,7 @@ class WarmStart:
     def apply(self, arrays: State) -> None:
         try:
             copy_into(_carried(arrays, self._learned), self._learned)
-        except (KeyError, ValueError):
+        except ValueError:
             raise _misfit("its environment has other observations or actions") from None
 
 

@@ -218,6 +218,25 @@ def test_a_checkpoint_brings_the_settings_that_were_left_open(tmp_path, monkeypa
         assert resumed.resolved == first.resolved | {"total_steps": 128}
 
 
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"algorithm": "sac"}, 'algorithm.name: is "a2c" in the checkpoint'),
+        ({"algorithm": {"name": "a2c", "optimizer": "adam"}}, 'optimizer.name: is "rmsprop"'),
+        ({"network": {"activation": "relu"}}, 'network.activation: is "tanh"'),
+        ({"env": {"id": "CartPole-v1", "normalize_rewards": False}}, "normalize_rewards: is true"),
+        ({"resources": {"learners": 2}}, "resources.learners: is 1"),
+        ({"env": "Acrobot-v1"}, "does not fit this job's settings or environment: its"),
+    ],
+)
+def test_a_resume_names_a_change_that_its_checkpoint_cannot_follow(tmp_path, changes, words):
+    spec = {"algorithm": "a2c", "env": "CartPole-v1"}
+    with Trainer(spec) as first:
+        first.save(tmp_path)
+    with pytest.raises(ValueError, match=words):
+        Trainer(spec | changes, tmp_path)
+
+
 def test_a_preset_gives_a_checkpoint_no_setting_that_is_newer_than_it(tmp_path):
     spec = {"algorithm": "sac", "env": "Pendulum-v1"}
     with Trainer(spec) as first:

@@ -94,7 +94,8 @@ def test_nested_spaces_state_and_masks_reach_the_policy(elaborate):
     )
     alone = elaborate.act(ActRequest(observations=GOOD))
     assert alone == ([[1, 2.5], 3, [1, 1]], [1, 2.5])
-    assert elaborate.act(ActRequest(observations=GOOD, state=alone[1]))[1] == [2, 5]
+    for state in (alone[1], [alone[1]]):  # `predict` gives the second.
+        assert elaborate.act(ActRequest(observations=GOOD, state=state))[1] == [2, 5]
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,9 @@ class Model:
         """A policy without memory ignores these, as `predict` does."""
         if not (size := self._about["state_size"]):
             return {}
+        match request.state:
+            case [list() as row] if count is None:  # As `predict` gives it for one observation.
+                request = request.model_copy(update={"state": row})
         state = _column(request, "state", count, [size], "float32", default=0)
         return state | _column(request, "episode_start", count, [], "bool", default=False)
 

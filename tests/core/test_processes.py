@@ -86,6 +86,13 @@ def test_two_learners_equal_one_on_the_joined_batch(tmp_path):
         assert two.curves[name] == pytest.approx(one.curves[name], rel=1e-4)
 
 
+def test_two_learners_share_out_the_critics_batches(tmp_path):
+    algorithm = {"name": "a2c", "rollout_steps": 8, "critic_batch_size": 8}
+    spec = quick(algorithm, {"id": "Pendulum-v1", "num_envs": 4}, total_steps=64, resources=TWO)
+    Run(spec, folder=tmp_path)
+    assert saved_agent(tmp_path)["optimizers"]["critic"]["steps"] == [64 / 8]
+
+
 @pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1"])
 def test_two_sac_learners_equal_one_on_the_joined_batch(tmp_path, env):
     """Each would draw from a replay of its own, so here they are dealt shares of the same rows."""

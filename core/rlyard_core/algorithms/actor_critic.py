@@ -1,5 +1,6 @@
 """Learning from a rollout: all that A2C and A3C have in common."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -172,8 +173,9 @@ class ActorCriticAgent:
 
         if self._critic_batch and batch.returns is not None:
             order = rng.permutation(len(batch.returns))
-            for start in range(0, len(order), self._critic_batch):
-                rows = order[start : start + self._critic_batch]
+            share = math.ceil(self._critic_batch / setup.peers.size)
+            for start in range(0, len(order), share):
+                rows = order[start : start + share]
                 loss = self._kernels.value_gradients(
                     batch.observations[rows], batch.returns[rows], value_coef
                 )

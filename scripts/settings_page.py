@@ -32,7 +32,8 @@ metric points (100 to 10,000 steps apart), SAC's warm-up takes at most a quarter
 falling rate falls over all of it. `checkpoints.every_steps` turns `every_seconds` off.
 `use_critic: false` brings long rollouts, Adam and standardised advantages.
 `network.recurrent` brings rollouts of 32 steps, `from_pixels` without it a stack of 3 frames, and
-`sde` an `initial_log_std` of -2. Environments and batches are rounded up to suit `learners`.
+`sde` an `initial_log_std` of -2. `layer_norm` brings a hidden layer of 256 where there is none.
+Environments and batches are rounded up to suit `learners`.
 """
 
 NAMED_INTRODUCTION = """\

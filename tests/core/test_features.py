@@ -1,13 +1,14 @@
 """Each feature solves a task that its control cannot, resumes exactly, and exports."""
 
+import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from torch import nn
 
-from feature_envs import Doors
+from feature_envs import Doors, Relay
 from rlyard_core import Trainer, TrainingError, load_policy
 from rlyard_core.backends.eager.precision import Precision
 from rlyard_core.envs.board import Board
@@ -141,6 +142,86 @@ def test_no_illegal_action_is_ever_taken(algorithm, kwargs, network):
     assert score(algorithm, "Doors", steps, kwargs, network=network) > 0.9
     with pytest.raises(TrainingError, match="a locked door"):
         score(algorithm, "Doors", steps, kwargs, {"action_masks": False})
+
+
+def test_a_skip_that_would_repeat_a_masked_action_is_refused():
+    with pytest.raises(TrainingError, match="frame_skip would repeat an action"):
+        Trainer(task(A2C, "Doors", 1, env={"frame_skip": 2}))
+
+
+def test_from_pixels_keeps_the_mask_of_the_observation():
+    def drawn(render_mode):
+        env = Doors("observation")
+        env.render = lambda: np.zeros((8, 8, 3), np.uint8)
+        return env
+
+    env = {"from_pixels": True, "frame_stack": 2, "num_envs": 2}
+    policy = Run(quick(A2C, env, total_steps=32), env_factory=drawn).policy
+    assert list(policy.observation_space) == ["action_mask", "pixels"]
+
+
+class Shaped(gym.Env):
+    """Only the last option of each choice is legal."""
+
+    def __init__(self, action_space, mask, mask_space=None):
+        self.action_space, self.mask = action_space, mask
+        self.observation_space = Dict(action_mask=mask_space) if mask_space else Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        told = {"action_mask": self.mask}
+        return (told, {}) if isinstance(self.observation_space, Dict) else (0, told)
+
+    def step(self, action):
+        assert np.all(action == getattr(self.action_space, "nvec", 27) - 1), "an illegal action"
+        observation, info = self.reset()
+        return observation, 1.0, True, False, info
+
+
+def last_of(count, dtype=np.int8):
+    return np.eye(count, dtype=dtype)[-1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (Discrete(27), last_of(27, np.uint8).reshape(3, 3, 3), Box(0, 1, (3, 3, 3), np.uint8)),
+        (MultiDiscrete([[2, 3], [4, 2]]), ((last_of(2), last_of(3)), (last_of(4), last_of(2)))),
+    ],
+    ids=["like a picture", "nested"],
+)
+def test_a_mask_may_have_its_actions_shape(arguments):
+    run = Run(quick(A2C, {}, total_steps=64), env_factory=lambda: Shaped(*arguments))
+    assert run.last("eval/return_mean") == 1
+
+
+def test_masks_that_cannot_be_read_are_refused_by_name():
+    def nested():
+        return Shaped(Discrete(27), {"move": last_of(27)}, Dict(move=Box(0, 1, (27,), np.int8)))
+
+    def team():
+        env = Relay()
+        env.action_masks = dict
+        return env
+
+    for factory, words in [(nested, "must be one array"), (team, "is for one agent")]:
+        with pytest.raises(TrainingError, match=words):
+            Trainer(quick(A2C, {}), env_factory=factory)
+
+
+def test_a_teams_rebuilt_environment_has_the_jobs_time_limit():
+    env = Run(task(A2C, "Relay", 1, env={"max_episode_steps": 2})).policy.make_env()
+    for _ in range(2):
+        env.reset(seed=0)
+        cut = [env.step(dict.fromkeys(env.agents, 0))[3]["runner_2"] for _ in range(2)]
+        assert (cut, env.agents) == ([False, True], [])
+
+
+def test_layer_norm_always_has_a_layer_to_normalise():
+    spec = {"algorithm": "a2c", "env": "feature_envs:Lamp", "network": {"layer_norm": True}}
+    with Trainer(spec) as trainer:
+        assert trainer.resolved["network"]["hidden"] == [256]
+    with pytest.raises(ValueError, match="layer_norm: needs a layer"):
+        Trainer(spec | {"network": {"layer_norm": True, "hidden": []}})
 
 
 def test_sac_targets_count_only_legal_actions():

@@ -107,7 +107,7 @@ def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
     if spec.frame_skip > 1 and not spec.is_atari:
         env = FrameSkip(env, spec.frame_skip)
     if spec.from_pixels and not spec.is_atari:
-        env = Rendered(env)
+        env = Rendered(env, spec.action_masks)
     return FrameStack(env, spec.frame_stack) if spec.frame_stack > 1 else env
 
 

@@ -11,7 +11,7 @@ from rlyard_core.envs.board import Board
 from rlyard_core.envs.info import InfoTally
 from rlyard_core.errors import USER_FAULTS
 from rlyard_core.spaces import MaskSource, Spaces
-from rlyard_core.spaces.observations import MASK_KEY
+from rlyard_core.spaces.tree import MASK_KEY
 from rlyard_core.window import Window
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import EnvSpec

@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 from rlyard_core.arrays import Array
 from rlyard_core.envs.answers import as_reward, split_reset
 from rlyard_core.spaces.observations import ObservationCodec
-from rlyard_core.spaces.tree import assemble, stacked
+from rlyard_core.spaces.tree import MASK_KEY, assemble, mask_space, stacked
 
 Env = gym.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
@@ -68,17 +68,22 @@ class FrameStack(gym.Wrapper[Any, Any, Any, Any]):
         return assemble(self.observation_space, iter(self.stacks))
 
 
-class Rendered(gym.ObservationWrapper[Array, Any, Any]):
-    """Shows what the environment draws, scaled to a square, instead of its observation."""
+class Rendered(gym.ObservationWrapper[Any, Any, Any]):
+    """Shows what the environment draws, scaled to a square, instead of all but an action mask."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, keeps_mask: bool) -> None:
         super().__init__(env)
-        self.observation_space = gym.spaces.Box(0, 255, (_SIDE, _SIDE, 3), np.uint8)
+        picture = gym.spaces.Box(0, 255, (_SIDE, _SIDE, 3), np.uint8)
+        self._mask = mask = mask_space(env.observation_space) if keeps_mask else None
+        self.observation_space = (
+            picture if mask is None else gym.spaces.Dict({MASK_KEY: mask, "pixels": picture})
+        )
 
-    def observation(self, observation: Any) -> Array:
+    def observation(self, observation: Any) -> Any:
         drawn = torch.from_numpy(picture_of(self.env)).permute(2, 0, 1)[None]
         scaled = interpolate(drawn, (_SIDE, _SIDE), mode="bilinear", antialias=True)
-        return scaled[0].permute(1, 2, 0).numpy()
+        pixels = scaled[0].permute(1, 2, 0).numpy()
+        return pixels if self._mask is None else {MASK_KEY: observation[MASK_KEY], "pixels": pixels}
 
 
 def picture_of(env: Any) -> Array:

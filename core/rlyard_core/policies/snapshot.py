@@ -1,5 +1,6 @@
 """An actor as it was at one step, with all that it needs to act: the content of a policy file."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,13 @@ class Snapshot:
         return cls(content, code)
 
     def make_env(self, **kwargs: Any) -> Any:
-        return make_env(self._env, self.code, **kwargs)
+        """In a job, the table of several agents keeps their time limit. Here a wrapper does."""
+        env = make_env(self._env, self.code, **kwargs)
+        if not (self.spaces.agents and self._env.max_episode_steps):
+            return env
+        from rlyard_core.policies.team_limit import TeamTimeLimit
+
+        return TeamTimeLimit(env, self._env.max_episode_steps)
 
     def evaluator(
         self, episodes: int | None = None, seed: int | None = None, **kwargs: Any
@@ -61,7 +68,8 @@ class Snapshot:
         changes = {} if episodes is None else {"episodes": episodes}
         settings = EvaluationSpec(**self.content["evaluation"] | changes)
         seed = self.content["seed"] if seed is None else seed
-        return Evaluator(lambda: self.make_env(**kwargs), self._env, self.spaces, settings, seed)
+        factory = partial(make_env, self._env, self.code, **kwargs)
+        return Evaluator(factory, self._env, self.spaces, settings, seed)
 
     def act(
         self, rows: Array, starts: Array, memory: Array | None, rng: np.random.Generator | None

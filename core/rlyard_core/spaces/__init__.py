@@ -40,7 +40,7 @@ class Spaces:
         if given is None:
             raise ValueError("the action mask is missing")
         if isinstance(given, tuple | list) and rows == 1:
-            given = np.concatenate([np.ravel(each) for each in given])
+            given = _joined(given)
         flags = np.asarray(given)
         if flags.size != rows * size or flags.dtype.kind not in "biuf":
             raise ValueError(
@@ -70,3 +70,9 @@ class Spaces:
         spaces = build(described["observation"]), build(described["action"])
         masks = described["masks"] and MaskSource(described["masks"])
         return cls(*spaces, described["stack"], masks, described["agents"])
+
+
+def _joined(flags: Any) -> Array:
+    """Gymnasium nests a MultiDiscrete's masks as deeply as its shape."""
+    is_nested = isinstance(flags, tuple | list) and len(flags)
+    return np.concatenate([*map(_joined, flags)]) if is_nested else np.ravel(flags)

@@ -14,9 +14,7 @@ from gymnasium.spaces import Dict
 from rlyard_core.arrays import Array
 from rlyard_core.errors import unsupported
 from rlyard_core.spaces.parts import Image, Measures, Part, part_for
-from rlyard_core.spaces.tree import Space, leaves
-
-MASK_KEY = "action_mask"
+from rlyard_core.spaces.tree import MASK_KEY, Space, leaves
 
 
 def numbers_of(rows: Array, count: int) -> Array:

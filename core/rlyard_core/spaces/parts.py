@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rlyard_core.arrays import Array, detached
 from rlyard_core.errors import unsupported
-from rlyard_core.spaces.tree import Leaf
+from rlyard_core.spaces.tree import MASK_KEY, Leaf
 
 _MOST_CHOICES = 100_000
 _SMALLEST_IMAGE = 3
@@ -123,7 +123,8 @@ def part_for(leaf: Leaf, stack: int) -> Part:
     space = leaf.space
     if isinstance(space, Discrete | MultiDiscrete):
         return Choices(leaf)
-    if isinstance(space, Box) and _is_image(space, space.shape[stack > 1 :]):
+    is_mask = leaf.path == (MASK_KEY,)
+    if isinstance(space, Box) and not is_mask and _is_image(space, space.shape[stack > 1 :]):
         return Image(leaf, stack)
     return Measures(leaf) if isinstance(space, Box) and space.dtype != bool else Flags(leaf)
 

@@ -12,6 +12,8 @@ from rlyard_core.errors import unsupported
 
 Space = gym.Space[Any]
 
+MASK_KEY = "action_mask"
+
 _WAYS_OUT = {
     "Text": "Turn the text into a fixed number of tokens or features",
     "Sequence": "Pad it to a fixed length, with a MultiBinary that says which entries are real",
@@ -54,6 +56,10 @@ def leaves(space: Space, name: str, path: tuple[Any, ...] = ()) -> list[Leaf]:
         for key, child in _children(space)
         for leaf in leaves(child, f"{name}.{key}", (*path, key))
     ]
+
+
+def mask_space(observation_space: Space) -> Space | None:
+    return observation_space.spaces.get(MASK_KEY) if isinstance(observation_space, Dict) else None
 
 
 def assemble(space: Space, values: Iterator[Any]) -> Any:

@@ -51,6 +51,8 @@ def _sources(spec: JobSpec) -> Iterator[Rule]:
     yield "env.id", not (env.id or env.entry_point), "is required, unless entry_point is given"
     yield "env.entry_point", env.id and env.entry_point, "stands instead of id; give only one"
     yield "network.kwargs", network.kwargs and not network.entry_point, "needs network.entry_point"
+    is_idle = network.layer_norm and not network.hidden
+    yield "network.layer_norm", is_idle, "needs a layer in network.hidden to normalise"
     keys = [each.key for each in env.info_metrics]
     yield "env.info_metrics", len(set(keys)) < len(keys), "must name each key once"
 

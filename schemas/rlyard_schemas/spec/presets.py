@@ -271,6 +271,8 @@ def _to_features(spec: JobSpec, settings: Settings) -> Settings:
     changes: Settings = {"algorithm": {}, "env": {}}
     if spec.env.from_pixels and not spec.network.recurrent:  # One picture shows no movement.
         changes["env"]["frame_stack"] = settings.get("env", {}).get("frame_stack", 3)
+    if spec.network.layer_norm and settings.get("network", {}).get("hidden") == []:
+        changes["network"] = {"hidden": [256]}
     if algorithm.sde:
         changes["algorithm"]["initial_log_std"] = -2.0
     if isinstance(algorithm, SACSpec):

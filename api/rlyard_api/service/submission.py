@@ -30,7 +30,11 @@ class Submission:
         self._store, self._caller = store, caller
 
     def validate(self, source: bytes | str) -> JobSpec:
-        spec = self._with_code(self.admit(source))
+        return self.complete(self.admit(source))
+
+    def complete(self, admitted: JobSpec) -> JobSpec:
+        """The checks that need the database, and what the job takes on from start_from's."""
+        spec = self._with_code(admitted)
         if spec.start_from:
             self.find_origin(spec.start_from)
         return spec

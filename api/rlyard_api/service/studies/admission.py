@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
@@ -19,11 +20,14 @@ _MOST_CORNERS = 256
 
 def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> StudySpec:
     """The checks that need no database."""
-    return _with_job_checked(read_study(source, limits), submission.admit)
+    study = read_study(source, limits)
+    with _blaming_the_job():
+        return study.model_copy(update={"job": submission.admit(_text(study.job.as_submitted()))})
 
 
 def validate_study(submission: Submission, admitted: StudySpec) -> StudySpec:
-    study = _with_job_checked(admitted, submission.validate)
+    with _blaming_the_job():
+        study = admitted.model_copy(update={"job": submission.complete(admitted.job)})
     for params in _corners(study) if study.search else ():
         try:
             submission.admit(_text(study.job_with(params)))
@@ -36,9 +40,10 @@ def admit_job(submission: Submission, settings: dict[str, Any]) -> JobSpec:
     return submission.validate(_text(settings))
 
 
-def _with_job_checked(study: StudySpec, check: Callable[[str], JobSpec]) -> StudySpec:
+@contextmanager
+def _blaming_the_job() -> Iterator[None]:
     try:
-        return study.model_copy(update={"job": check(_text(study.job.as_submitted()))})
+        yield
     except SpecError as error:
         raise under("job", error) from None
 

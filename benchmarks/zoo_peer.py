@@ -10,6 +10,8 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+import torch
+
 KEPT = Path(__file__).parents[1] / "build" / "peer-scores"
 LOOK_EVERY = 1000  # Steps, when there is a return to stop at.
 
@@ -25,6 +27,50 @@ ZOO = {
     ("a2c", "HalfCheetah-v5"): {"normalize": True},
     ("a2c", "Hopper-v5"): {"normalize": True},
     ("a2c", "BreakoutNoFrameskip-v4"): {"n_envs": 16, "ent_coef": 0.01, "vf_coef": 0.25},
+    ("ppo", "CartPole-v1"): {
+        "n_envs": 8,
+        "n_steps": 32,
+        "batch_size": 256,
+        "n_epochs": 20,
+        "gamma": 0.98,
+        "gae_lambda": 0.8,
+        "learning_rate": lambda left: 1e-3 * left,
+        "clip_range": lambda left: 0.2 * left,
+    },
+    ("ppo", "LunarLander-v3"): {
+        "n_envs": 16,
+        "n_steps": 1024,
+        "n_epochs": 4,
+        "gamma": 0.999,
+        "gae_lambda": 0.98,
+        "ent_coef": 0.01,
+    },
+    ("ppo", "Pendulum-v1"): {
+        "n_envs": 4,
+        "n_steps": 1024,
+        "gamma": 0.9,
+        "learning_rate": 1e-3,
+        "use_sde": True,
+        "sde_sample_freq": 4,
+    },
+    ("ppo", "Hopper-v5"): {
+        "normalize": True,
+        "n_steps": 512,
+        "batch_size": 32,
+        "n_epochs": 5,
+        "gamma": 0.999,
+        "gae_lambda": 0.99,
+        "learning_rate": 9.80828e-05,
+        "ent_coef": 0.00229519,
+        "vf_coef": 0.835671,
+        "max_grad_norm": 0.7,
+        "policy_kwargs": {
+            "log_std_init": -2,
+            "ortho_init": False,
+            "activation_fn": torch.nn.ReLU,
+            "net_arch": [256, 256],
+        },
+    },
     ("sac", "Pendulum-v1"): {"learning_rate": 1e-3},
     ("sac", "HalfCheetah-v5"): {"learning_starts": 10_000},
     ("sac", "MountainCarContinuous-v0"): {
@@ -58,8 +104,7 @@ def main(
     algorithm: str, env_id: str, steps: int, seed: int, episodes: int, goal: int | None = None
 ) -> None:
     import ale_py  # noqa: F401  It registers the games.
-    import torch
-    from stable_baselines3 import A2C, SAC
+    from stable_baselines3 import A2C, PPO, SAC
     from stable_baselines3.common.env_util import make_atari_env, make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
     from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
@@ -73,7 +118,7 @@ def main(
         if is_atari:
             return VecFrameStack(make_atari_env(env_id, count, seed), 4)
         envs = make_vec_env(env_id, count, seed)
-        return VecNormalize(envs) if normalize else envs
+        return VecNormalize(envs, gamma=settings.get("gamma", 0.99)) if normalize else envs
 
     if is_atari:
         settings["policy_kwargs"] = {
@@ -81,7 +126,7 @@ def main(
             "optimizer_kwargs": {"eps": 1e-5},
         }
     envs, fresh = make(count, seed), make(4, 10**6)
-    kind = {"a2c": A2C, "sac": SAC}[algorithm]
+    kind = {"a2c": A2C, "ppo": PPO, "sac": SAC}[algorithm]
     model = kind(
         "CnnPolicy" if is_atari else "MlpPolicy", envs, seed=seed, device="cpu", **settings
     )

@@ -10,7 +10,7 @@ import time
 import torch
 
 from rlyard_core import Trainer, machine
-from rlyard_core.backends.fused.products import choose_product
+from rlyard_core.accelerators.fused.products import choose_product
 from rlyard_core.envs.factory import make_env
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode

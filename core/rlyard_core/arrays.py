@@ -12,11 +12,14 @@ Array = NDArray[Any]
 # A float, or a tensor of no dimensions, which the host need not wait for.
 Scalar = Any
 
+# What an update has measured, by the names of its metrics.
+Report = dict[str, Scalar]
+
 # Nested dicts and lists of arrays and JSON values.
 State = dict[str, Any]
 
 # Decides where a learned array lives. It is given the initial value and returns the array to use:
-# the same one in A2C and SAC, one in shared memory in A3C.
+# the same one, or for A3C one in shared memory.
 Place = Callable[[Array], Array]
 
 _MISFIT = "The checkpoint does not fit this job's settings or environment"

@@ -54,9 +54,9 @@ def mkl_is_quickest() -> bool:
 
 
 def choose_device(spec: JobSpec, has_images: bool) -> str:
-    """A2C's small updates are quicker on the CPU, so `auto` leaves it there unless it has a CNN."""
+    """On-policy updates are small, and quicker on the CPU unless there is a CNN."""
     resources, name = spec.resources, spec.algorithm.name
-    gains = (name == "sac" or (name == "a2c" and has_images)) and resources.backend != "fused"
+    gains = (name == "sac" or (name != "a3c" and has_images)) and resources.backend != "fused"
     if resources.device == "cpu" or (resources.device == "auto" and not gains):
         return "cpu"
     if not (obstacle := why_no_gpus(resources.learners)):

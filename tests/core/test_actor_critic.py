@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rlyard_core import Trainer
 from training import Run, quick, same_arrays, saved_agent, slow
 
 PLAIN_SIGN = {"id": "Sign", "kwargs": {"centre": 0, "spread": 1}}
@@ -167,3 +168,17 @@ def test_schedules_count_steps_over_all_environments():
     assert run.curves["schedule/entropy_coef"] == pytest.approx(
         {20: 0.5, 40: 0.5, 60: 0.3, 80: 0.1}
     )
+
+
+def test_estimating_advantages_twice_gives_the_same_and_moves_no_memory():
+    spec = quick("a2c", "CartPole-v1", network={"recurrent": "gru"}, total_steps=1)
+    with Trainer(spec) as trainer:
+        trainer.train()
+        learner, memory = trainer._learner, trainer._learner.runner.critic_memory.copy()
+        rollout = learner._collector.collect(np.random.default_rng(0), lambda: None)
+        (first, later), (second, _) = (
+            learner._estimator.estimate(rollout, learner.runner.critic_memory) for _ in range(2)
+        )
+    assert np.array_equal(first.advantages, second.advantages)
+    assert np.array_equal(learner.runner.critic_memory, memory)
+    assert not np.allclose(later, memory)

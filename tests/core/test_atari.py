@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 
 from rlyard_core.checks.fit import examine
-from rlyard_core.envs.batch import EnvBatch
-from rlyard_core.envs.board import Board
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.batch import Purpose
 from rlyard_core.envs.factory import make_env
-from rlyard_core.envs.normalization import Normalizers
 from rlyard_core.files import pack, unpack
+from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.user_code import UserCode
-from rlyard_core.window import Window
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 from rlyard_schemas.spec.validation import check_spec
 
@@ -18,11 +17,9 @@ def game(env_id):
     spec, trial, _ = examine(given, UserCode(), steps=2, seconds=60)
 
     def start(saved=None):
-        envs = EnvBatch(
-            spec.env, trial.spaces, UserCode(), window := Window(), Board.of(trial.spaces, 1)
-        )
+        envs = open_envs(spec.env, UserCode(), Purpose.TRAINING, range(1), trial.spaces)
         assert envs.start([0], saved)
-        return envs, window
+        return envs
 
     return spec, trial.spaces, start
 
@@ -41,13 +38,13 @@ def test_both_families_of_ids_skip_four_frames_once(env_id):
 @pytest.mark.slow
 def test_scores_are_of_whole_games_while_learning_sees_lives_and_signs():
     spec, spaces, start = game("ALE/SpaceInvaders-v5")
-    (envs, window), rng, rewards, endings = start(), np.random.default_rng(0), [], 0
-    while not window.totals:
-        envs.step(rng.integers(6, size=1))
-        rewards.append(envs.board.rewards[0])
-        endings += envs.board.terminated[0]
-    assert (endings, envs.board.observations.dtype) == (3, np.uint8)
-    assert window.close()["train/episode_return"] == sum(rewards) > np.count_nonzero(rewards)
+    envs, rng, rewards, endings, ended = start(), np.random.default_rng(0), [], 0, {}
+    while not ended:
+        ended = envs.step(rng.integers(6, size=1))
+        rewards.append(envs.buffers.rewards[0])
+        endings += envs.buffers.terminated[0]
+    assert (endings, envs.buffers.observations.dtype) == (3, np.uint8)
+    assert ended[0]["train/episode_return"] == sum(rewards) > np.count_nonzero(rewards)
     assert set(Normalizers(spec.env, spaces.observations).scale_rewards(np.array(rewards))) == {
         0,
         1,
@@ -57,8 +54,8 @@ def test_scores_are_of_whole_games_while_learning_sees_lives_and_signs():
     actions = rng.integers(6, size=(60, 1))
     for action in actions[:30]:
         envs.step(action)
-    resumed, _ = start(unpack(pack(envs.state())))
+    resumed = start(unpack(pack(envs.state())))
     for action in actions[30:]:
         envs.step(action)
         resumed.step(action)
-    assert np.array_equal(resumed.board.observations, envs.board.observations)
+    assert np.array_equal(resumed.buffers.observations, envs.buffers.observations)

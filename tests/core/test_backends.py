@@ -11,17 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import distributions, nn
 
-from rlyard_core.backends import EAGER, FUSED
-from rlyard_core.backends.eager.passes import Passes
-from rlyard_core.backends.eager.pooling import PooledLinears
-from rlyard_core.backends.eager.precision import Precision
-from rlyard_core.backends.eager.retaining import RetainingActorCritic
-from rlyard_core.backends.fused import products
-from rlyard_core.backends.fused.acting import fused_acting
-from rlyard_core.backends.protocols import PolicyBatch, ReplayBatch
+from rlyard_core.accelerators.choice import EAGER, FUSED
+from rlyard_core.accelerators.feature_reuse.kernels import FeatureReusingA2C
+from rlyard_core.accelerators.feature_reuse.pooling import PooledLinears
+from rlyard_core.accelerators.fused import products
+from rlyard_core.accelerators.fused.acting import fused_acting
+from rlyard_core.algorithms.on_policy.a2c import A2CKernels
+from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
+from rlyard_core.algorithms.sac.kernels import SacKernels
+from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.networks.heads import head_for
+from rlyard_core.networks.passes import ForwardPasses
+from rlyard_core.networks.precision import Precision
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.job import NetworkSpec
 from training import Run, quick, saved_agent, slow
@@ -55,6 +58,8 @@ def scrambled(modules, rng, scale=0.5):
 
 
 def plain(result):
+    if isinstance(result, dict):
+        return plain([value for _, value in sorted(result.items())])
     if isinstance(result, tuple | list):
         return [plain(each) for each in result]
     return result.item() if isinstance(result, torch.Tensor) else result
@@ -84,17 +89,17 @@ def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions,
         Blueprint(spaces(3, actions, discrete), spec), bool(critic), torch.Generator()
     )
     flats = scrambled(networks.groups().values(), rng)
-    kernels = [backend.actor_critic(networks, Precision()) for backend in (EAGER, FUSED)]
+    kernels = [backend.make(A2CKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
         seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
         taken = rng.integers(actions, size=rows) if discrete else normal(rng, rows, actions)
         batch = PolicyBatch(seen, taken, normal(rng, rows), returns=None)
-        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise)[0])
         assert_agree(flats, kernels, lambda k: k.gradients(batch, entropy_coef, 0.3))
         if critic:
             whole = batch._replace(returns=normal(rng, rows))
-            assert_agree(flats, kernels, lambda k: k.values(seen))
+            assert_agree(flats, kernels, lambda k: k.values(seen)[0])
             assert_agree(flats, kernels, lambda k: k.gradients(whole, entropy_coef, 0.3))
             assert_agree(flats, kernels, lambda k: k.value_gradients(seen, whole.returns, 0.3))
 
@@ -113,7 +118,7 @@ def test_sac_gradients(discrete, log_std_shift, seed, network, sizes, actions, a
     )
     flats = scrambled([networks.actor, networks.critics, networks.targets], rng)
     networks.actor.head.linear.bias.data[-1] += log_std_shift  # Into the clamp, at either end.
-    kernels = [backend.sac(networks, Precision()) for backend in (EAGER, FUSED)]
+    kernels = [backend.make(SacKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
         seen, noise = normal(rng, rows, 3), normal(rng, rows, actions)
@@ -122,7 +127,7 @@ def test_sac_gradients(discrete, log_std_shift, seed, network, sizes, actions, a
             rng.integers(actions, size=rows) if discrete else np.tanh(normal(rng, rows, actions))
         )
         batch = ReplayBatch(seen, taken, normal(rng, rows), normal(rng, rows, 3), discounts)
-        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise)[0])
         assert_agree(flats, kernels, lambda k: k.critic_gradients(batch, alpha, noise))
         assert_agree(flats, kernels, lambda k: k.actor_gradients(batch, alpha, noise))
 
@@ -219,9 +224,28 @@ def test_reusing_a_cnns_acting_pass_changes_nothing(tmp_path, options):
     for backend in ("eager", "auto"):
         resources = {"backend": backend, "device": "cpu"}
         run = Run(spec | {"resources": resources}, folder=tmp_path / backend)
-        is_reused = isinstance(run.trainer._learner._agent._kernels, RetainingActorCritic)
+        is_reused = isinstance(run.trainer._learner._kernels, FeatureReusingA2C)
         assert is_reused == (backend == "auto")
     torch.testing.assert_close(saved_agent(tmp_path / "auto"), saved_agent(tmp_path / "eager"))
+
+
+def test_features_from_acting_stand_in_for_no_other_rows_and_no_later_weights():
+    rng, shown = np.random.default_rng(0), Spaces(Box(0, 255, (6, 8, 3), np.uint8), Discrete(2))
+    networks = ActorCritic(Blueprint(shown, NetworkSpec(shared=True)), True, torch.Generator())
+    flats = scrambled(networks.groups().values(), rng, 0.05)
+    kernels = A2CKernels(networks, Precision()), FeatureReusingA2C(networks, Precision())
+    acted = PolicyBatch(shown.observations.random(rng, 6), np.arange(6) % 2, *normal(rng, 2, 6))
+
+    def gradients_of(rows):
+        batch = PolicyBatch(*(each[rows] for each in acted[:4]))
+        assert_agree(flats, kernels, lambda k: k.gradients(batch, 0.1, 0.5))
+
+    for rows in ([0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0], [0, 1, 2, 4], [0]):
+        for step in np.split(acted.observations, 2):
+            kernels[1].act(step, networks.actor.head.noise(rng, 3))
+        gradients_of(rows)
+        flats[1].values.mul_(1.1)
+        gradients_of(rows)  # A second epoch.
 
 
 def test_pooled_batches_give_a_wide_layer_the_gradients_of_autograd():
@@ -267,10 +291,10 @@ def test_a_finished_policy_acts_alike(seed, network, sizes, discrete, squashed, 
     actor = plan.actor(head_for(plan.spaces.actions, squashed=squashed, sde=False))
     flats = scrambled([actor], rng)
     actor.head.linear.bias.data[-1] += log_std_shift
-    kernels = Passes(actor, Precision()), fused_acting(actor, plan.spec)
+    kernels = ForwardPasses(actor, Precision()), fused_acting(actor, plan)
     for rows in sizes:
         inputs = normal(rng, rows, 3), actor.head.noise(rng, rows)
-        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs))
+        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs)[0])
 
 
 def test_fused_is_the_default():
@@ -293,7 +317,7 @@ def test_heads_agree_with_torch_distributions(discrete):
         else distributions.Independent(distributions.Normal(outputs, head.log_std.exp()), 1)
     )
     actions = head.act(features, torch.tensor(head.noise(rng, 20_000)))
-    log_probs, entropy = head.judge(features, actions)
+    log_probs, entropy = head.evaluate(features, actions)
     torch.testing.assert_close(log_probs, reference.log_prob(actions))
     torch.testing.assert_close(entropy, reference.entropy())
     assert -log_probs.mean().item() == pytest.approx(entropy[0].item(), abs=0.03)
@@ -323,7 +347,9 @@ def test_sac_target_has_gamma_entropy_and_the_lower_target_critic(backend):
     zeros = np.zeros((1, 1), np.float32)
     batch = ReplayBatch(zeros, zeros, np.float32([2]), zeros, np.float32([0.9]))
 
-    report = backend.sac(networks, Precision()).critic_gradients(batch, alpha=0.5, noise=zeros)
+    report = backend.make(SacKernels, networks, Precision()).critic_gradients(
+        batch, alpha=0.5, noise=zeros
+    )
 
     target = 2 + 0.9 * (10 + 0.5 * math.log(math.sqrt(2 * math.pi)))
     assert report.target_mean == pytest.approx(target)
@@ -343,11 +369,11 @@ def test_losses_are_means_so_repeating_a_batch_changes_nothing(backend):
         seen, actions, numbers = batch
         replayed = ReplayBatch(seen, actions, numbers, seen, numbers)
         return [
-            *backend.actor_critic(a2c, Precision()).gradients(
-                PolicyBatch(seen, actions, numbers, numbers), 0.1, 0.5
-            ),
-            *backend.sac(sac, Precision()).critic_gradients(replayed, 0.2, actions),
-            *backend.sac(sac, Precision()).actor_gradients(replayed, 0.2, actions),
+            *backend.make(A2CKernels, a2c, Precision())
+            .gradients(PolicyBatch(seen, actions, numbers, numbers), 0.1, 0.5)
+            .values(),
+            *backend.make(SacKernels, sac, Precision()).critic_gradients(replayed, 0.2, actions),
+            *backend.make(SacKernels, sac, Precision()).actor_gradients(replayed, 0.2, actions),
         ]
 
     assert_agree(flats, [once, thrice], losses)

@@ -1,32 +1,58 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 
 from rlyard_core import Trainer, TrainingError
-from rlyard_core.envs.batch import EnvBatch
-from rlyard_core.envs.board import Board
-from rlyard_core.spaces import Spaces
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.batch import Purpose
 from rlyard_core.spaces.actions import ActionCodec
 from rlyard_core.user_code import UserCode
-from rlyard_core.window import Window
 from rlyard_schemas.spec.job import EnvSpec
+from toy_envs import Constant
 from training import Run, quick
 
 
+def counters(purpose, count):
+    spec = EnvSpec(id="toy_envs:Counter-v0", max_episode_steps=2)
+    return open_envs(spec, UserCode(), purpose, range(count))
+
+
 def test_an_ending_keeps_its_last_observation_and_leaves_no_filler_step():
-    spec, window = EnvSpec(id="toy_envs:Counter-v0", max_episode_steps=2), Window()
-    spaces = Spaces(Box(0, 9, (2,)), Discrete(2))
-    envs = EnvBatch(spec, spaces, UserCode(), window, board := Board.of(spaces, 1))
+    envs, seen, ended = counters(Purpose.TRAINING, 1), [], []
     envs.start([0])
-    seen = []
+    observations, _, _, successors, rewards, has_ended, terminated = envs.buffers
     for _ in range(3):
-        envs.step(np.zeros(1, np.int64))
-        seen.append(
-            (board.successors[0, 0], board.observations[0, 0], board.rewards[0], board.ended[0])
-        )
-        assert not board.terminated[0]
+        ended.append(envs.step(np.zeros(1, np.int64)))
+        seen.append((successors[0, 0], observations[0, 0], rewards[0], has_ended[0]))
+        assert not terminated[0]
     assert seen == [(1, 1, 1, False), (2, 0, 1, True), (1, 1, 1, False)]
-    assert window.close() == {"train/episode_return": 2, "train/episode_length": 2}
+    assert ended == [{}, {0: {"train/episode_return": 2, "train/episode_length": 2}}, {}]
+
+
+def test_outside_training_only_seeded_copies_play_and_each_waits_at_its_ending():
+    envs, actions = counters(Purpose.EVALUATION, 3), np.zeros(3, np.int64)
+    envs.start([0, 1])
+    assert (envs.step(actions), list(envs.unfinished())) == ({}, [0, 1])
+    assert list(envs.step(actions)) == [0, 1]
+    assert (envs.step(actions), envs.unfinished()) == ({}, {})
+    assert envs.buffers.successors[:, 0].tolist() == [2, 2, 0]
+
+
+def test_copies_are_closed_when_a_later_one_cannot_be_made():
+    made = []
+
+    def licensed():
+        if len(made) == 2:
+            raise RuntimeError("no licence is free")
+        made.append(Constant())
+        made[-1].close = Mock()
+        return made[-1]
+
+    with pytest.raises(TrainingError, match="no licence"):
+        open_envs(EnvSpec(), UserCode(env_factory=licensed), Purpose.TRAINING, range(3))
+    assert [env.close.call_count for env in made] == [1, 1]
 
 
 @pytest.mark.parametrize(

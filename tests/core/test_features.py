@@ -13,13 +13,13 @@ from torch import nn
 import toy_envs
 from feature_envs import Doors, Relay
 from rlyard_core import Trainer, TrainingError, load_policy
-from rlyard_core.backends.eager.precision import Precision
-from rlyard_core.backends.protocols import Sequences
-from rlyard_core.envs.board import Board
-from rlyard_core.envs.late_rewards import credit_late_rewards
+from rlyard_core.algorithms.sac.replay import buffer
+from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.files import PART
+from rlyard_core.maths.returns import credit_late_rewards
 from rlyard_core.networks.flat import FlatParameters
-from rlyard_core.replay import buffer
+from rlyard_core.networks.passes import Sequences
+from rlyard_core.networks.precision import Precision
 from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.presets import overlay
@@ -133,8 +133,8 @@ def test_a_memory_bootstraps_through_a_time_limit(algorithm):
         if is_sac:
             return run.last("value/q_mean"), run.last("loss/value")
         episode = Sequences(np.array([[True], [False], [False]]), np.zeros((1, 4), np.float32))
-        critic = run.trainer._learner._agent._kernels
-        values, *_ = critic.values_after(np.ones((3, 2), np.float32), episode)
+        critic = run.trainer._learner._kernels
+        values, *_ = critic.values(np.ones((3, 2), np.float32), episode)
         return values.mean(), run.last("loss/value")
 
     (cut, loss), (ended, _) = value(max_episode_steps=3), value(kwargs={"terminate_at": 3})
@@ -367,8 +367,8 @@ def test_absent_agents_are_in_no_loss_and_no_statistic(tmp_path, network):
             network=network,
         )
         with Trainer(spec) as trainer:
-            board = trainer._learner._explorer.board
-            board.observations[seat::4] = board.successors[seat::4] = filler
+            buffers = trainer._learner.runner.buffers
+            buffers.observations[seat::4] = buffers.successors[seat::4] = filler
             trainer.train()
             trainer.save(tmp_path)
         return saved_agent(tmp_path)
@@ -410,20 +410,23 @@ def test_replay_gives_back_every_stack_that_it_was_shown(stack):
     shape = (stack, 8, 8) if stack > 1 else (8, 8)
     spaces = Spaces(Box(0, 255, shape, np.uint8), Discrete(2), stack)
     codec, rng = spaces.observations, np.random.default_rng(0)
-    replay, board, shown = buffer.Replay(spaces, 25, 2, Peers()), Board.of(spaces, 2), []
-    before, after = codec.frames(board.observations), codec.frames(board.successors)
-    board.starts[:] = True
+    replay, buffers, shown = buffer.Replay(spaces, 25, 2, Peers()), StepBuffers.of(spaces, 2), []
+    before, after = codec.frames(buffers.observations), codec.frames(buffers.successors)
+    buffers.starts[:] = True
     for _ in range(60):
-        before[board.starts] = rng.integers(256, size=(2, 1, 64))[board.starts]
-        replay.begin_step(board, np.zeros(2))
+        before[buffers.starts] = rng.integers(256, size=(2, 1, 64))[buffers.starts]
+        replay.begin_step(buffers, np.zeros(2))
         after[:] = np.concatenate([before[:, 1:], rng.integers(256, size=(2, 1, 64))], axis=1)
-        board.ended[:] = rng.random(2) < 0.3
-        board.terminated[:] = board.ended & (rng.random(2) < 0.5)
-        replay.end_step(board)
+        buffers.ended[:] = rng.random(2) < 0.3
+        buffers.terminated[:] = buffers.ended & (rng.random(2) < 0.5)
+        replay.end_step(buffers)
         shown += zip(
-            board.observations.copy(), board.successors.copy(), board.terminated.copy(), strict=True
+            buffers.observations.copy(),
+            buffers.successors.copy(),
+            buffers.terminated.copy(),
+            strict=True,
         )
-        before[:], board.starts[:] = after, board.ended
+        before[:], buffers.starts[:] = after, buffers.ended
 
     restored = buffer.Replay(spaces, 25, 2, Peers())
     restored.restore(replay.state())

@@ -5,11 +5,12 @@ from functools import partial
 import pytest
 import torch
 
-from rlyard_core import Trainer, TrainingError, backends, machine
-from rlyard_core.algorithms import learner
-from rlyard_core.backends.graphs import capture
+from rlyard_core import Trainer, TrainingError, machine
+from rlyard_core.accelerators.choice import CUDA_GRAPH
+from rlyard_core.accelerators.graphs import capture
+from rlyard_core.accelerators.graphs import replay as device_replay
 from rlyard_core.errors import fault_of
-from rlyard_core.replay import device as device_replay
+from rlyard_core.training import preparation
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, broken_and_unbroken, quick, saved_agent, slow
 
@@ -72,7 +73,7 @@ def assert_trains_as_eager_does(folder, spec, resources, tolerance, prepare=lamb
 @pytest.fixture
 def capturing(monkeypatch):
     def use(record):
-        monkeypatch.setattr(learner, "choose_backend", lambda *_: backends.CUDA_GRAPH)
+        monkeypatch.setattr(preparation, "choose_backend", lambda *_: CUDA_GRAPH)
         monkeypatch.setattr(capture, "record_on_gpu", record)
 
     return use

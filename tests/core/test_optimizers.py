@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from rlyard_core import TrainingError
+from rlyard_core.accelerators.choice import EAGER, FUSED
 from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients, on_the_host
-from rlyard_core.backends import EAGER, FUSED
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 ADAM = AdamSpec(name="adam")
@@ -39,7 +39,7 @@ def test_equals_torch_with_clipping(backend, spec, reference):
     ours = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 2))
     theirs = deepcopy(ours)
     optimizers, expected = (
-        [Optimizer(spec, layer, backend) for layer in ours],
+        [backend.make(Optimizer, spec, layer) for layer in ours],
         reference(theirs.parameters()),
     )
     for step in range(250):
@@ -51,25 +51,25 @@ def test_equals_torch_with_clipping(backend, spec, reference):
             nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
         )
         for optimizer in optimizers:
-            optimizer.step(0.01)
+            optimizer.apply(optimizer.next_step(0.01))
         expected.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_rmsprop_tf_starts_at_one_with_epsilon_inside_the_root(backend):
     module = holding(0.0)
-    optimizer = Optimizer(RmspropSpec(name="rmsprop_tf", alpha=0.5, eps=4), module, backend)
+    optimizer = backend.make(Optimizer, RmspropSpec(name="rmsprop_tf", alpha=0.5, eps=4), module)
     module["w"].grad.fill_(3)
-    optimizer.step(rate=2)
+    optimizer.apply(optimizer.next_step(rate=2))
     assert module["w"].item() == pytest.approx(-2 * 3 / (0.5 * 1 + 0.5 * 9 + 4) ** 0.5)
 
 
 def test_averages_never_become_subnormal(backend):
     module = holding(0.0)
-    optimizer = Optimizer(ADAM, module, backend)
+    optimizer = backend.make(Optimizer, ADAM, module)
     module["w"].grad.fill_(1)
     for _ in range(1200):
-        optimizer.step(0.1)
+        optimizer.apply(optimizer.next_step(0.1))
         module["w"].grad.zero_()
         mean = optimizer.arrays()["mean"]["w"][0]
         assert mean == 0 or mean >= np.finfo(np.float32).tiny
@@ -77,14 +77,14 @@ def test_averages_never_become_subnormal(backend):
 
 def test_a_gradient_that_is_not_finite_is_caught(backend):
     module = holding(1.0, 2.0)
-    optimizer = Optimizer(ADAM, module, backend)
+    optimizer = backend.make(Optimizer, ADAM, module)
     module["w"].grad[1] = float("nan")
     with pytest.raises(TrainingError, match="diverged"):
         on_the_host({"norm": clip_gradients([optimizer], None)[0]})
 
 
 def test_state_goes_by_name_and_not_by_order(backend):
-    named = Optimizer(ADAM, nn.Sequential(nn.Linear(3, 2)), backend).arrays()["square"]
+    named = backend.make(Optimizer, ADAM, nn.Sequential(nn.Linear(3, 2))).arrays()["square"]
     assert {name: each.shape for name, each in named.items()} == {
         "0.weight": (2, 3),
         "0.bias": (2,),

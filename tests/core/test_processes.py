@@ -17,9 +17,9 @@ import pytest
 import torch
 
 from rlyard_core import Observer, Trainer, TrainingError, load_policy
-from rlyard_core.algorithms.sac import SAC
-from rlyard_core.preparation import prepare
+from rlyard_core.algorithms.sac.learner import SAC
 from rlyard_core.runtime.peers import Group, Peers
+from rlyard_core.training.preparation import prepare
 from rlyard_core.user_code import UserCode
 from rlyard_core.window import Window
 from rlyard_schemas.spec.validation import check_spec
@@ -158,7 +158,7 @@ def test_nccl_ends_before_the_file_that_it_reads_goes(monkeypatch):
         return Group(place, rank, size, "cuda")
 
     monkeypatch.setattr(torch.distributed, "ProcessGroupNCCL", lambda *_: Nccl(), raising=False)
-    monkeypatch.setattr("rlyard_core.algorithms.team.Group", with_nccl)
+    monkeypatch.setattr("rlyard_core.training.data_parallel.Group", with_nccl)
     Trainer(quick("a2c", "Constant", resources=TWO)).close()
     assert events == [("aborted", True), ("destroyed", True)]
     assert not places[0].parent.exists()

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from rlyard_core import Trainer, TrainingError, machine
+from rlyard_core.algorithms.sac.replay import buffer as replay
 from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.files import TRAINING_STATE
-from rlyard_core.replay import buffer as replay
 from training import Run, broken_and_unbroken, quick, same_arrays, saved_agent, slow
 
 A2C = {"name": "a2c", "normalize_returns": True, "critic_batch_size": 8, "entropy_coef": 0.01}

@@ -4,8 +4,9 @@ from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlyard_core.algorithms.returns import advantages, explained_variance, standardize
-from rlyard_core.envs.normalization import Normalizers, RunningMoments
+from rlyard_core.maths.returns import advantages
+from rlyard_core.maths.statistics import RunningMoments, explained_variance, standardize
+from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_schemas.spec.job import EnvSpec
 

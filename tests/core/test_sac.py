@@ -5,10 +5,10 @@ import pytest
 from gymnasium.spaces import Box
 
 import toy_envs
-from rlyard_core.envs.board import Board
+from rlyard_core.algorithms.sac.replay.buffer import Replay
+from rlyard_core.algorithms.sac.replay.sampling import Sampler
+from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.files import TRAINING_STATE
-from rlyard_core.replay.buffer import Replay
-from rlyard_core.replay.sampling import Sampler
 from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.validation import check_spec
@@ -108,13 +108,13 @@ def test_warm_up_actions_are_stored_in_the_policys_units(tmp_path):
 
 def filled_replay(capacity, steps, ended=(), terminated=()):
     """Step t of environment e starts at 100 e + t and pays that. Only the first ever ends."""
-    replay, board = Replay(SPACES, capacity // 2, 2, Peers()), Board.of(SPACES, 2)
+    replay, buffers = Replay(SPACES, capacity // 2, 2, Peers()), StepBuffers.of(SPACES, 2)
     for t in range(steps):
-        board.observations[:, 0] = board.rewards[:] = [t, 100 + t]
-        board.successors[:] = board.observations + 0.5
-        board.ended[0], board.terminated[0] = t in ended or t in terminated, t in terminated
-        replay.begin_step(board, -board.observations)
-        replay.end_step(board)
+        buffers.observations[:, 0] = buffers.rewards[:] = [t, 100 + t]
+        buffers.successors[:] = buffers.observations + 0.5
+        buffers.ended[0], buffers.terminated[0] = t in ended or t in terminated, t in terminated
+        replay.begin_step(buffers, -buffers.observations)
+        replay.end_step(buffers)
     return replay
 
 

@@ -58,7 +58,7 @@ def test_one_library_gets_the_jobs_threads(
     monkeypatch, backend, mkl, cpus, usable, in_torch_and_numpy
 ):
     monkeypatch.setattr("rlyard_core.machine.mkl_is_quickest", lambda: mkl)
-    monkeypatch.setattr("rlyard_core.trainer.usable_cpus", lambda: usable)
+    monkeypatch.setattr("rlyard_core.training.trainer.usable_cpus", lambda: usable)
     before = torch.get_num_threads()
     resources = {"backend": backend, "cpus": cpus}
     with Trainer(quick("a2c", "Constant", total_steps=1, resources=resources)) as trainer:

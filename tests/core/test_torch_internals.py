@@ -10,7 +10,7 @@ from torch.nn.functional import linear
 from torch.optim.adam import adam
 
 import rlyard_core
-from rlyard_core.backends.torch_internals import (
+from rlyard_core.accelerators.torch_internals import (
     add_relu,
     fused_adam,
     onednn_linear,

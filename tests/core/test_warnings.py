@@ -4,9 +4,9 @@ import pytest
 from gymnasium.wrappers import TransformReward
 
 from rlyard_core import Observer, Trainer, TrainingError
-from rlyard_core import trainer as trainer_module
 from rlyard_core.checks.report import check_env
-from rlyard_core.policies.camera import Camera
+from rlyard_core.policies.video import VideoRecorder
+from rlyard_core.training import trainer as trainer_module
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.validation import check_spec
 from toy_envs import Constant
@@ -177,11 +177,11 @@ def test_time_running_out_ends_an_evaluation(
 
 
 def test_time_running_out_in_a_video_keeps_the_score(monkeypatch):
-    def film_for_ever(camera, snapshot, on_wait):
+    def film_for_ever(recorder, snapshot, on_wait):
         while True:
             trainer_module.time.now += 1
             on_wait()
 
-    monkeypatch.setattr(Camera, "film", film_for_ever)
+    monkeypatch.setattr(VideoRecorder, "record", film_for_ever)
     _, clock = against_the_clock(monkeypatch, 20, video=True, max_episode_steps=2)
     assert (clock.now, clock.checkpoints) == (26, [2])

@@ -1,1 +1,1 @@
-"""A2C, A3C and SAC: what is collected, what is learned from it, and in which order."""
+"""Each algorithm in plain torch: the definition, which every accelerator must equal."""

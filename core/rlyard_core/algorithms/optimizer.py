@@ -1,19 +1,17 @@
-"""An optimiser's state, in flat vectors.
+"""Adam and RMSprop, over flat vectors.
 
 `torch.optim` spends longer on bookkeeping than on arithmetic for networks of this size, has no
 RMSprop with epsilon inside the root, and cannot keep its averages in shared memory.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlyard_core.arrays import Place, Scalar, State, in_place
-from rlyard_core.backends import Backend
-from rlyard_core.backends.protocols import OptimizerVectors
+from rlyard_core.arrays import Place, Report, Scalar, State, in_place
 from rlyard_core.errors import diverged
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.runtime.peers import Peers
@@ -25,7 +23,7 @@ _NEGLIGIBLE = 1e-30
 _SWEEP_EVERY = 100
 
 # The rate of a step, and its number.
-Stride = tuple[Scalar, Scalar]
+OptimizerStep = tuple[Scalar, Scalar]
 
 
 class Optimizer:
@@ -36,11 +34,7 @@ class Optimizer:
     """
 
     def __init__(
-        self,
-        spec: AdamSpec | RmspropSpec,
-        module: nn.Module,
-        backend: Backend,
-        place: Place = in_place,
+        self, spec: AdamSpec | RmspropSpec, module: nn.Module, place: Place = in_place
     ) -> None:
         def placed(tensor: Tensor) -> Tensor:
             return torch.from_numpy(place(tensor.numpy())) if tensor.is_cpu else tensor
@@ -56,30 +50,30 @@ class Optimizer:
         for buffer in module.buffers():
             buffer.data = placed(buffer.data)
         self._steps = place(np.zeros(1, np.int64))
-        square, mean = self._averages["square"], self._averages.get("mean")
-        self.kernels = backend.optimizer(
-            OptimizerVectors(self.weights, self.gradients, square, mean)
-        )
 
     def pull(self) -> None:
         self._parameters.values.copy_(self.weights)
 
-    def step(self, rate: float) -> None:
-        self.apply(self.stride(rate))
-
-    def stride(self, rate: float) -> Stride:
-        """The host's part of a step."""
+    def next_step(self, rate: float) -> OptimizerStep:
+        """Count a step, and return what `apply` needs for it. This is the host's part."""
         self._steps[0] = steps = int(self._steps[0]) + 1
         if steps % _SWEEP_EVERY == 0:
             for average in self._averages.values():
                 average.masked_fill_(average.abs() < _NEGLIGIBLE, 0.0)
         return rate, steps
 
-    def apply(self, stride: Stride) -> None:
+    def apply(self, step: OptimizerStep) -> None:
         if isinstance(self._spec, AdamSpec):
-            self.kernels.adam(self._spec, *stride)
+            self._adam(self._spec, *step)
         else:
-            self.kernels.rmsprop(self._spec, stride[0])
+            self._rmsprop(self._spec, step[0])
+
+    def gradient_norm(self) -> Scalar:
+        return self.gradients.dot(self.gradients).sqrt()
+
+    def shorten_gradients(self, norm: Scalar, limit: float) -> None:
+        """Scale them by limit / norm, if that is below 1."""
+        self.gradients.mul_(torch.where(norm > limit, limit / (norm + 1e-6), 1.0))
 
     def vectors(self) -> list[Tensor]:
         """All that `apply` changes."""
@@ -89,6 +83,25 @@ class Optimizer:
         vectors = {"weights": self.weights, **self._averages}
         named = {name: self._parameters.by_name(vector) for name, vector in vectors.items()}
         return {**named, "constants": self._parameters.constants(), "steps": self._steps}
+
+    def _adam(self, spec: AdamSpec, rate: Scalar, steps: Scalar) -> None:
+        """w -= rate m / (sqrt(v) + eps), with both averages unbiased (Kingma and Ba, 2015)."""
+        first, second = spec.betas
+        mean = self._averages["mean"].lerp_(self.gradients, 1 - first)
+        root = torch.sqrt(self._average_square(second) / (1 - second**steps)) + spec.eps
+        self.weights.addcdiv_(mean * (rate / (1 - first**steps)), root, value=-1)
+
+    def _rmsprop(self, spec: RmspropSpec, rate: Scalar) -> None:
+        """w -= rate g / (sqrt(v) + eps), or in TensorFlow's form g / sqrt(v + eps)."""
+        square = self._average_square(spec.alpha)
+        root = (square + spec.eps).sqrt() if spec.name == "rmsprop_tf" else square.sqrt() + spec.eps
+        self.weights.addcdiv_(self.gradients * rate, root, value=-1)
+
+    def _average_square(self, decay: float) -> Tensor:
+        """Returns a private copy, which no other A3C actor can overwrite meanwhile."""
+        square = self._averages["square"].lerp(self.gradients.square(), 1 - decay)
+        self._averages["square"].copy_(square)
+        return square
 
 
 def clip_gradients(
@@ -101,15 +114,15 @@ def clip_gradients(
     if peers:
         for each in optimizers:
             peers.average(each.gradients)
-    norms = [each.kernels.gradient_norm() for each in optimizers]
+    norms = [each.gradient_norm() for each in optimizers]
     if limit is not None:
         total = sum(norm * norm for norm in norms) ** 0.5
         for each in optimizers:
-            each.kernels.shorten_gradients(total, limit)
+            each.shorten_gradients(total, limit)
     return norms
 
 
-def on_the_host(report: Mapping[str, Scalar]) -> dict[str, float]:
+def on_the_host(report: Report) -> dict[str, float]:
     """What an update has reported, unless that shows it to have diverged."""
     values = {name: float(value) for name, value in report.items()}
     if not math.isfinite(sum(values.values())):

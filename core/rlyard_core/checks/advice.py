@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlyard_core.checks.trial import Trial
+from rlyard_core.envs.flags import found_flag
 from rlyard_core.spaces.parts import Measures
 from rlyard_schemas.metrics import INFO_PREFIX
 from rlyard_schemas.spec.ambiguities import ambiguities
@@ -23,7 +24,7 @@ def ambiguous_settings(given: JobSpec) -> list[str]:
 
 def advise(trial: Trial, spec: EnvSpec) -> list[str]:
     """`spec` is resolved."""
-    found = [*_on_observations(trial, spec), *_on_episodes(trial, spec), *_on_wrappers(trial.env)]
+    found = [*_on_observations(trial, spec), *_on_episodes(trial, spec), *_on_wrappers(trial)]
     return list(dict.fromkeys(found))  # A key may be in several of `info_metrics`.
 
 
@@ -57,7 +58,7 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
     if not np.any(trial.rewards):
         yield f"{steps:,} random steps earned no reward, so there may be nothing to learn from."
     for name, each in spec.named_info_metrics.items():
-        if name not in trial.info_names:
+        if found_flag(each.key) not in trial.names:
             yield f"env.info_metrics names {each.key}, and no step's info had a number there."
         elif trial.reported[INFO_PREFIX + name] < trial.episodes:
             yield (
@@ -66,15 +67,12 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
             )
 
 
-def _on_wrappers(env: object) -> Iterator[str]:
-    while isinstance(env, gym.Wrapper):
-        for kind, setting in (
-            ("NormalizeObservation", "observations"),
-            ("NormalizeReward", "rewards"),
-        ):
-            if isinstance(env, getattr(gym.wrappers, kind)):
+def _on_wrappers(trial: Trial) -> Iterator[str]:
+    settings = {"NormalizeObservation": "observations", "NormalizeReward": "rewards"}
+    for wrapper in trial.wrappers:
+        for kind, setting in settings.items():
+            if issubclass(wrapper, getattr(gym.wrappers, kind)):
                 yield (
                     f"{kind} keeps statistics that neither evaluation nor the policy will have. "
                     f"Remove it, and set env.normalize_{setting}."
                 )
-        env = env.env

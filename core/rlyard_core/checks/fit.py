@@ -10,11 +10,12 @@ from rlyard_core.checks.advice import advise
 from rlyard_core.checks.trial import Trial, try_env
 from rlyard_core.errors import TrainingError, unsupported
 from rlyard_core.machine import memory_bytes
-from rlyard_core.networks.senses import OwnSenses, Seen
+from rlyard_core.networks.encoders import CustomEncoder, ObservationBatch
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec import costs
+from rlyard_schemas.spec.algorithms import ALGORITHMS, ActorCriticSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 
@@ -22,6 +23,8 @@ from rlyard_schemas.spec.presets import EnvTraits, resolve
 _SLOW_SECONDS = 5e-4
 
 _BYTES_PER_WEIGHT = 12  # At least: itself, its gradient and an optimiser's average, in float32.
+
+_ON_POLICY = " or ".join(n for n, kind in ALGORITHMS.items() if issubclass(kind, ActorCriticSpec))
 
 
 class Examination(NamedTuple):
@@ -51,12 +54,12 @@ def why_unfit(algorithm: str, spaces: Spaces) -> str | None:
     if actions.choices:
         return (
             f"sac takes Box actions or one Discrete choice, and this environment has "
-            f"{actions.space}. Use a2c or a3c."
+            f"{actions.space}. Use {_ON_POLICY}."
         )
     if not actions.is_bounded:
         return (
             f"sac needs bounded actions, and this environment has {actions.space}. "
-            "Give the space finite bounds, or use a2c or a3c."
+            f"Give the space finite bounds, or use {_ON_POLICY}."
         )
     return None
 
@@ -95,11 +98,13 @@ def _check_network(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
     """A policy is the module built anew and given its `state_dict`, so that must be all of it."""
     codec = spaces.observations
     with torch.random.fork_rng(devices=[]):
-        first, second = (OwnSenses(codec, spec.network, code) for _ in range(2))
+        first, second = (CustomEncoder(codec, spec.network, code) for _ in range(2))
         second.load_state_dict(first.state_dict())
         for rows in (1, 3):
-            seen = Seen.of(torch.tensor(codec.random(np.random.default_rng(0), rows)), codec)
-            if not torch.allclose(first(seen), second(seen), atol=1e-6, equal_nan=True):
+            batch = ObservationBatch.of(
+                torch.tensor(codec.random(np.random.default_rng(0), rows)), codec
+            )
+            if not torch.allclose(first(batch), second(batch), atol=1e-6, equal_nan=True):
                 raise TrainingError.of(
                     FaultCode.BAD_NETWORK,
                     f"Two copies of {spec.network.entry_point} with one state_dict give different "

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from statistics import fmean
 
 from rlyard_core.arrays import State
+from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import CUT, FLAG_PREFIX, LATE_REWARD, TIMED_OUT, found_flag
-from rlyard_core.policies.evaluation import Episode
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobWarning

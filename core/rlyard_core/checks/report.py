@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from rlyard_core.backends import choose_backend
+from rlyard_core.accelerators.choice import choose_backend
 from rlyard_core.checks.advice import ambiguous_settings
 from rlyard_core.checks.fit import check_fit, examine, why_unfit
 from rlyard_core.errors import TrainingError

@@ -1,105 +1,77 @@
-"""Stepping several environments, each of which begins its next episode as soon as one ends.
+"""The one seam between rlyard and environments.
 
-Gymnasium's vector environments are not used: they reset on the step after an ending, which leaves
-a filler transition, and they swap in native classes for some ids.
+Training, evaluation, the trial run and video all step an `EnvBatch`, which `open_envs` makes.
 """
 
-import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
-
-import numpy as np
+from enum import Enum, auto
+from typing import Any
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.board import Board
-from rlyard_core.envs.factory import close_all, make_env
-from rlyard_core.envs.saving import Keeper, choose_keeper
-from rlyard_core.envs.tables import lay_tables
+from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.spaces import Spaces
-from rlyard_core.user_code import UserCode
-from rlyard_core.window import Window
-from rlyard_schemas.spec.job import EnvSpec
+
+# An episode's return, length, values from `info` and flags, by the names of their metrics.
+Episode = dict[str, float]
 
 
-class Envs(Protocol):
-    board: Board
+class Purpose(Enum):
+    """In training, a copy begins its next episode as soon as one ends. Otherwise it waits."""
 
-    def start(self, seeds: Sequence[int], saved: State | None = None) -> bool:
-        """Return to the saved episodes, or else begin new ones.
+    TRAINING = auto()
+    EVALUATION = auto()
+    TRIAL = auto()
+
+
+class EnvBatch(ABC):
+    """Copies of one environment, stepped together. What is not abstract is optional."""
+
+    spaces: Spaces
+    buffers: StepBuffers  # What `start` and `step` write into.
+    why_unsaved: str | None = None  # Why `state` cannot bring the copies back, if it cannot.
+    has_own_state = False  # They are saved by the user's `get_state()`.
+
+    @abstractmethod
+    def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
+        """Return to the saved episodes, or else begin one with each seed, from the first copy on.
 
         Returns whether this is where an unbroken run would be, as far as can be known.
         """
 
-    def step(self, actions: Array) -> None:
-        """Take one action, in the network's units, for each row."""
+    @abstractmethod
+    def step(self, actions: Array) -> dict[int, Episode]:
+        """Take an action, in the network's units, for each row of the copies that are playing.
 
-    def state(self) -> State: ...
+        Returns the episodes that have ended, by the number of their copy.
+        """
 
+    @abstractmethod
     def close(self) -> None: ...
 
-
-class EnvBatch:
-    """Environments in this process, numbered from `first`: as many as fill the board."""
-
-    def __init__(
-        self,
-        spec: EnvSpec,
-        spaces: Spaces,
-        code: UserCode,
-        window: Window,
-        board: Board,
-        first: int = 0,
-    ) -> None:
-        self.board, self._actions, self._window = board, spaces.actions, window
-        envs = [make_env(spec, code) for _ in range(len(board.rewards) // (spaces.agents or 1))]
-        self._tables = lay_tables(envs, spec, spaces, board, first=first)
-        for table in self._tables:
-            table.cut_at = spec.max_training_episode_steps or math.inf
-        self._keeper = choose_keeper(self._tables, spaces)
-        self._numbers = spaces.observations.numbers(board.successors)
-
-    def start(self, seeds: Sequence[int], saved: State | None = None) -> bool:
-        if saved and saved.get("envs") and self._restore(saved):
-            return True
-        for index, seed in enumerate(seeds):
-            self._begin_episode(index, seed)
-        return saved is None and type(self._keeper) is not Keeper
-
-    def step(self, actions: Array) -> None:
-        board, chosen = self.board, self._actions.split(actions)
-        board.clear_flags()
-        over = [index for index, table in enumerate(self._tables) if table.step(chosen)]
-        if not math.isfinite(np.vdot(self._numbers, self._numbers)):
-            for table in self._tables:
-                table.check_finite()
-
-        self._keeper.after_step(actions)
-        board.observations[:] = board.successors
-        for index in over:
-            self._window.add(self._tables[index].report())
-            self._begin_episode(index)
+    def unfinished(self) -> dict[int, Episode]:
+        """The episodes that are being played, as they stand."""
+        raise NotImplementedError
 
     def state(self) -> State:
-        return {
-            "envs": self._keeper.save(),
-            "tables": [table.state() for table in self._tables],
-            "board": self.board._asdict(),
-        }
+        """What `start` needs to carry on in the middle of these episodes."""
+        return {}
 
-    def close(self) -> None:
-        close_all(table.env for table in self._tables)
+    def own_states(self) -> list[Any] | None:
+        """What the copies may carry past a seeded reset."""
+        return None
 
-    def _restore(self, saved: State) -> bool:
-        if saved["board"]["observations"].shape != self.board.observations.shape:
-            return False
-        for table, state in zip(self._tables, saved["tables"], strict=True):
-            table.restore(state)
-        if not self._keeper.restore(saved["envs"], saved["board"]["observations"]):
-            return False
-        for name, array in self.board._asdict().items():
-            array[:] = saved["board"][name]
-        return True
+    def restore_own_states(self, saved: list[Any]) -> bool:
+        return False
 
-    def _begin_episode(self, index: int, seed: int | None = None) -> None:
-        self._keeper.before_reset(index, seed)
-        self._tables[index].reset(seed)
+    def info_keys(self) -> set[str]:
+        """The keys that `info` held at the latest step, if the job reads it."""
+        return set()
+
+    def wrappers(self) -> list[type]:
+        """The classes of the Gymnasium wrappers around each copy."""
+        return []
+
+    def render(self) -> tuple[Array, float | None]:
+        """A picture of the first copy, and how many make a second if it says so."""
+        raise NotImplementedError

@@ -1,9 +1,7 @@
 """Making the environment that a spec names."""
 
-import logging
 import os
 import sys
-from collections.abc import Iterable
 from copy import deepcopy
 from difflib import get_close_matches
 from typing import Any
@@ -11,18 +9,16 @@ from typing import Any
 import gymnasium as gym
 
 from rlyard_core.envs.atari import make_atari
-from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
-from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
+from rlyard_core.envs.sources import source_of
+from rlyard_core.errors import USER_FAULTS, TrainingError, headline
 from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.records.workers import EXTRAS, how_to_install
 from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
 
-log = logging.getLogger(__name__)
-
 
 def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
-    """A Gymnasium environment, or a PettingZoo parallel one. `more` joins its arguments."""
+    """One copy, of a kind in `sources`, with its wrappers. `more` joins its arguments."""
     kwargs = (
         deepcopy(spec.kwargs) | ({"render_mode": "rgb_array"} if spec.from_pixels else {}) | more
     )
@@ -48,22 +44,10 @@ def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
         raise TrainingError.of(FaultCode.ENV_ERROR, message, traced=True) from error
 
 
-def is_parallel(env: Any) -> bool:
-    return "pettingzoo" in sys.modules and isinstance(env, sys.modules["pettingzoo"].ParallelEnv)
-
-
-def close_all(envs: Iterable[Any]) -> None:
-    for env in envs:
-        try:
-            env.close()
-        except USER_FAULTS as error:
-            log.warning("close() of an environment failed with %s", headline(error))
-
-
 def _make_bare(spec: EnvSpec, code: UserCode, kwargs: dict[str, Any]) -> Any:
     if factory := code.env_factory or _entry_point(spec, code):
         env = factory(**kwargs)
-        if not (isinstance(env, gym.Env) or is_parallel(env)):
+        if not source_of(env).accepts(env):
             raise TrainingError.of(FaultCode.ENV_ERROR, _not_an_env(spec, env))
         return env
     env_id = code.register(spec.name)
@@ -88,28 +72,12 @@ def _entry_point(spec: EnvSpec, code: UserCode) -> Any:
     return code.load(spec.name) if spec.entry_point or is_class else None
 
 
-def _limit_of(env: Any) -> int | None:
-    """Its public `spec` is None for an environment that was not registered."""
-    return env._max_episode_steps if isinstance(env, gym.wrappers.TimeLimit) else None
-
-
 def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
-    if spec.max_episode_steps and not is_parallel(env) and _limit_of(env) != spec.max_episode_steps:
-        env = gym.wrappers.TimeLimit(env, spec.max_episode_steps)
+    if spec.max_episode_steps:
+        env = source_of(env).limit_time(env, spec.max_episode_steps)
     for wrapper in spec.wrappers:
         env = _wrapper_class(wrapper, code)(env, **deepcopy(wrapper.kwargs))
-    if is_parallel(env):
-        if spec.frame_skip > 1 or spec.frame_stack > 1 or spec.from_pixels:
-            raise unsupported(
-                "frame_skip, frame_stack and from_pixels are for Gymnasium environments. For "
-                "several agents, list SuperSuit's wrappers in env.wrappers."
-            )
-        return env
-    if spec.frame_skip > 1 and not spec.is_atari:
-        env = FrameSkip(env, spec.frame_skip)
-    if spec.from_pixels and not spec.is_atari:
-        env = Rendered(env, spec.action_masks)
-    return FrameStack(env, spec.frame_stack) if spec.frame_stack > 1 else env
+    return source_of(env).preprocess(env, spec)
 
 
 def _wrapper_class(wrapper: WrapperSpec, code: UserCode) -> Any:

@@ -4,7 +4,6 @@ Pickling or copying an environment silently loses the state of a native simulato
 other ways. An environment that offers neither starts new episodes when its job resumes.
 """
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,12 +14,10 @@ from gymnasium import wrappers
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.atari import Serving
 from rlyard_core.envs.plain_data import decode, encode
-from rlyard_core.envs.tables import Table
+from rlyard_core.envs.sources.slot import EnvSlot
 from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
 from rlyard_core.errors import headline
 from rlyard_core.spaces import Spaces
-
-log = logging.getLogger(__name__)
 
 # In these, an episode depends only on the generators at its reset and on its actions. That is not
 # so everywhere: BipedalWalker carries hidden state from one episode into the next.
@@ -48,13 +45,17 @@ _EPISODIC: dict[type, tuple[str, ...]] = {
 }
 
 
-class Keeper:
-    """The way for environments that cannot be saved, and the base of the others."""
+class StateError(Exception):
+    """The user's `get_state()` or `set_state()` has failed."""
 
-    def __init__(self, tables: list[Table]) -> None:
-        self._tables = tables
 
-    def before_reset(self, index: int, seed: int | None) -> None:
+class EnvStateSaver:
+    """Saves and restores a batch's copies. This base class is for those that offer no way."""
+
+    def __init__(self, slots: list[EnvSlot], why_unsaved: str | None = None) -> None:
+        self._slots, self.why_unsaved = slots, why_unsaved
+
+    def before_reset(self, slot: EnvSlot, seed: int | None) -> None:
         pass
 
     def after_step(self, actions: Array) -> None:
@@ -64,23 +65,22 @@ class Keeper:
         return None
 
     def restore(self, saved: list[Any], observations: Array | None) -> bool:
-        """The tables already hold their saved scores and lengths."""
+        """The slots already hold their saved scores and lengths."""
         return False
 
 
-class ReplayKeeper(Keeper):
+class ReplaySaver(EnvStateSaver):
     """Records how each episode began and what was done in it, and plays that again."""
 
-    def __init__(self, tables: list[Table], spaces: Spaces) -> None:
-        super().__init__(tables)
+    def __init__(self, slots: list[EnvSlot], spaces: Spaces) -> None:
+        super().__init__(slots)
         self._codec = spaces.actions
-        self._origins: list[State] = [{} for _ in tables]
+        self._origins: list[State] = [{} for _ in slots]
         self._actions: list[Array] = []
         self._trim_at = 0
 
-    def before_reset(self, index: int, seed: int | None) -> None:
-        env = self._tables[index].env
-        self._origins[index] = {"seed": seed} if seed is not None else _chance_of(env)
+    def before_reset(self, slot: EnvSlot, seed: int | None) -> None:
+        self._origins[slot.index] = {"seed": seed} if seed is not None else _rng_state(slot.env)
 
     def after_step(self, actions: Array) -> None:
         self._actions.append(actions.copy())
@@ -96,75 +96,63 @@ class ReplayKeeper(Keeper):
     def restore(self, saved: list[Any], observations: Array | None) -> bool:
         self._origins, actions = saved
         self._actions = list(actions)
-        for index, (table, origin) in enumerate(zip(self._tables, self._origins, strict=True)):
-            taken = actions[len(actions) - table.length :]
-            _restore_chance(table.env, origin)
-            table.reset(origin.get("seed"))
+        for slot, origin in zip(self._slots, self._origins, strict=True):
+            taken = actions[len(actions) - slot.length :]
+            _restore_rng_state(slot.env, origin)
+            slot.reset(origin.get("seed"))
             for action in taken:
-                table.step(self._codec.split(action))
-            reached = table.rows.successors if len(taken) else table.rows.observations
-            if observations is None or not np.array_equal(reached[0], observations[index]):
+                slot.step(self._codec.split(action))
+            reached = slot.rows.successors if len(taken) else slot.rows.observations
+            if observations is None or not np.array_equal(reached[0], observations[slot.index]):
                 return False
         return True
 
     def _longest(self) -> int:
-        return max(table.length for table in self._tables)
+        return max(slot.length for slot in self._slots)
 
 
-class OwnStateKeeper(Keeper):
+class OwnStateSaver(EnvStateSaver):
     """Uses the environment's `get_state()` and `set_state(state)`."""
-
-    _has_warned = False
 
     def save(self) -> list[Any] | None:
         try:
-            return [own_state(table.env) for table in self._tables]
+            return [_own_state(slot.env) for slot in self._slots]
         except Exception as error:
-            if not self._has_warned:
-                log.warning(
-                    "get_state() failed, so a resume will not be exact: %s", headline(error)
-                )
-            self._has_warned = True
-            return None
+            raise StateError(f"get_state() failed with {headline(error)}") from error
 
     def restore(self, saved: list[Any], observations: Array | None) -> bool:
         try:
-            for table, state in zip(self._tables, saved, strict=True):
-                restore_own_state(table.env, state)
+            for slot, state in zip(self._slots, saved, strict=True):
+                _restore_own_state(slot.env, state)
         except Exception as error:
-            log.warning("set_state() failed: %s", headline(error))
-            return False
+            raise StateError(f"set_state() failed with {headline(error)}") from error
         return True
 
 
-def choose_keeper(tables: list[Table], spaces: Spaces) -> Keeper:
-    *_, inner = _layers(tables[0].env)
+def choose_saver(slots: list[EnvSlot], spaces: Spaces) -> EnvStateSaver:
+    *_, inner = _layers(slots[0].env)
     if type(inner).__module__.startswith(_TESTED_FAMILIES) and not isinstance(inner, gym.Wrapper):
-        return ReplayKeeper(tables, spaces)
+        return ReplaySaver(slots, spaces)
     if hasattr(inner, "get_state") and hasattr(inner, "set_state"):
-        return OwnStateKeeper(tables)
-    return Keeper(tables)
-
-
-def why_unsaved(env: Any) -> str:
-    *_, inner = _layers(env)
+        return OwnStateSaver(slots)
     kind = "wrapper" if isinstance(inner, gym.Wrapper) else "environment"
-    return f"the {kind} {type(inner).__name__} has no get_state() and set_state(state)"
+    reason = f"the {kind} {type(inner).__name__} has no get_state() and set_state(state)"
+    return EnvStateSaver(slots, reason)
 
 
-def own_state(env: Any) -> State:
+def _own_state(env: Any) -> State:
     *outer, inner = _layers(env)
     held = [[getattr(layer, name) for name in _EPISODIC[type(layer)]] for layer in outer]
-    return _chance_of(env) | {"own": encode(inner.get_state()), "wrappers": encode(held)}
+    return _rng_state(env) | {"own": encode(inner.get_state()), "wrappers": encode(held)}
 
 
-def restore_own_state(env: Any, state: State) -> None:
+def _restore_own_state(env: Any, state: State) -> None:
     env.reset(seed=0)
     *outer, inner = _layers(env)
     inner.set_state(decode(state["own"]))
     for layer, values in zip(outer, decode(state["wrappers"]), strict=True):
         vars(layer).update(zip(_EPISODIC[type(layer)], values, strict=True))
-    _restore_chance(env, state)
+    _restore_rng_state(env, state)
 
 
 def _layers(env: Any) -> Iterator[Any]:
@@ -174,21 +162,21 @@ def _layers(env: Any) -> Iterator[Any]:
         yield (env := env.env)
 
 
-def _chance_of(env: Any) -> State:
-    base, chance = env.unwrapped, {}
+def _rng_state(env: Any) -> State:
+    base, state = env.unwrapped, {}
     if isinstance(rng := getattr(base, "np_random", None), np.random.Generator):
-        chance["rng"] = rng.bit_generator.state
+        state["rng"] = rng.bit_generator.state
     if type(base).__module__.startswith("ale_py."):
-        chance["emulator"] = encode(base.clone_state(include_rng=True).serialize())
-    return chance
+        state["emulator"] = encode(base.clone_state(include_rng=True).serialize())
+    return state
 
 
-def _restore_chance(env: Any, chance: State) -> None:
+def _restore_rng_state(env: Any, state: State) -> None:
     base = env.unwrapped
-    if "emulator" in chance:
+    if "emulator" in state:
         from ale_py import ALEState
 
         env.reset(seed=0)
-        base.restore_state(ALEState(decode(chance["emulator"])))
-    if "rng" in chance:
-        base.np_random.bit_generator.state = chance["rng"]
+        base.restore_state(ALEState(decode(state["emulator"])))
+    if "rng" in state:
+        base.np_random.bit_generator.state = state["rng"]

@@ -7,33 +7,35 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from rlyard_core.networks.encoders import ObservationBatch
+from rlyard_core.networks.extractor import FeatureExtractor
 from rlyard_core.networks.heads import Head, head_for
-from rlyard_core.networks.memory import Past
+from rlyard_core.networks.memory import RecurrentInput
 from rlyard_core.networks.mlp import Mlp, init_orthogonal, init_uniform, linear
-from rlyard_core.networks.reader import Reader
-from rlyard_core.networks.senses import Seen
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import NetworkSpec
 
 
 class Actor(nn.Module):
-    def __init__(self, reader: Reader, body: Mlp, head: Head) -> None:
+    """Policy files name its parts `reader` (the feature extractor), `body` and `head`."""
+
+    def __init__(self, extractor: FeatureExtractor, body: Mlp, head: Head) -> None:
         super().__init__()
-        self.reader, self.body, self.head = reader, body, head
+        self.reader, self.body, self.head = extractor, body, head
 
     def forward(
-        self, seen: Seen, noise: Tensor, past: Past | None = None
+        self, batch: ObservationBatch, noise: Tensor, past: RecurrentInput | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """The actions, and with a memory its next state."""
-        features, state = self.reader(seen, past)
-        return self.head.act(self.body(features), noise, seen.masks), state
+        features, state = self.reader(batch, past)
+        return self.head.act(self.body(features), noise, batch.masks), state
 
 
 class Critic(nn.Module):
-    def __init__(self, reader: Reader, body: Mlp, outputs: int = 1) -> None:
+    def __init__(self, extractor: FeatureExtractor, body: Mlp, outputs: int = 1) -> None:
         super().__init__()
-        self.reader, self.body = reader, body
+        self.reader, self.body = extractor, body
         self.head = linear(body.output_size, outputs)
 
 
@@ -47,16 +49,16 @@ class Blueprint:
     sde: bool = False
     log_std: float = 0.0
 
-    def reader(self, generator: torch.Generator | None) -> Reader:
-        return Reader(self.spaces.observations, self.spec, self.code, generator)
+    def extractor(self, generator: torch.Generator | None) -> FeatureExtractor:
+        return FeatureExtractor(self.spaces.observations, self.spec, self.code, generator)
 
     def actor(self, head: type[Head], generator: torch.Generator | None = None) -> Actor:
-        body = Mlp((reader := self.reader(generator)).output_size, self.spec)
-        return Actor(reader, body, head(body.output_size, self.spaces.actions, self.log_std))
+        body = Mlp((extractor := self.extractor(generator)).output_size, self.spec)
+        return Actor(extractor, body, head(body.output_size, self.spaces.actions, self.log_std))
 
 
 class ActorCritic:
-    """The networks of A2C and A3C."""
+    """The networks of the on-policy algorithms."""
 
     def __init__(self, plan: Blueprint, use_critic: bool, generator: torch.Generator) -> None:
         self.actor = plan.actor(
@@ -69,8 +71,8 @@ class ActorCritic:
         if self.shared:
             self.critic = Critic(self.actor.reader, self.actor.body)
         elif use_critic:
-            reader = plan.reader(generator)
-            self.critic = Critic(reader, Mlp(reader.output_size, plan.spec))
+            extractor = plan.extractor(generator)
+            self.critic = Critic(extractor, Mlp(extractor.output_size, plan.spec))
             init_orthogonal(self.critic.body, math.sqrt(2), generator)
         if self.critic:
             init_orthogonal(self.critic.head, 1.0, generator)
@@ -86,18 +88,18 @@ class ActorCritic:
 
 
 class SoftActorCritic:
-    """The networks of SAC. The twin critics share a reader.
+    """The networks of SAC. The twin critics share a feature extractor.
 
-    A critic's body takes the reader's features joined to a continuous action. For a discrete
+    A critic's body takes the extractor's features joined to a continuous action. For a discrete
     action it takes the features alone, and gives the value of each option.
     """
 
     def __init__(self, plan: Blueprint, generator: torch.Generator) -> None:
         actions = plan.spaces.actions
         self.actor = plan.actor(head_for(actions, squashed=True, sde=plan.sde), generator)
-        reader = plan.reader(generator)
-        inputs, outputs = reader.output_size + actions.continuous, sum(actions.choices) or 1
-        twins = [Critic(reader, Mlp(inputs, plan.spec), outputs) for _ in range(2)]
+        extractor = plan.extractor(generator)
+        inputs, outputs = extractor.output_size + actions.continuous, sum(actions.choices) or 1
+        twins = [Critic(extractor, Mlp(inputs, plan.spec), outputs) for _ in range(2)]
         networks: list[Actor | Critic] = [self.actor, *twins]
         for network in networks:
             init_uniform(network.body, generator)

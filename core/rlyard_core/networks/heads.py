@@ -9,17 +9,14 @@ from typing import ClassVar
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import log_softmax, softplus
+from torch.nn.functional import log_softmax
 
 from rlyard_core.arrays import Array
+from rlyard_core.maths.distributions import categorical, gaussian, masked, squashed_gaussian
 from rlyard_core.networks.mlp import linear
 from rlyard_core.spaces.actions import ActionCodec
 
-HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 LOG_STD_MIN, LOG_STD_MAX = -20.0, 2.0
-
-# Its probability is exactly 0, and unlike minus infinity it gives 0 when multiplied by that.
-_FORBIDDEN_LOGIT = -1e30
 
 
 class Head(nn.Module):
@@ -50,7 +47,7 @@ class Head(nn.Module):
         """Sample. Noise of zeros gives the deterministic action."""
         raise NotImplementedError
 
-    def judge(
+    def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Each row's log-probability and entropy."""
@@ -66,15 +63,15 @@ class CategoricalHead(Head):
     name = "categorical"
 
     def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
-        return torch.argmax(_allowed(self.linear(features) + noise, masks), dim=-1)
+        return torch.argmax(masked(self.linear(features) + noise, masks), dim=-1)
 
-    def judge(
+    def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        return _judge_choices(self.log_probs(features, masks), actions)
+        return categorical(self.log_probs(features, masks), actions)
 
     def log_probs(self, features: Tensor, masks: Tensor | None) -> Tensor:
-        return log_softmax(_allowed(self.linear(features), masks), dim=-1)
+        return log_softmax(masked(self.linear(features), masks), dim=-1)
 
 
 class GaussianHead(Head):
@@ -85,10 +82,10 @@ class GaussianHead(Head):
     def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
         return torch.addcmul(self.linear(features), self.log_std.exp(), noise)
 
-    def judge(
+    def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        return _judge_gaussian(self.linear(features), self.log_std, actions)
+        return gaussian(self.linear(features), self.log_std, actions)
 
     def _build(self, features: int, log_std: float) -> None:
         super()._build(features, log_std)
@@ -111,13 +108,13 @@ class FactoredHead(GaussianHead):
             [outputs[:, :count] + self.log_std.exp() * noise[:, :count], picks], dim=-1
         )
 
-    def judge(
+    def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         outputs, count = self.linear(features), self._continuous
-        log_probs, entropy = _judge_gaussian(outputs[:, :count], self.log_std, actions[:, :count])
+        log_probs, entropy = gaussian(outputs[:, :count], self.log_std, actions[:, :count])
         options = log_softmax(self._by_choice(outputs[:, count:], masks), dim=-1)
-        picked, spread = _judge_choices(options, actions[:, count:].long())
+        picked, spread = categorical(options, actions[:, count:].long())
         return log_probs + picked.sum(-1), entropy + spread.sum(-1)
 
     def _build(self, features: int, log_std: float) -> None:
@@ -129,7 +126,7 @@ class FactoredHead(GaussianHead):
 
     def _by_choice(self, logits: Tensor, masks: Tensor | None) -> Tensor:
         """Shape (rows, choices, options), padded to the longest choice."""
-        return _allowed(_allowed(logits, masks)[:, self._options], self._is_option)
+        return masked(masked(logits, masks)[:, self._options], self._is_option)
 
 
 class SdeHead(Head):
@@ -147,10 +144,10 @@ class SdeHead(Head):
         offsets = torch.einsum("rf,rfa->ra", features, self.log_std.exp() * noise)
         return torch.add(self.linear(features), offsets)
 
-    def judge(
+    def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        return _judge_gaussian(self.linear(features), self._spread(features.detach()), actions)
+        return gaussian(self.linear(features), self._spread(features.detach()), actions)
 
     def _build(self, features: int, log_std: float) -> None:
         super()._build(features, log_std)
@@ -170,7 +167,7 @@ class SquashedGaussianHead(Head):
         return torch.tanh(mean + log_std.exp() * noise)
 
     def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        return _squashed(*self._gaussian(features), noise)
+        return squashed_gaussian(*self._gaussian(features), noise)
 
     def _build(self, features: int, log_std: float) -> None:
         self.linear = linear(features, 2 * self._continuous)
@@ -187,7 +184,7 @@ class SquashedSdeHead(SdeHead):
         return super().act(features, noise).tanh()
 
     def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        return _squashed(self.linear(features), self._spread(features), noise)
+        return squashed_gaussian(self.linear(features), self._spread(features), noise)
 
 
 HEADS = {
@@ -209,28 +206,3 @@ def head_for(actions: ActionCodec, *, squashed: bool, sde: bool) -> type[Head]:
     if squashed:
         return SquashedSdeHead if sde else SquashedGaussianHead
     return SdeHead if sde else GaussianHead
-
-
-def _allowed(logits: Tensor, masks: Tensor | None) -> Tensor:
-    return logits if masks is None else torch.where(masks, logits, _FORBIDDEN_LOGIT)
-
-
-def _judge_choices(log_probs: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:
-    return log_probs.gather(-1, picks[..., None])[..., 0], -(log_probs.exp() * log_probs).sum(-1)
-
-
-def _judge_gaussian(mean: Tensor, log_std: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-    scores = (actions - mean) / log_std.exp()
-    log_probs = (-0.5 * scores.square() - log_std - HALF_LOG_TWO_PI).sum(-1)
-    return log_probs, (log_std + 0.5 + HALF_LOG_TWO_PI).sum(-1).expand_as(log_probs)
-
-
-def _squashed(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Reparameterised actions and their log-probabilities (Haarnoja et al., 2018, app. C).
-
-    log(1 - tanh(u)^2) is written 2 (log 2 - u - softplus(-2u)), which stays exact for large u.
-    """
-    raw = mean + log_std.exp() * noise
-    gaussian = -0.5 * noise.square() - log_std - HALF_LOG_TWO_PI
-    squashing = 2 * (math.log(2) - raw - softplus(-2 * raw))
-    return raw.tanh(), (gaussian - squashing).sum(-1)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from rlyard_schemas.spec.job import NetworkSpec
 
 
-class Past(NamedTuple):
+class RecurrentInput(NamedTuple):
     """Makes a batch's rows consecutive steps of several sequences, step by step."""
 
     state: Tensor  # (sequences, state_size), before the first step.
@@ -25,7 +25,7 @@ class Memory(nn.Module):
         self.state_size = self._size * (2 if self._is_lstm else 1)
         self.output_size = input_size + self._size
 
-    def forward(self, features: Tensor, past: Past) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, past: RecurrentInput) -> tuple[Tensor, Tensor]:
         """The features, and the state after each step, both with a row for each input row."""
         state, states = past.state, []
         steps = features.reshape(*past.starts.shape, features.shape[1])

@@ -14,11 +14,11 @@ from gymnasium.spaces import Box, Dict, Tuple
 from torch import Tensor, nn
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.normalization import Standardizer, standardized_tensor
 from rlyard_core.errors import ExportError, headline
 from rlyard_core.networks.actors import Actor
-from rlyard_core.networks.memory import Past
-from rlyard_core.networks.senses import Seen
+from rlyard_core.networks.encoders import ObservationBatch
+from rlyard_core.networks.memory import RecurrentInput
+from rlyard_core.policies.normalization import Standardizer, standardized_tensor
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.parts import Measures, Part, choices_of
 from rlyard_core.spaces.tree import Leaf, Space, assemble
@@ -65,8 +65,12 @@ class _Graph(nn.Module):
             if "noise" in inputs
             else torch.zeros(1, head.noise_size)
         )
-        past = Past(inputs["state"], inputs["episode_start"][None]) if "state" in inputs else None
-        actions, state = self.actor(Seen(vector, frames, masks), noise, past)
+        past = (
+            RecurrentInput(inputs["state"], inputs["episode_start"][None])
+            if "state" in inputs
+            else None
+        )
+        actions, state = self.actor(ObservationBatch(vector, frames, masks), noise, past)
         return [*spaces.actions.decode_leaves(actions, torch), *([] if state is None else [state])]
 
     def examples(self, rows: int) -> dict[str, Array]:

@@ -1,21 +1,19 @@
 """An actor as it was at one step, with all that it needs to act: the content of a policy file."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from rlyard_core.accelerators.fused.acting import fused_acting
 from rlyard_core.arrays import Array, State
-from rlyard_core.backends.eager.passes import Passes
-from rlyard_core.backends.eager.precision import Precision
-from rlyard_core.backends.fused.acting import fused_acting
-from rlyard_core.backends.protocols import Sequences
 from rlyard_core.envs.factory import make_env
-from rlyard_core.envs.normalization import Standardizer, standardized
+from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
 from rlyard_core.networks.heads import HEADS
-from rlyard_core.policies.evaluation import Evaluator
+from rlyard_core.networks.passes import ForwardPasses, Sequences
+from rlyard_core.networks.precision import Precision
+from rlyard_core.policies.normalization import Standardizer, standardized
 from rlyard_core.runtime.seeding import VERSION_1_SEED_BITS
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
@@ -32,8 +30,7 @@ class Snapshot:
         plan = Blueprint(self.spaces, NetworkSpec(**content["network"]), code)
         self.actor = plan.actor(HEADS[content["distribution"]]).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
-        self._passes = Passes(self.actor, Precision())
-        self._fused = fused_acting(self.actor, plan.spec)
+        self._passes = fused_acting(self.actor, plan) or ForwardPasses(self.actor, Precision())
 
     @classmethod
     def of(
@@ -57,13 +54,13 @@ class Snapshot:
         return cls(content, code)
 
     def make_env(self, **kwargs: Any) -> Any:
-        """In a job, the table of several agents keeps their time limit. Here a wrapper does."""
+        """One environment for the user. Several agents get their job's time limit as a wrapper."""
         env = make_env(self._env, self.code, **kwargs)
         if not (self.spaces.agents and self._env.max_episode_steps):
             return env
-        from rlyard_core.policies.team_limit import TeamTimeLimit
+        from rlyard_core.envs.sources.pettingzoo_limit import ParallelTimeLimit
 
-        return TeamTimeLimit(env, self._env.max_episode_steps)
+        return ParallelTimeLimit(env, self._env.max_episode_steps)
 
     def evaluator(
         self, episodes: int | None = None, seed: int | None = None, **kwargs: Any
@@ -71,9 +68,8 @@ class Snapshot:
         changes = {} if episodes is None else {"episodes": episodes}
         settings = EvaluationSpec(**self.content["evaluation"] | changes)
         seed = self.content["seed"] if seed is None else seed
-        factory = partial(make_env, self._env, self.code, **kwargs)
         bits = self.content.get("evaluation_seed_bits", VERSION_1_SEED_BITS)
-        return Evaluator(factory, self._env, self.spaces, settings, seed, bits)
+        return Evaluator(self._env, self.code, self.spaces, settings, seed, bits, kwargs)
 
     def act(
         self, rows: Array, starts: Array, memory: Array | None, rng: np.random.Generator | None
@@ -84,8 +80,5 @@ class Snapshot:
             if rng
             else np.zeros((len(rows), head.noise_size), np.float32)
         )
-        seen = standardized(rows, self.standardizer)
-        if self._fused:
-            return self._fused.act(seen, noise), None
         past = Sequences(starts[None], memory) if self.actor.reader.state_size else None
-        return self._passes.act_after(seen, noise, past)
+        return self._passes.act(standardized(rows, self.standardizer), noise, past)

@@ -9,6 +9,7 @@ from rlyard_core.arrays import Array, State
 from rlyard_core.spaces.actions import ActionCodec
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.tree import Space, build, describe
+from rlyard_schemas.spec.support import SpaceFeature
 
 
 class MaskSource(StrEnum):
@@ -33,6 +34,17 @@ class Spaces:
         mask_size = sum(self.actions.choices) if self.masks else 0
         self.observations = ObservationCodec(observation_space, stack, mask_size)
         self.agents = agents  # None for a Gymnasium environment.
+
+    @property
+    def features(self) -> list[SpaceFeature]:
+        """What an accelerator must support to serve this environment."""
+        present = {
+            SpaceFeature.IMAGES: self.observations.images,
+            SpaceFeature.MASKS: self.masks,
+            SpaceFeature.FACTORED_ACTIONS: self.actions.choices and not self.actions.is_index,
+            SpaceFeature.AGENTS: self.agents,
+        }
+        return [feature for feature, is_present in present.items() if is_present]
 
     def read_masks(self, given: Any, rows: int, *, may_be_empty: bool = False) -> Array:
         """Flags of shape (rows, options). Each choice's flags may also come as its own array."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rlyard_schemas.errors import FieldProblem
+from rlyard_schemas.spec import support
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
 
@@ -20,32 +21,6 @@ def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
             yield FieldProblem.at(path.split("."), detail)
 
 
-def beyond_fused(spec: JobSpec) -> str | None:
-    """The first setting that takes the eager back end."""
-    settings = {
-        "resources.device: cuda": spec.resources.device == "cuda",
-        "resources.precision": spec.resources.precision != "fp32",
-        "network.entry_point": spec.network.entry_point,
-        "network.recurrent": spec.network.recurrent,
-        "network.layer_norm": spec.network.layer_norm,
-        "algorithm.sde": spec.algorithm.sde,
-    }
-    return next((name for name, is_set in settings.items() if is_set), None)
-
-
-def beyond_cuda_graph(spec: JobSpec) -> str | None:
-    """A graph has fixed shapes, and cannot wait for the host or for other learners."""
-    algorithm = spec.algorithm
-    settings = {
-        "resources.precision: fp16": spec.resources.precision == "fp16",
-        "resources.learners": spec.resources.learners > 1,
-        "network.recurrent": spec.network.recurrent,
-        "algorithm.critic_batch_size": isinstance(algorithm, A2CSpec)
-        and algorithm.critic_batch_size,
-    }
-    return next((name for name, is_set in settings.items() if is_set), None)
-
-
 def _sources(spec: JobSpec) -> Iterator[Rule]:
     env, network = spec.env, spec.network
     yield "env.id", not (env.id or env.entry_point), "is required, unless entry_point is given"
@@ -60,11 +35,11 @@ def _sources(spec: JobSpec) -> Iterator[Rule]:
 def _resources(spec: JobSpec) -> Iterator[Rule]:
     resources, is_a3c = spec.resources, spec.algorithm.name == "a3c"
     yield "resources.device", is_a3c and resources.device == "cuda", "must be auto or cpu for a3c"
-    obstacle = resources.backend == "fused" and beyond_fused(spec)
+    obstacle = resources.backend == "fused" and support.FUSED.obstacle(spec)
     yield "resources.backend", obstacle, f"fused does not cover {obstacle}; use auto"
     if resources.backend == "cuda_graph":
         yield "resources.backend", resources.device != "cuda", "cuda_graph needs device: cuda"
-        obstacle = beyond_cuda_graph(spec)
+        obstacle = support.CUDA_GRAPH.obstacle(spec)
         yield "resources.backend", obstacle, f"cuda_graph does not cover {obstacle}; use auto"
     is_stranded = resources.precision == "fp16" and resources.device != "cuda"
     yield "resources.precision", is_stranded, "fp16 needs device: cuda; on a CPU, use bf16"

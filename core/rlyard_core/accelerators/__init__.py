@@ -1,0 +1,1 @@
+"""Quicker stand-ins for parts of the definition. Everything trains without them."""

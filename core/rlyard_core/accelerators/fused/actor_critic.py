@@ -1,0 +1,123 @@
+"""The gradient of the A2C and A3C loss."""
+
+import numpy as np
+
+from rlyard_core.accelerators.fused.draws import draw_choices, draw_gaussian
+from rlyard_core.accelerators.fused.layers import (
+    Dense,
+    Stack,
+    gradients_of,
+    softmax,
+    squared_error,
+    values_of,
+)
+from rlyard_core.algorithms.on_policy.a2c import A2CKernels
+from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
+from rlyard_core.arrays import Array, Report
+from rlyard_core.maths.distributions import HALF_LOG_TWO_PI
+from rlyard_core.networks.actors import ActorCritic
+from rlyard_core.networks.heads import GaussianHead
+from rlyard_core.networks.passes import Sequences
+from rlyard_core.networks.precision import Precision
+from rlyard_schemas.metrics import Metric
+
+
+class _Categorical:
+    def act(self, logits: Array, noise: Array) -> Array:
+        return draw_choices(logits, noise)
+
+    def differentiate(
+        self, logits: Array, batch: PolicyBatch, entropy_coef: float
+    ) -> tuple[float, float, Array]:
+        """d_logits = (A (p - onehot(a)) + entropy_coef p (log p + H)) / rows."""
+        rows = len(logits)
+        row_starts = np.arange(0, logits.size, logits.shape[1])
+        probs, log_probs = softmax(logits)
+        taken = row_starts + batch.actions
+        weights = batch.advantages / rows
+
+        d_logits = probs * weights[:, None]
+        d_logits.ravel()[taken] -= weights
+        if entropy_coef:
+            entropies = -(probs * log_probs).sum(1, keepdims=True)
+            d_logits += (entropy_coef / rows) * probs * (log_probs + entropies)
+        loss = -float(weights.dot(log_probs.take(taken)))
+        return loss, -float(np.vdot(probs, log_probs)) / rows, d_logits
+
+
+class _Gaussian:
+    def __init__(self, head: GaussianHead) -> None:
+        self._log_std, self._d_log_std = values_of(head.log_std), gradients_of(head.log_std)
+
+    def act(self, means: Array, noise: Array) -> Array:
+        return draw_gaussian(self._log_std, means, noise)
+
+    def differentiate(
+        self, means: Array, batch: PolicyBatch, entropy_coef: float
+    ) -> tuple[float, float, Array]:
+        """For z = (a - mean) / std: d_mean = -A z / std; d_log_std = A (1 - z^2) - entropy_coef."""
+        precision = np.exp(-self._log_std)
+        scores = (batch.actions - means) * precision
+        weights = batch.advantages / len(means)
+        total_weight = float(weights.sum())
+        weighted_squares = weights.dot(scores * scores)
+
+        self._d_log_std[:] = (total_weight - entropy_coef) - weighted_squares
+        d_means = scores * -precision * weights[:, None]
+        log_normalizer = float(self._log_std.sum()) + HALF_LOG_TWO_PI * len(precision)
+        loss = 0.5 * float(weighted_squares.sum()) + total_weight * log_normalizer
+        return loss, log_normalizer + 0.5 * len(precision), d_means
+
+
+class FusedA2C(A2CKernels):
+    def __init__(self, networks: ActorCritic, precision: Precision) -> None:
+        super().__init__(networks, precision)
+        head = networks.actor.head
+        self._body = Stack(networks.actor.body)
+        self._head = Dense(head.linear)
+        self._distribution = _Gaussian(head) if isinstance(head, GaussianHead) else _Categorical()
+        if critic := networks.critic:
+            self._value_body = Stack(critic.body)
+            self._value_head = Dense(critic.head)
+
+    def act(
+        self, observations: Array, noise: Array, past: Sequences | None = None
+    ) -> tuple[Array, None]:
+        outputs = self._head.forward(self._body.forward(observations))
+        return self._distribution.act(outputs, noise), None
+
+    def values(self, observations: Array, past: Sequences | None = None) -> tuple[Array, None]:
+        return self._value_head.forward(self._value_body.forward(observations)).flatten(), None
+
+    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> Report:
+        features = self._body.forward(batch.observations)
+        policy_loss, entropy, d_outputs = self._distribution.differentiate(
+            self._head.forward(features), batch, entropy_coef
+        )
+        d_features = self._head.backward(d_outputs)
+
+        report: Report = {Metric.POLICY_LOSS: policy_loss, Metric.ENTROPY: entropy}
+        if batch.returns is not None and self._networks.shared:
+            report[Metric.VALUE_LOSS], d_more = self._train_value_head(
+                features, batch.returns, value_coef
+            )
+            d_features += d_more
+        elif batch.returns is not None:
+            report[Metric.VALUE_LOSS] = self.value_gradients(
+                batch.observations, batch.returns, value_coef
+            )
+
+        self._body.learn(d_features)
+        return report
+
+    def value_gradients(self, observations: Array, returns: Array, value_coef: float) -> float:
+        features = self._value_body.forward(observations)
+        loss, d_features = self._train_value_head(features, returns, value_coef)
+        self._value_body.learn(d_features)
+        return loss
+
+    def _train_value_head(
+        self, features: Array, returns: Array, value_coef: float
+    ) -> tuple[float, Array]:
+        loss, d_values = squared_error(self._value_head.forward(features), returns, value_coef)
+        return loss, self._value_head.backward(d_values)

@@ -1,0 +1,99 @@
+"""Taking steps under the current policy: all that collecting experience has in common."""
+
+import numpy as np
+
+from rlyard_core.algorithms.learner import Setup
+from rlyard_core.arrays import Array, State, copy_into
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.batch import Purpose
+from rlyard_core.networks.heads import SdeHead
+from rlyard_core.networks.passes import ForwardPasses, Sequences
+from rlyard_core.policies.normalization import Normalizers
+from rlyard_core.runtime.seeding import Stream, env_seeds
+
+_UNSAVED_ENVS = "the environments could not be saved and restored, so new episodes have begun"
+
+
+class EnvRunner:
+    """A learner's share of the environments, and what each row carries from step to step."""
+
+    def __init__(self, setup: Setup, kernels: ForwardPasses, normalizers: Normalizers) -> None:
+        self._setup, self._kernels, self._normalizers = setup, kernels, normalizers
+        self._head, env = kernels.actor.head, setup.spec.env
+        self._copies = range(env.num_envs)[setup.peers.share(env.num_envs)]
+        self.envs = open_envs(env, setup.code, Purpose.TRAINING, self._copies, setup.spaces)
+        self.buffers = self.envs.buffers
+        self.rows = len(self.buffers.rewards)
+        self.memory = np.zeros((self.rows, kernels.actor.reader.state_size), np.float32)
+        self.critic_memory = self.memory.copy()
+        self._reward_sums = np.zeros(self.rows)
+        matrix = self._head.log_std.shape if isinstance(self._head, SdeHead) else (0, 0)
+        self._held_noise = np.zeros((self.rows, *matrix), np.float32)
+        self._held_for = np.zeros(1, np.int64)
+
+    def start(self, saved: State | None, *branch: int) -> str | None:
+        """Carry on the saved episodes, or begin new ones with the seeds of that branch.
+
+        Returns why this may not be where an unbroken run would be, if it may not.
+        """
+        setup = self._setup
+        seeds = env_seeds(setup.seed, Stream.ENVS, *branch, count=setup.spec.env.num_envs)
+        if not self.envs.start([seeds[copy] for copy in self._copies], saved and saved["envs"]):
+            return _UNSAVED_ENVS
+        if saved:
+            copy_into(self._carried(), saved)
+        return None
+
+    def state(self) -> State:
+        return {"envs": self.envs.state(), **self._carried()}
+
+    def noise(self, rng: np.random.Generator, steps: int) -> Array:
+        """Drawn for all learners' rows, so that sharing the environments out changes nothing."""
+        peers = self._setup.peers
+        rows = self.rows * peers.size
+        if not self._held_noise.size:
+            return self._head.noise(rng, steps, rows)[:, peers.share(rows)]
+        noise = np.empty((steps, *self._held_noise.shape), np.float32)
+        for step in noise:
+            if self._held_for[0] == 0:
+                shape = (rows, *self._held_noise.shape[1:])
+                self._held_noise[:] = rng.standard_normal(shape, np.float32)[peers.share(rows)]
+            self._held_for[0] = (self._held_for[0] + 1) % self._setup.spec.algorithm.sde_steps
+            step[:] = self._held_noise
+        return noise
+
+    def act(self, observations: Array, noise: Array) -> Array:
+        """Choose actions, and move the actor's memory on by this step."""
+        past = Sequences(self.buffers.starts[None], self.memory) if self.memory.size else None
+        actions, memory = self._kernels.act(observations, noise, past)
+        if memory is not None:
+            self.memory = memory
+        return actions
+
+    def step(self, actions: Array) -> None:
+        for episode in self.envs.step(actions).values():
+            self._setup.window.add(episode)
+
+    def observe(self, successors: Array, rewards: Array, ended: Array, present: Array) -> int:
+        """Update the running statistics from arrays of shape (steps, rows, ...).
+
+        Returns the number of agent steps that all learners took.
+        """
+        setup = self._setup
+
+        def samples(values: Array) -> Array:
+            flat = values[present] if setup.spaces.agents else values.reshape(-1, values.shape[-1])
+            return setup.peers.join(flat)
+
+        gamma = setup.spec.algorithm.gamma
+        self._normalizers.observe(successors, rewards, ended, self._reward_sums, gamma, samples)
+        return int(present.sum()) if setup.spaces.agents else present.size * setup.peers.size
+
+    def _carried(self) -> dict[str, Array]:
+        return {
+            "memory": self.memory,
+            "critic_memory": self.critic_memory,
+            "reward_sums": self._reward_sums,
+            "held_noise": self._held_noise,
+            "held_for": self._held_for,
+        }

@@ -1,0 +1,167 @@
+"""The on-policy learner: collect a rollout, estimate its advantages, learn from it, and repeat."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from rlyard_core.algorithms.env_runner import EnvRunner
+from rlyard_core.algorithms.learner import Heartbeat, Setup
+from rlyard_core.algorithms.on_policy.advantages import AdvantageEstimator
+from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
+from rlyard_core.algorithms.on_policy.rollout import RolloutCollector
+from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_gradients
+from rlyard_core.arrays import Place, Report, State, copy_into, in_place
+from rlyard_core.maths.statistics import standardize
+from rlyard_core.networks.actors import ActorCritic
+from rlyard_core.networks.precision import Precision
+from rlyard_core.policies.normalization import Normalizers
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.seeding import Stream, generator, weight_generator
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.algorithms import ActorCriticSpec
+
+_Kernels = TypeVar("_Kernels", bound=ActorCriticKernels)
+
+_GRADIENT_NORMS = {
+    "actor": Metric.ACTOR_GRADIENT_NORM,
+    "shared": Metric.SHARED_GRADIENT_NORM,
+    "critic": Metric.CRITIC_GRADIENT_NORM,
+}
+
+
+class Scheduled(NamedTuple):
+    """The values of the schedules at one step."""
+
+    learning_rate: float
+    critic_learning_rate: float
+    entropy_coef: float
+    value_coef: float
+
+
+class OnPolicyLearner(ABC, Generic[_Kernels]):
+    """A subclass gives its loss as `kernels`, and its updates as `_learn`."""
+
+    def __init__(self, setup: Setup, kernels: type[_Kernels], place: Place = in_place) -> None:
+        spec, settings, make = setup.spec, setup.spec.algorithm, setup.backend.make
+        assert isinstance(settings, ActorCriticSpec)
+        self.step = 0
+        self._setup, self._settings = setup, settings
+        self._rng = generator(setup.seed, Stream.LEARNER)
+        networks = ActorCritic(setup.blueprint, settings.use_critic, weight_generator(setup.seed))
+        self._optimizers = {
+            name: make(Optimizer, settings.optimizer, module.to(setup.device), place)
+            for name, module in networks.groups().items()
+        }
+        self._precision = Precision(spec.resources.precision, setup.device)
+        self._kernels = make(kernels, networks, self._precision)
+        self._normalizers = Normalizers(spec.env, setup.spaces.observations, place)
+        self._estimator = AdvantageEstimator(setup, settings, self._kernels, place)
+
+    @cached_property
+    def runner(self) -> EnvRunner:
+        """Made on first use, since A3C's parent has no environments."""
+        return self._setup.backend.make(EnvRunner, self._setup, self._kernels, self._normalizers)
+
+    def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
+        self.step += self.train(self._rng, self.step, heartbeat)
+
+    def train(self, rng: np.random.Generator, step: int, heartbeat: Heartbeat) -> int:
+        """Collect one rollout and learn from it. Returns the number of steps taken."""
+        runner = self.runner
+        rollout = self._collector.collect(rng, heartbeat)
+        batch, runner.critic_memory = self._estimator.estimate(rollout, runner.critic_memory)
+        self._learn(batch, rng, step, heartbeat)
+        return rollout.agent_steps
+
+    def start(self, saved: State | None) -> str | None:
+        if saved:
+            self.step = saved["step"]
+            self._rng.bit_generator.state = saved["rng"]
+            copy_into(self.arrays(), saved["agent"])
+        return self.runner.start(saved and saved["explorer"], self.step)
+
+    def pull(self) -> None:
+        """Refresh the networks from the weights that the optimisers update."""
+        for optimizer in self._optimizers.values():
+            optimizer.pull()
+
+    def snapshot(self) -> Snapshot:
+        return self._setup.snapshot(self._kernels.actor, self._normalizers)
+
+    def arrays(self) -> State:
+        return {
+            "optimizers": {name: each.arrays() for name, each in self._optimizers.items()},
+            "normalizers": self._normalizers.arrays(),
+            "returns": self._estimator.arrays(),
+            "precision": self._precision.arrays(),
+        }
+
+    def state(self) -> State:
+        return {
+            "step": self.step,
+            "rng": self._rng.bit_generator.state,
+            "agent": self.arrays(),
+            "explorer": self.runner.state(),
+        }
+
+    def close(self) -> None:
+        if "runner" in vars(self):
+            self.runner.envs.close()
+
+    @abstractmethod
+    def _learn(
+        self, batch: PolicyBatch, rng: np.random.Generator, step: int, heartbeat: Heartbeat
+    ) -> None: ...
+
+    @cached_property
+    def _collector(self) -> RolloutCollector:
+        steps, gamma = self._settings.rollout_steps, self._settings.gamma
+        return RolloutCollector(self.runner, steps, self._normalizers, gamma)
+
+    def _scheduled(self, step: int) -> Scheduled:
+        setup, settings = self._setup, self._settings
+        entropy_coef = setup.scheduled(settings.entropy_coef, step)
+        value_coef = setup.scheduled(settings.value_coef, step)
+        return Scheduled(*setup.rates(step), entropy_coef, value_coef)
+
+    def _standardized(self, batch: PolicyBatch) -> PolicyBatch:
+        """With `normalize_advantage`, over the batches of all learners."""
+        if not self._settings.normalize_advantage:
+            return batch
+        everyones = standardize(self._setup.peers.join(batch.advantages))
+        return batch._replace(advantages=everyones[self._setup.peers.share(len(everyones))])
+
+    def _next_steps(self, now: Scheduled, without: str | None = None) -> dict[str, OptimizerStep]:
+        return {
+            name: each.next_step(
+                now.critic_learning_rate if name == "critic" else now.learning_rate
+            )
+            for name, each in self._optimizers.items()
+            if name != without
+        }
+
+    def _apply(self, steps: dict[str, OptimizerStep]) -> Report:
+        """Clip the gradients of the named optimisers, and take their steps."""
+        optimizers = [self._optimizers[name] for name in steps]
+        norms = clip_gradients(optimizers, self._settings.max_grad_norm, self._setup.peers)
+        for optimizer, step in zip(optimizers, steps.values(), strict=True):
+            optimizer.apply(step)
+        return {_GRADIENT_NORMS[name]: norm for name, norm in zip(steps, norms, strict=True)}
+
+    def _record_metrics(self, metrics: dict[str, float], now: Scheduled) -> None:
+        metrics[Metric.ENTROPY_LOSS] = -now.entropy_coef * metrics[Metric.ENTROPY]
+        metrics[Metric.LEARNING_RATE] = now.learning_rate
+        metrics[Metric.ENTROPY_COEF] = now.entropy_coef
+        if self._settings.use_critic:
+            metrics[Metric.CRITIC_LEARNING_RATE] = now.critic_learning_rate
+            metrics[Metric.VALUE_COEF] = now.value_coef
+        self._setup.window.add(metrics)
+
+    def _example_batch(self, rows: int) -> PolicyBatch:
+        """For the recorder to rehearse with."""
+        rng, spaces = np.random.default_rng(0), self._setup.spaces
+        estimates, returns = rng.standard_normal((2, rows), np.float32)
+        shown, taken = spaces.observations.random(rng, rows), spaces.actions.uniform(rng, rows)
+        return PolicyBatch(shown, taken, estimates, returns if self._settings.use_critic else None)

@@ -1,0 +1,83 @@
+"""Collecting a few steps of every environment under the current policy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlyard_core.algorithms.env_runner import EnvRunner
+from rlyard_core.algorithms.learner import Heartbeat
+from rlyard_core.arrays import Array
+from rlyard_core.maths.returns import credit_late_rewards
+from rlyard_core.policies.normalization import Normalizers, standardized
+
+
+class Rollout(NamedTuple):
+    """Arrays of shape (steps, rows, ...), normalised as the networks see them."""
+
+    observations: Array  # With one more step at the end: where the rollout stopped.
+    starts: Array  # Likewise.
+    present: Array
+    actions: Array
+    rewards: Array
+    terminated: Array
+    ended: Array
+    cut: Array  # Ended, but not terminated.
+    cut_observations: Array  # The last observation of each cut episode, in the order of `cut`.
+    memory: Array  # The actor's, before the first step.
+    agent_steps: int
+
+
+class RolloutCollector:
+    def __init__(
+        self, runner: EnvRunner, steps: int, normalizers: Normalizers, gamma: float
+    ) -> None:
+        spaces = runner.envs.spaces
+        self._runner, self._normalizers = runner, normalizers
+        self._has_agents, self._gamma = bool(spaces.agents), gamma
+        shape = (steps, runner.rows)
+        self._observations = spaces.observations.empty(steps + 1, runner.rows)
+        self._starts = np.zeros((steps + 1, runner.rows), bool)
+        self._actions = spaces.actions.empty(*shape)
+        self._successors = spaces.observations.empty(*shape)
+        self._rewards = np.zeros(shape, np.float32)
+        self._present, self._terminated, self._ended = np.ones((3, *shape), bool)
+
+    def collect(self, rng: np.random.Generator, heartbeat: Heartbeat) -> Rollout:
+        """The next rollout, in arrays that the one after it overwrites.
+
+        Observation statistics stay frozen meanwhile, so acting and learning see the same.
+        """
+        runner, standardizer = self._runner, self._normalizers.standardizer()
+        buffers, memory = runner.buffers, runner.memory
+        for t, noise in enumerate(runner.noise(rng, len(self._rewards))):
+            self._observations[t] = standardized(buffers.observations, standardizer)
+            self._starts[t], self._present[t] = buffers.starts, buffers.present
+            self._actions[t] = actions = runner.act(self._observations[t], noise)
+            runner.step(actions)
+            heartbeat()
+            self._successors[t] = buffers.successors
+            self._rewards[t] = buffers.rewards
+            self._terminated[t] = buffers.terminated
+            self._ended[t] = buffers.ended
+            if self._has_agents:
+                credit_late_rewards(
+                    self._rewards, self._present, self._starts, range(t + 1), self._gamma
+                )
+        self._observations[-1] = standardized(buffers.observations, standardizer)
+        self._starts[-1] = buffers.starts
+
+        steps = runner.observe(self._successors, self._rewards, self._ended, self._present)
+        cut = self._ended ^ self._terminated
+        return Rollout(
+            self._observations,
+            self._starts,
+            self._present,
+            self._actions,
+            self._normalizers.scale_rewards(self._rewards),
+            self._terminated,
+            self._ended,
+            cut,
+            standardized(self._successors[cut], standardizer),
+            memory,
+            steps,
+        )

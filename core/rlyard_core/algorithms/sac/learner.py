@@ -1,0 +1,186 @@
+"""Soft actor-critic (Haarnoja et al., 2018)."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from rlyard_core.algorithms.env_runner import EnvRunner
+from rlyard_core.algorithms.learner import Heartbeat, Setup
+from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_gradients, on_the_host
+from rlyard_core.algorithms.sac.kernels import SacKernels
+from rlyard_core.algorithms.sac.replay.buffer import Replay
+from rlyard_core.algorithms.sac.replay.sampling import Sampler
+from rlyard_core.algorithms.sac.temperature import make_temperature
+from rlyard_core.arrays import Array, Report, Scalar, State, copy_into
+from rlyard_core.networks.actors import SoftActorCritic
+from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.networks.precision import Precision
+from rlyard_core.policies.normalization import Normalizers, standardized
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.runtime.seeding import Stream, generator, weight_generator
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.algorithms import SACSpec
+
+log = logging.getLogger(__name__)
+
+_ENTROPY_SHARE = "entropy_share"
+
+
+class SAC:
+    def __init__(self, setup: Setup) -> None:
+        spec, spaces, settings = setup.spec, setup.spaces, setup.spec.algorithm
+        assert isinstance(settings, SACSpec)
+        if settings.learning_starts >= spec.total_steps:
+            log.warning("Nothing will be learned: learning_starts is not below total_steps.")
+        self.step = 0
+        self._setup, self._settings = setup, settings
+        self._rng = generator(setup.seed, Stream.LEARNER, *range(setup.peers.rank))
+
+        make = setup.backend.make
+        self._networks = SoftActorCritic(setup.blueprint, weight_generator(setup.seed))
+        for module in (self._networks.actor, self._networks.critics, self._networks.targets):
+            module.to(setup.device)
+        self._actor = make(Optimizer, settings.optimizer, self._networks.actor)
+        self._critics = make(Optimizer, settings.optimizer, self._networks.critics)
+        self._targets = FlatParameters(self._networks.targets)
+        self._temperature = make_temperature(settings, setup.backend, setup.peers)
+        self._precision = Precision(spec.resources.precision, setup.device)
+        self._kernels = make(SacKernels, self._networks, self._precision)
+
+        rows, learners = spec.env.num_envs * (spaces.agents or 1), setup.peers.size
+        self._replay = Replay(spaces, settings.buffer_size // rows, rows // learners, setup.peers)
+        self._normalizers = Normalizers(spec.env, spaces.observations)
+        scale_rewards = self._normalizers.scale_rewards
+        self._sampler = make(Sampler, self._replay, spec, spaces, scale_rewards, setup.device)
+        changed = [*self._actor.vectors(), *self._critics.vectors(), self._targets.values]
+        self._run_update = setup.recorder.record(self._update, self._example, changed)
+        self._runner = make(EnvRunner, setup, self._kernels, self._normalizers)
+
+    def arrays(self) -> State:
+        return {
+            "optimizers": {"actor": self._actor.arrays(), "critic": self._critics.arrays()},
+            "targets": self._targets.by_name(self._targets.values) | self._targets.constants(),
+            "temperature": self._temperature.arrays(),
+            "normalizers": self._normalizers.arrays(),
+            "precision": self._precision.arrays(),
+        }
+
+    def start(self, saved: State | None) -> str | None:
+        replay_is_whole = True
+        if saved:
+            self.step = saved["step"]
+            self._rng.bit_generator.state = saved["rng"]
+            copy_into(self.arrays(), saved["agent"])
+            replay_is_whole = self._replay.restore(saved["replay"])
+        if reason := self._runner.start(saved and saved["explorer"], self.step):
+            self._replay.cut_episodes()
+            return reason
+        return None if replay_is_whole else "the older part of the replay buffer is lost"
+
+    def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
+        settings = self._settings
+        self._explore()
+        if (
+            self._replay.written % settings.train_every == 0
+            and self.step > settings.learning_starts
+        ):
+            for _ in range(settings.gradient_steps):
+                self._learn()
+                heartbeat()
+
+    def snapshot(self) -> Snapshot:
+        return self._setup.snapshot(self._networks.actor, self._normalizers)
+
+    def state(self) -> State:
+        return {
+            "step": self.step,
+            "rng": self._rng.bit_generator.state,
+            "agent": self.arrays(),
+            "replay": self._replay.state(),
+            "explorer": self._runner.state(),
+        }
+
+    def close(self) -> None:
+        self._runner.envs.close()
+
+    def _explore(self) -> None:
+        runner, buffers = self._runner, self._runner.buffers
+        is_warming_up = self.step < self._settings.learning_starts
+        if not is_warming_up or runner.memory.size:  # A memory must follow the whole episode.
+            observations = standardized(buffers.observations, self._normalizers.standardizer())
+            actions = runner.act(observations, runner.noise(self._rng, 1)[0])
+        if is_warming_up:
+            actions = self._random_actions()
+        present = buffers.present.copy()
+        self._replay.begin_step(buffers, actions)
+        runner.step(actions)
+        self._replay.end_step(buffers)
+        if self._setup.spaces.agents:
+            self._replay.credit_late_rewards(self._settings.gamma)
+        self.step += runner.observe(
+            buffers.successors[None], buffers.rewards[None], buffers.ended[None], present[None]
+        )
+
+    def _random_actions(self) -> Array:
+        spaces, buffers = self._setup.spaces, self._runner.buffers
+        hold = self._settings.warmup_hold_steps
+        masks = spaces.observations.masks(buffers.observations) if spaces.masks else None
+        actions = spaces.actions.uniform(self._rng, len(buffers.starts), masks)
+        if hold > 1 and masks is None:
+            held = ~buffers.starts & (self._rng.random(len(actions)) >= 1 / hold)
+            actions[held] = self._replay.newest("actions")[held]
+        return actions
+
+    def _learn(self) -> None:
+        alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)
+        sample, rows = self._sampler.sample(self._rng, self._normalizers.standardizer())
+        noise = self._networks.actor.head.noise(self._rng, 2, rows)
+        steps = self._actor.next_step(actor_rate), self._critics.next_step(critic_rate)
+        report = on_the_host(self._run_update(sample, noise, alpha, *steps))
+        self._setup.window.add(
+            {
+                **self._temperature.learn(
+                    report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE), actor_rate
+                ),
+                **report,
+                Metric.TEMPERATURE: alpha,
+                Metric.LEARNING_RATE: actor_rate,
+                Metric.CRITIC_LEARNING_RATE: critic_rate,
+            }
+        )
+
+    def _update(
+        self,
+        sample: Any,
+        noise: Array,
+        alpha: Scalar,
+        actor_step: OptimizerStep,
+        critic_step: OptimizerStep,
+    ) -> Report:
+        settings, peers, batch = self._settings, self._setup.peers, self._sampler.batch_of(sample)
+
+        critic = self._kernels.critic_gradients(batch, alpha, noise[0])
+        [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm, peers)
+        self._critics.apply(critic_step)
+        self._targets.values.lerp_(self._critics.weights, settings.tau)
+
+        actor = self._kernels.actor_gradients(batch, alpha, noise[1])
+        [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, peers)
+        self._actor.apply(actor_step)
+        return {
+            Metric.POLICY_LOSS: actor.loss,
+            Metric.VALUE_LOSS: critic.loss,
+            Metric.ENTROPY: actor.entropy,
+            Metric.Q_MEAN: critic.q_mean,
+            Metric.Q_TARGET_MEAN: critic.target_mean,
+            Metric.ACTOR_GRADIENT_NORM: actor_norm,
+            Metric.CRITIC_GRADIENT_NORM: critic_norm,
+            _ENTROPY_SHARE: actor.entropy_share,
+        }
+
+    def _example(self) -> tuple[Any, ...]:
+        rng = np.random.default_rng(0)
+        sample = self._sampler.example(rng, self._normalizers.standardizer())
+        noise = self._networks.actor.head.noise(rng, 2, self._settings.batch_size)
+        return sample, noise, 0.1, (1e-3, 1), (1e-3, 1)

@@ -1,1 +1,0 @@
-"""The algorithms' losses in plain torch, differentiated by autograd."""

@@ -1,0 +1,35 @@
+"""The arrays that environments are stepped straight into."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlyard_core.arrays import Array, Place, in_place
+from rlyard_core.spaces import Spaces
+
+
+class StepBuffers(NamedTuple):
+    """One row for each agent of each environment. Every step overwrites them."""
+
+    observations: Array  # What the next action answers; after an ending, the new episode's first.
+    starts: Array  # That observation is the first of its episode.
+    present: Array  # Some agent has it. The row of one that has left is a filler.
+    successors: Array  # Where the last action led; after an ending, the old episode's last.
+    rewards: Array  # The environment's own. An agent that has left may still get one.
+    ended: Array  # No reward after this one counts, for whatever reason.
+    terminated: Array  # And none would have come. An episode cut by a time limit alone is not.
+
+    @classmethod
+    def of(cls, spaces: Spaces, envs: int, place: Place = in_place) -> "StepBuffers":
+        rows = envs * (spaces.agents or 1)
+        shown, flags = spaces.observations.empty(rows), np.zeros(rows, bool)
+        arrays = (shown, flags, ~flags, shown, np.zeros(rows, np.float32), flags, flags)
+        return cls(*(place(array.copy()) for array in arrays))
+
+    def rows(self, start: int, count: int) -> "StepBuffers":
+        return StepBuffers(*(array[start : start + count] for array in self))
+
+    def clear_flags(self) -> None:
+        self.starts.fill(False)
+        self.ended.fill(False)
+        self.terminated.fill(False)

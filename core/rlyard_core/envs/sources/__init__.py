@@ -1,0 +1,14 @@
+"""One adapter for each kind of environment."""
+
+from typing import Any
+
+from rlyard_core.envs.sources.gymnasium import GymnasiumSlot
+from rlyard_core.envs.sources.pettingzoo import PettingZooSlot
+from rlyard_core.envs.sources.slot import EnvSlot
+
+SOURCES: list[type[EnvSlot]] = [PettingZooSlot, GymnasiumSlot]
+
+
+def source_of(env: Any) -> type[EnvSlot]:
+    """A user's wrapper need not be a subclass of anything, and then counts as Gymnasium's."""
+    return next((source for source in SOURCES if source.accepts(env)), GymnasiumSlot)

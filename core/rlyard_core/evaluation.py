@@ -1,0 +1,114 @@
+"""Trying a policy on environments that training never touches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlyard_core.arrays import Array
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.batch import Episode, Purpose
+from rlyard_core.envs.flags import CUT, TIMED_OUT
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.seeding import Stream
+from rlyard_core.spaces import Spaces
+from rlyard_core.user_code import UserCode
+from rlyard_core.window import Window
+from rlyard_schemas.metrics import INFO_PREFIX, Metric
+from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec
+
+_MOST_ENVS = 16
+
+# From observations, where episodes start, the memory and a generator, to actions and the memory.
+Act = Callable[[Array, Array, Array | None, np.random.Generator | None], tuple[Array, Array | None]]
+
+
+class Evaluator:
+    """Plays a fixed set of episodes, each to its end.
+
+    Taking the first episodes to finish would favour short ones. The episodes start alike at every
+    evaluation of a job, so that a better score means a better policy and not a luckier start.
+    """
+
+    def __init__(
+        self,
+        env: EnvSpec,
+        code: UserCode,
+        spaces: Spaces,
+        settings: EvaluationSpec,
+        seed: int,
+        seed_bits: int,
+        env_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        self._settings, self._seed = settings, seed
+        self._seeds = seeding.env_seeds(
+            seed, Stream.EVALUATION_ENVS, count=settings.episodes, bits=seed_bits
+        )
+        self._copies = min(settings.episodes, _MOST_ENVS)
+        self.envs = open_envs(
+            env, code, Purpose.EVALUATION, range(self._copies), spaces, env_kwargs
+        )
+        self._is_used = False
+
+    def state(self) -> list[Any] | None:
+        return self.envs.own_states() if self._is_used else None
+
+    def restore(self, saved: list[Any] | None) -> None:
+        with seeding.own_globals(self._seed):
+            self._is_used = saved is not None and self.envs.restore_own_states(saved)
+
+    def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
+        self._is_used = True
+        samples = not self._settings.deterministic
+        rng = seeding.generator(self._seed, Stream.EVALUATION_ACTIONS) if samples else None
+        episodes: list[Episode] = []
+        with seeding.own_globals(self._seed):
+            for first in range(0, len(self._seeds), self._copies):
+                episodes += self._play(self._seeds[first : first + self._copies], act, rng, on_step)
+        return episodes
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def _play(
+        self,
+        seeds: list[int],
+        act: Act,
+        rng: np.random.Generator | None,
+        on_step: Callable[[], None],
+    ) -> list[Episode]:
+        """One episode for each seed, side by side, with flags that say how each ended."""
+        envs, buffers, agents = self.envs, self.envs.buffers, self.envs.spaces.agents or 1
+        envs.start(seeds)
+        actions, memory = envs.spaces.actions.empty(len(buffers.rewards)), None
+        rows = np.arange(len(seeds) * agents)  # Of the copies that are still playing.
+        episodes: dict[int, Episode] = {}
+        for _ in range(self._settings.max_episode_steps):
+            observations, starts = buffers.observations[rows], buffers.starts[rows]
+            actions[rows], memory = act(observations, starts, memory, rng)
+            ended = envs.step(actions)
+            on_step()
+            for copy, episode in ended.items():
+                is_terminal = buffers.terminated[copy * agents : (copy + 1) * agents].all()
+                episodes[copy] = episode if is_terminal else episode | {TIMED_OUT: 1.0}
+                goes_on = rows // agents != copy
+                rows, memory = rows[goes_on], None if memory is None else memory[goes_on]
+            if not len(rows):
+                break
+        for copy, episode in envs.unfinished().items():
+            episodes[copy] = episode | {TIMED_OUT: 1.0, CUT: 1.0}
+        return [episodes[copy] for copy in range(len(seeds))]
+
+
+def summarize(episodes: list[Episode]) -> dict[str, float]:
+    window = Window()
+    for episode in episodes:
+        window.add(episode)
+    means = window.close()
+    returns = np.array([episode[Metric.EPISODE_RETURN] for episode in episodes])
+    return {
+        Metric.EVAL_RETURN_MEAN: float(returns.mean()),
+        Metric.EVAL_RETURN_STD: float(returns.std()),
+        Metric.EVAL_LENGTH_MEAN: means[Metric.EPISODE_LENGTH],
+        **{f"eval/{name}": mean for name, mean in means.items() if name.startswith(INFO_PREFIX)},
+    }

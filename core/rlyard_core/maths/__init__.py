@@ -1,0 +1,1 @@
+"""Pure functions of arrays and tensors: returns, losses, distributions and statistics."""

@@ -1,0 +1,82 @@
+"""From a spec to a learner."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from rlyard_core import machine
+from rlyard_core.accelerators.choice import choose_backend
+from rlyard_core.algorithms.learner import Learner, Setup
+from rlyard_core.algorithms.on_policy.a2c import A2C
+from rlyard_core.algorithms.on_policy.a3c import A3C
+from rlyard_core.algorithms.sac.learner import SAC
+from rlyard_core.arrays import State
+from rlyard_core.checks.advice import ambiguous_settings
+from rlyard_core.checks.fit import check_fit, examine
+from rlyard_core.checks.monitor import Finding, warn
+from rlyard_core.runtime.numerics import training_numerics
+from rlyard_core.runtime.seeding import SEED_BITS, VERSION_1_SEED_BITS
+from rlyard_core.training.data_parallel import DataParallelLearner
+from rlyard_core.user_code import UserCode
+from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.paths import look_up, split_path
+from rlyard_schemas.spec.presets import Settings, overlay
+from rlyard_schemas.spec.validation import check_spec
+
+_LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
+_TRIAL_STEPS, _TRIAL_SECONDS = 8, 1.0
+
+# What a checkpoint holds depends on these, or means something else without them.
+_BOUND_TO_A_CHECKPOINT = (
+    *("algorithm.name", "algorithm.optimizer.name", "algorithm.sde", "algorithm.use_critic"),
+    *("algorithm.normalize_returns", "env.normalize_observations", "env.normalize_rewards"),
+    *("network.hidden", "network.activation", "network.layer_norm", "network.shared"),
+    *("network.recurrent", "network.memory_size", "resources.learners"),
+)
+
+
+def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
+    """A setting that is newer than the checkpoint takes its default, and no preset's value."""
+    before = check_spec(resolved).model_dump(mode="json")
+    settings = overlay(before, given.as_submitted())
+    for path in map(split_path, _BOUND_TO_A_CHECKPOINT):
+        if look_up(settings, path) != (value := look_up(before, path)):
+            detail = f"is {json.dumps(value)} in the checkpoint, and a resume cannot change it"
+            raise SpecError(FieldProblem.at(path, detail))
+    return check_spec(settings)
+
+
+def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
+    build = _LEARNERS[setup.spec.algorithm.name]
+    if setup.spec.resources.learners == 1:
+        return build(setup)
+    return DataParallelLearner(build, setup, checkpoint)
+
+
+def prepare(
+    given: JobSpec, code: UserCode, saved: State | None = None
+) -> tuple[Setup, list[Finding], str | None]:
+    """Try the environment and resolve the spec.
+
+    Also returns the warnings so far, and why no resume can be exact, if none can.
+    """
+    findings = warn("ambiguous_setting", ambiguous_settings(given))
+    with training_numerics(threads=1):
+        spec, trial, advice = examine(given, code, _TRIAL_STEPS, _TRIAL_SECONDS)
+    check_fit(spec, trial.spaces, code)
+    findings += warn("env_check", advice)
+    has_images = bool(trial.spaces.observations.images)
+    device = machine.choose_device(spec, has_images)
+    is_unordered = device == "cuda" and (has_images or spec.network.entry_point)
+    doubt = "a GPU may sum convolutions in any order" if is_unordered else trial.why_inexact
+    backend = choose_backend(spec, trial.spaces, device)
+    setup = Setup(spec, trial.spaces, code, device, backend, _evaluation_seed_bits(saved))
+    return setup, findings, doubt
+
+
+def _evaluation_seed_bits(saved: State | None) -> int:
+    """A run that has a score keeps its evaluation's episodes, so that its scores compare."""
+    if saved is None or saved["best_return"] is None:
+        return SEED_BITS
+    return int(saved.get("evaluation_seed_bits", VERSION_1_SEED_BITS))

@@ -1,0 +1,368 @@
+"""The training loop: when to record, evaluate, save and stop."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from torch import nn
+
+from rlyard_core import machine
+from rlyard_core.arrays import State, all_finite
+from rlyard_core.checks.monitor import Monitor
+from rlyard_core.envs.batch import Episode
+from rlyard_core.envs.flags import FLAG_PREFIX
+from rlyard_core.errors import TrainingError, diverged, reworded
+from rlyard_core.evaluation import Evaluator, summarize
+from rlyard_core.files import TRAINING_STATE, write_state
+from rlyard_core.policies.policy import Policy
+from rlyard_core.policies.snapshot import Snapshot
+from rlyard_core.policies.video import VideoRecorder
+from rlyard_core.runtime import seeding
+from rlyard_core.runtime.numerics import training_numerics
+from rlyard_core.training.observer import Observer
+from rlyard_core.training.preparation import make_learner, prepare, resumed_spec
+from rlyard_core.training.warm_start import WarmStart
+from rlyard_core.user_code import UserCode, folder_of
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
+from rlyard_schemas.cpus import usable_cpus
+from rlyard_schemas.metrics import Metric
+from rlyard_schemas.records.jobs import StopReason, Summary
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.validation import check_spec
+
+# How far an evaluation may run past `stop.seconds`: this share of it, but at least these seconds.
+_OVERTIME_SHARE, _OVERTIME_SECONDS = 0.1, 5.0
+_QUIET_SECONDS = 1.0  # A rollout that takes longer reports progress while it lasts.
+
+
+class _OutOfTimeError(Exception):
+    """An evaluation has used up its overtime."""
+
+
+class _StoppedError(Exception):
+    """The observer stopped the run in the middle of an evaluation."""
+
+
+class Trainer:
+    """Trains one job spec.
+
+        with Trainer({"algorithm": "a2c", "env": "CartPole-v1"}) as trainer:
+            trainer.train()
+            trainer.policy().save("cartpole.safetensors")
+
+    `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on,
+    with its settings wherever the spec names none, and the second begins a new one from its
+    weights. Python's, NumPy's and torch's global generators are seeded, for the sake of
+    environments that use them.
+
+    `code` is a folder with the modules that the spec names. `env_factory(**env.kwargs)` and
+    `encoder(observation_space, **network.kwargs)` stand in for the two entry points.
+    """
+
+    def __init__(
+        self,
+        spec: Mapping[str, Any] | JobSpec,
+        checkpoint: str | PathLike[str] | None = None,
+        *,
+        start_from: str | PathLike[str] | None = None,
+        code: str | PathLike[str] | None = None,
+        env_factory: Callable[..., Any] | None = None,
+        encoder: Callable[..., nn.Module] | None = None,
+    ) -> None:
+        user_code = UserCode(folder_of(code), env_factory, encoder)
+        given = check_spec(
+            user_code.named_in(spec.as_submitted() if isinstance(spec, JobSpec) else spec)
+        )
+        resumed = Path(checkpoint).expanduser() if checkpoint else None
+        saved = TRAINING_STATE.read(resumed / STATE_FILE) if resumed else None
+        if saved:
+            given = resumed_spec(saved["resolved"], given)
+        warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
+        if given.start_from and not (saved or warm):
+            raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
+        setup, findings, doubt = prepare(warm.adapt(given) if warm else given, user_code, saved)
+        self._monitor = Monitor(setup.spec, findings)
+        self._evaluation_seed_bits = setup.evaluation_seed_bits
+        self._spec, self._window, self.device = setup.spec, setup.window, setup.device
+        resources = self._spec.resources
+        threads = min(resources.cpus, usable_cpus()) if resources.learners == 1 else 1
+        in_numpy = setup.backend.name == "fused" and not machine.mkl_is_quickest()
+        self._numerics = partial(training_numerics, threads, in_numpy=in_numpy)
+
+        self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
+        self._best_return: float | None = None
+        self._last_return: float | None = None
+        self._stop_reason: StopReason | None = None
+        self._frozen: Snapshot | None = None
+        self._settled = 0  # Up to this step, all that was due has been done.
+
+        seeding.seed_globals(setup.seed)
+        with self._numerics(), ExitStack() as stack:
+            self._learner = make_learner(setup, resumed)
+            stack.callback(self._learner.close)
+            self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
+            self._arithmetic = {
+                "backend": self.backend,
+                "threads": threads,
+                "processor": machine.processor(self.device),
+                **machine.versions(),
+            }
+            spec, bits = self._spec, self._evaluation_seed_bits
+            self._evaluator = Evaluator(
+                spec.env, user_code, setup.spaces, spec.evaluation, setup.seed, bits
+            )
+            stack.callback(self._evaluator.close)
+            self._videos = stack.enter_context(closing(VideoRecorder(user_code)))
+            if warm:
+                warm.apply(self._learner.arrays())
+            # Why this run may differ from one that was never interrupted, or None if it cannot.
+            self.inexact_reason = self._learner.start(saved and saved["learner"]) or doubt
+            self._has_drifted = False
+            if saved:
+                self._restore(saved)
+            self._resources = stack.pop_all()
+        self._window_start = (self.step, self._seconds)
+        self._saved_step, self._saved_seconds = self.step, self._seconds
+        self._origin = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def resolved(self) -> dict[str, Any]:
+        """The spec with every setting filled in."""
+        return self._spec.model_dump(mode="json")
+
+    @property
+    def step(self) -> int:
+        return self._learner.step
+
+    @property
+    def summary(self) -> Summary:
+        return Summary(
+            best_eval_return=self._best_return,
+            last_eval_return=self._last_return,
+            steps_per_second=self.step / self._seconds if self._seconds else None,
+            stop_reason=self._stop_reason,
+            warnings=self._monitor.warnings,
+        )
+
+    def policy(self) -> Policy:
+        return Policy(self._snapshot())
+
+    def train(self, observer: Observer | None = None, *, must_score: bool = False) -> bool:
+        """Train to the end and return True, or return False if the observer stopped the run.
+
+        After True, `summary.stop_reason` names the setting that ended it. With `must_score`,
+        `stop.seconds` cuts no evaluation, so the final policy always has a score.
+        """
+        observer, self._must_score = observer or Observer(), must_score
+        self._origin = time.monotonic() - self._seconds
+        finished = self._settled >= self._spec.total_steps or self._good_enough()
+        with self._numerics(), suppress(_StoppedError), self._dating_faults():
+            while not (finished or observer.should_stop()):
+                if self.step == self._settled:
+                    self._advance(observer)
+                if self.step > self._settled:
+                    finished = self._settle(observer)
+        if finished:
+            self._stop_reason = self._why_finished()
+        elif self.step > self._saved_step:
+            self._checkpoint(observer, None)
+        return finished
+
+    def save(self, folder: str | PathLike[str], *, stored: Collection[str] = ()) -> list[str]:
+        """Write the policy, and all that is needed to carry on. Returns the files' names.
+
+        Replay files never change. Name those that you still have from this run in `stored`, and
+        they are listed but not written again.
+        """
+        folder = Path(folder).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        self.policy().save(folder / POLICY_FILE)
+        state = {
+            "resolved": self.resolved,
+            "learner": self._learner.state(),
+            "evaluator": self._evaluator.state(),
+            "evaluation_seed_bits": self._evaluation_seed_bits,
+            "monitor": self._monitor.state(),
+            "global_generators": seeding.global_states(),
+            "window": self._window.totals,
+            "settled": self._settled,
+            "seconds": self._seconds,
+            "best_return": self._best_return,
+            "last_return": self._last_return,
+            "arithmetic": self._arithmetic,
+            "has_drifted": self._has_drifted,
+        }
+        return [POLICY_FILE, STATE_FILE, *write_state(folder, state, stored)]
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _snapshot(self) -> Snapshot:
+        # Kept until the next step, so that a checkpoint holds the very policy that was evaluated
+        # even while A3C's actors carry on.
+        self._frozen = self._frozen or self._learner.snapshot()
+        return self._frozen
+
+    def _restore(self, saved: State) -> None:
+        self._window.merge(saved["window"])
+        self._settled, self._seconds = saved["settled"], saved["seconds"]
+        self._best_return, self._last_return = saved["best_return"], saved["last_return"]
+        self._evaluator.restore(saved["evaluator"])
+        if "monitor" in saved:  # Format version 1 has none.
+            self._monitor.restore(saved["monitor"])
+        seeding.restore_globals(saved["global_generators"])
+
+        before = saved["arithmetic"]
+        reasons = [
+            self.inexact_reason,
+            *(
+                f"{k} changed from {before.get(k)} to {v}"
+                for k, v in self._arithmetic.items()
+                if before.get(k) != v
+            ),
+            "an earlier resume was not" if saved["has_drifted"] else None,
+        ]
+        self.inexact_reason = "; ".join(filter(None, reasons)) or None
+        self._has_drifted = self.inexact_reason is not None
+
+    def _advance(self, observer: Observer) -> None:
+        quiet_until = time.monotonic() + _QUIET_SECONDS
+
+        def heartbeat() -> None:
+            if time.monotonic() > quiet_until:
+                observer.on_progress()
+
+        self._learner.advance(self._next_rest(), heartbeat)
+        if self.step > self._settled:
+            self._frozen = None
+            self._tick()
+            observer.on_progress()
+
+    def _settle(self, observer: Observer) -> bool:
+        """Do what has come due, and say whether the run is over."""
+        spec, before = self._spec, self._settled
+
+        def passed(every: int | None) -> bool:
+            return every is not None and self.step // every > before // every
+
+        finished = self._out_of_budget()
+        values: dict[str, float] = {}
+        if finished or passed(spec.evaluation.every_steps):
+            values = self._evaluate(observer)
+            finished = self._out_of_budget() or self._good_enough()
+        if finished or passed(spec.metrics.every_steps):
+            values |= self._close_window()
+        self._settled = self.step
+        if values:
+            observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
+
+        score = values.get(Metric.EVAL_RETURN_MEAN)
+        is_best = score is not None and score == self._best_return
+        if finished or is_best or passed(spec.checkpoints.every_steps) or self._save_is_overdue():
+            self._checkpoint(observer, score)
+        return finished
+
+    def _next_rest(self) -> int:
+        spec, step = self._spec, self.step
+        periods = (spec.evaluation.every_steps, spec.checkpoints.every_steps)
+        return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
+
+    def _evaluate(self, observer: Observer) -> dict[str, float]:
+        """Its metrics, or none if time ran out: the episodes that ended first are no fair score."""
+        self._check_weights()
+        untouched, deadline = self._evaluator.state(), self._evaluation_deadline()
+
+        def on_step() -> None:
+            observer.on_progress()
+            if observer.should_stop():  # The evaluation is undone, and repeated after the resume.
+                self._evaluator.restore(untouched)
+                raise _StoppedError
+            if time.monotonic() > deadline:
+                raise _OutOfTimeError
+
+        episodes: list[Episode] = []
+        with suppress(_OutOfTimeError):
+            with training_numerics(threads=1):  # As in `Policy.evaluate`, so that it rounds alike.
+                episodes = self._evaluator.evaluate(self._snapshot().act, on_step)
+            if self._spec.evaluation.video and (
+                video := self._videos.record(self._snapshot(), on_step)
+            ):
+                observer.on_video(self.step, video)
+        self._tick()
+        self._monitor.note_training(self._window.totals)
+        self._monitor.review(episodes, self._evaluator.envs.info_keys())
+        if not episodes:
+            self._evaluator.restore(untouched)
+            return {}
+        values = summarize(episodes)
+        self._last_return = score = values[Metric.EVAL_RETURN_MEAN]
+        if self._best_return is None or score > self._best_return:
+            self._best_return = score
+        return values
+
+    def _evaluation_deadline(self) -> float:
+        """A run ends with an evaluation, so one gets some time beyond `stop.seconds`."""
+        if (limit := self._spec.stop.seconds) is None or self._must_score:
+            return math.inf
+        overtime = max(_OVERTIME_SHARE * limit, _OVERTIME_SECONDS)
+        return max(self._origin + limit, time.monotonic()) + overtime
+
+    def _close_window(self) -> dict[str, float]:
+        step, seconds = self._window_start
+        self._window_start = (self.step, self._seconds)
+        self._monitor.note_training(self._window.totals)
+        return {
+            **{
+                k: mean for k, mean in self._window.close().items() if not k.startswith(FLAG_PREFIX)
+            },
+            Metric.STEPS_PER_SECOND: (self.step - step) / (self._seconds - seconds),
+            Metric.ELAPSED_SECONDS: self._seconds,
+        }
+
+    def _checkpoint(self, observer: Observer, eval_return: float | None) -> None:
+        self._check_weights()
+        observer.on_checkpoint(eval_return)
+        self._tick()
+        self._saved_step, self._saved_seconds = self.step, self._seconds
+
+    def _check_weights(self) -> None:
+        if not all_finite(self._learner.arrays()):
+            raise diverged("the weights are")
+
+    @contextmanager
+    def _dating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except TrainingError as error:
+            raise reworded(error, after=f" The job was at step {self.step:,}.") from error
+
+    def _tick(self) -> None:
+        self._seconds = time.monotonic() - self._origin
+
+    def _save_is_overdue(self) -> bool:
+        every = self._spec.checkpoints.every_seconds
+        return every is not None and self._seconds - self._saved_seconds >= every
+
+    def _why_finished(self) -> StopReason:
+        if self._good_enough():
+            return StopReason.EVAL_RETURN
+        return StopReason.TOTAL_STEPS if self.step >= self._spec.total_steps else StopReason.SECONDS
+
+    def _out_of_budget(self) -> bool:
+        limit = self._spec.stop.seconds
+        return self.step >= self._spec.total_steps or (limit is not None and self._seconds >= limit)
+
+    def _good_enough(self) -> bool:
+        goal = self._spec.stop.eval_return
+        return goal is not None and self._last_return is not None and self._last_return >= goal

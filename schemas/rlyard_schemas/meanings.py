@@ -52,6 +52,14 @@ _WORDS = {
         "How random the policy's actions are, in nats.",
         "An early fall to its floor: exploration has stopped.",
     ),
+    Metric.KL: (
+        "How far PPO's updates have moved the policy from the one that took the steps, in nats.",
+        "Often above 0.05: lower the rate or the epochs, or set target_kl.",
+    ),
+    Metric.CLIP_FRACTION: (
+        "The share of samples whose probability has moved by more than clip_range.",
+        "Above 0.3: the rate is too high. Near 0 from the start: it is too low.",
+    ),
     Metric.TEMPERATURE: (
         "The price that SAC puts on entropy.",
         "Growth without end: lower the target entropy.",

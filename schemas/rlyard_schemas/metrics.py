@@ -32,6 +32,8 @@ class Metric(StrEnum):
     ENTROPY_LOSS = "loss/entropy"
     TEMPERATURE_LOSS = "loss/temperature"
     ENTROPY = "policy/entropy"
+    KL = "policy/kl"
+    CLIP_FRACTION = "policy/clip_fraction"
     TEMPERATURE = "policy/temperature"
     EXPLAINED_VARIANCE = "value/explained_variance"
     Q_MEAN = "value/q_mean"

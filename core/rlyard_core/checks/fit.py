@@ -15,7 +15,7 @@ from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec import costs
-from rlyard_schemas.spec.algorithms import ALGORITHMS, ActorCriticSpec
+from rlyard_schemas.spec.combinations import conflicts_when_resolved
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 
@@ -24,7 +24,7 @@ _SLOW_SECONDS = 5e-4
 
 _BYTES_PER_WEIGHT = 12  # At least: itself, its gradient and an optimiser's average, in float32.
 
-_ON_POLICY = " or ".join(n for n, kind in ALGORITHMS.items() if issubclass(kind, ActorCriticSpec))
+_ON_POLICY = "ppo, a2c or a3c"
 
 
 class Examination(NamedTuple):
@@ -73,6 +73,8 @@ def check_fit(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
         )
     if spaces.agents and spec.resources.learners > 1:
         raise unsupported("resources.learners must be 1 for an environment with several agents.")
+    if problem := next(conflicts_when_resolved(spec, spaces.agents or 1), None):
+        raise unsupported(f"{problem}.")
     _check_memory(spec, spaces)
     if spec.network.entry_point:
         _check_network(spec, spaces, code)

@@ -1,13 +1,33 @@
 """What the algorithms descend. An argument has an entry for each sample, and a loss is a mean."""
 
+import torch
 from torch import Tensor
 
 from rlyard_core.arrays import Scalar
+
+LARGEST_LOG_RATIO = 20.0  # Beyond it, one sample would overflow a gradient's norm.
 
 
 def policy_gradient_loss(log_probs: Tensor, advantages: Tensor) -> Tensor:
     """-A log pi(a|s), whose gradient is the policy gradient (Williams, 1992)."""
     return -(advantages * log_probs).mean()
+
+
+def clipped_surrogate_loss(
+    log_probs: Tensor, old_log_probs: Tensor, advantages: Tensor, clip_range: Scalar
+) -> tuple[Tensor, Tensor, Tensor]:
+    """PPO's loss (Schulman et al., 2017), with r = pi(a|s) / pi_old(a|s) and e = clip_range.
+
+        loss = -min(r A, clip(r, 1 - e, 1 + e) A)
+
+    Also returns r - 1 - log r, which estimates KL(pi_old || pi), and how often |r - 1| > e.
+    """
+    log_ratio = (log_probs - old_log_probs).clamp(max=LARGEST_LOG_RATIO)
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
+    with torch.no_grad():
+        return loss, (log_ratio.expm1() - log_ratio).mean(), (ratio != clipped).float().mean()
 
 
 def actor_critic_loss(

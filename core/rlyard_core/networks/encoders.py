@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import torch
@@ -42,6 +43,10 @@ class ObservationBatch(NamedTuple):
             codec.frames(rows) if codec.images else None,
             numbers[:, size:] > 0 if codec.mask_size else None,
         )
+
+    def split(self, rows: int) -> list["ObservationBatch"]:
+        pieces = [repeat(None) if each is None else each.split(rows) for each in self]
+        return list(map(ObservationBatch, *pieces))
 
     def values(self, part: Part) -> Tensor:
         """A leaf in its own shape, with pixels still bytes. Choices stay one-hot."""

@@ -41,8 +41,14 @@ class FeatureExtractor(nn.Module):
         self.state_size = self.memory.state_size if self.memory else 0
 
     def forward(
-        self, batch: ObservationBatch, past: RecurrentInput | None = None
+        self, batch: ObservationBatch, past: RecurrentInput | None = None, rows_at_once: int = 0
     ) -> tuple[Tensor, Tensor | None]:
-        """The features of each row, and with a memory its state after each."""
-        features = self.senses(batch)
+        """The features of each row, and with a memory its state after each.
+
+        `rows_at_once` bounds the space that the encoder needs where no gradient is kept.
+        """
+        pieces = [
+            self.senses(each) for each in (batch.split(rows_at_once) if rows_at_once else [batch])
+        ]
+        features = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
         return self.memory(features, past) if self.memory else (features, None)

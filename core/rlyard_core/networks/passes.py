@@ -37,6 +37,8 @@ class Features(NamedTuple):
 
 
 class ForwardPasses:
+    rows_at_once = 0  # That an encoder takes. 0 is all.
+
     def __init__(self, actor: Actor, precision: Precision) -> None:
         self.actor, self._precision = actor, precision
         self._device = device_of(actor.head)
@@ -99,5 +101,5 @@ class ForwardPasses:
     ) -> Features:
         batch = ObservationBatch.of(self.tensor(observations), extractor.codec)
         with self._precision.lowered():
-            features, states = extractor(batch, past)
+            features, states = extractor(batch, past, self.rows_at_once)
         return Features(features.float(), batch.masks, states)

@@ -9,6 +9,7 @@ from rlyard_core.accelerators.choice import choose_backend
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.algorithms.on_policy.a2c import A2C
 from rlyard_core.algorithms.on_policy.a3c import A3C
+from rlyard_core.algorithms.on_policy.ppo import PPO
 from rlyard_core.algorithms.sac.learner import SAC
 from rlyard_core.arrays import State
 from rlyard_core.checks.advice import ambiguous_settings
@@ -24,7 +25,7 @@ from rlyard_schemas.spec.paths import look_up, split_path
 from rlyard_schemas.spec.presets import Settings, overlay
 from rlyard_schemas.spec.validation import check_spec
 
-_LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "sac": SAC}
+_LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "ppo": PPO, "sac": SAC}
 _TRIAL_STEPS, _TRIAL_SECONDS = 8, 1.0
 
 # What a checkpoint holds depends on these, or means something else without them.

@@ -14,9 +14,7 @@ from rlyard_schemas.spec.presets import possible_completions
 
 def check_limits(spec: JobSpec, limits: Limits) -> None:
     """The environment is not known yet, so every preset that might apply must fit."""
-    # Each completion checks the spec anew, so leave out what can be long and has no bearing.
-    env = spec.env.model_copy(update={"kwargs": {}, "wrappers": (), "info_metrics": ()})
-    for completed in possible_completions(spec.model_copy(update={"env": env, "labels": {}})):
+    for completed in possible_completions(spec):
         if problems := list(_excesses(completed, limits)):
             raise SpecError(*problems)
 

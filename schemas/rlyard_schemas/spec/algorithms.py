@@ -76,9 +76,9 @@ class LearnerSpec(Block):
 
 
 class ActorCriticSpec(LearnerSpec):
-    """What A2C and A3C share: the rollout and the loss."""
+    """What A2C, A3C and PPO share: the rollout and its advantages."""
 
-    rollout_steps: BatchSize = preset(5, "Steps of each environment in one update.")
+    rollout_steps: BatchSize = preset(5, "Steps of each environment in one rollout.")
     gae_lambda: Fraction = preset(1.0, "GAE's trace decay. 1 gives plain n-step returns.")
     entropy_coef: Schedule = preset(0.0, "Weight of the entropy bonus.")
     value_coef: Schedule = preset(0.5, "Weight of the critic's mean squared error.")
@@ -108,6 +108,20 @@ class A3CSpec(ActorCriticSpec):
     name: Literal["a3c"]
     actors: Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT] = preset(
         2, "Processes, each with `env.num_envs` environments of its own."
+    )
+
+
+class PPOSpec(ActorCriticSpec):
+    """Proximal policy optimisation: epochs of clipped updates from each rollout."""
+
+    name: Literal["ppo"]
+    epochs: Annotated[int, Field(ge=1, le=1000), COUNT] = preset(10, "Passes over each rollout.")
+    batch_size: Annotated[int, Field(ge=1, le=MAX_BUFFER_SIZE), COUNT] = preset(
+        64, "Most steps in one update. With `network.recurrent`, a multiple of `rollout_steps`."
+    )
+    clip_range: Schedule = preset(0.2, "How far from 1 an action's probability ratio still gains.")
+    target_kl: Positive | None = preset(
+        None, "End the epochs when `policy/kl` passes 1.5 times this. Null never does."
     )
 
 
@@ -153,10 +167,17 @@ class SACSpec(LearnerSpec):
     )
 
 
-ALGORITHMS: dict[str, type[LearnerSpec]] = {"a2c": A2CSpec, "a3c": A3CSpec, "sac": SACSpec}
+ALGORITHMS: dict[str, type[LearnerSpec]] = {
+    "a2c": A2CSpec,
+    "a3c": A3CSpec,
+    "ppo": PPOSpec,
+    "sac": SACSpec,
+}
 
-_AnyAlgorithm = Annotated[A2CSpec | A3CSpec | SACSpec, Discriminator("name")]
+_AnyAlgorithm = Annotated[A2CSpec | A3CSpec | PPOSpec | SACSpec, Discriminator("name")]
 AlgorithmSpec = Annotated[
     _AnyAlgorithm,
-    BeforeValidator(named, json_schema_input_type=Literal["a2c", "a3c", "sac"] | _AnyAlgorithm),
+    BeforeValidator(
+        named, json_schema_input_type=Literal["a2c", "a3c", "ppo", "sac"] | _AnyAlgorithm
+    ),
 ]

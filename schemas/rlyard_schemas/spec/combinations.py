@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rlyard_schemas.errors import FieldProblem
 from rlyard_schemas.spec import support
-from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, SACSpec
+from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import possible_completions
 
 # The path of a setting, whether it is at fault, and why it would be.
 Rule = tuple[str, object, str]
@@ -19,6 +20,27 @@ def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
     for path, is_broken, detail in (*_sources(spec), *_resources(spec), *_learners(spec), *own):
         if is_broken:
             yield FieldProblem.at(path.split("."), detail)
+    if isinstance(algorithm, PPOSpec) and "batch_size" in algorithm.model_fields_set:
+        agents = None if spec.env.may_have_agents else 1
+        found = [[*conflicts_when_resolved(each, agents)] for each in possible_completions(spec)]
+        if all(found):  # Whatever kind of environment it turns out to be.
+            yield from found[0]
+
+
+def conflicts_when_resolved(spec: JobSpec, agents: int | None) -> Iterator[FieldProblem]:
+    """Those that depend on presets, and on the environment's number of agents if that is known."""
+    algorithm, learners = spec.algorithm, spec.resources.learners
+    if not isinstance(algorithm, PPOSpec):
+        return
+    steps, envs, path = algorithm.rollout_steps, spec.env.num_envs, ["algorithm", "batch_size"]
+    if agents and algorithm.batch_size > (size := steps * envs * agents):
+        parts = f"rollout_steps {steps:,} x env.num_envs {envs:,}"
+        parts += f" x {agents:,} agents" if agents > 1 else ""
+        yield FieldProblem.at(path, f"must not exceed the rollout of {size:,} steps ({parts})")
+    elif spec.network.recurrent and algorithm.batch_size % (steps * learners):
+        parts = "rollout_steps" + (" x resources.learners" if learners > 1 else "")
+        detail = f"must be a multiple of {steps * learners:,} ({parts}), to hold whole sequences"
+        yield FieldProblem.at(path, f"{detail} for network.recurrent")
 
 
 def _sources(spec: JobSpec) -> Iterator[Rule]:
@@ -52,7 +74,7 @@ def _learners(spec: JobSpec) -> Iterator[Rule]:
     yield (
         "resources.learners",
         count > 1 and algorithm.name == "a3c",
-        "is for a2c and sac; a3c has actors",
+        "is not for a3c, which has actors",
     )
     detail = f"must be a multiple of resources.learners, {count}"
     yield (
@@ -60,12 +82,12 @@ def _learners(spec: JobSpec) -> Iterator[Rule]:
         "num_envs" in spec.env.model_fields_set and spec.env.num_envs % count,
         detail,
     )
-    if isinstance(algorithm, SACSpec) and "batch_size" in algorithm.model_fields_set:
+    if isinstance(algorithm, PPOSpec | SACSpec) and "batch_size" in algorithm.model_fields_set:
         yield "algorithm.batch_size", algorithm.batch_size % count, detail
 
 
 def _sac(spec: JobSpec, algorithm: SACSpec) -> Iterator[Rule]:
-    yield "network.shared", spec.network.shared, "is for a2c and a3c, not sac"
+    yield "network.shared", spec.network.shared, "is not for sac"
     is_tiny = algorithm.buffer_size < algorithm.batch_size
     yield (
         "algorithm.buffer_size",
@@ -80,6 +102,8 @@ def _actor_critic(spec: JobSpec, algorithm: ActorCriticSpec) -> Iterator[Rule]:
     is_batched = isinstance(algorithm, A2CSpec) and algorithm.critic_batch_size
     detail = "shuffles steps, so it cannot go with network.recurrent"
     yield "algorithm.critic_batch_size", is_batched and spec.network.recurrent, detail
+    is_frozen = isinstance(algorithm, PPOSpec) and algorithm.clip_range == 0
+    yield "algorithm.clip_range", is_frozen, "must be above 0, such as 0.2"
     if not algorithm.use_critic:
         needs_critic = "needs a critic, but use_critic is false"
         yield "network.shared", spec.network.shared, needs_critic

@@ -113,6 +113,12 @@ class EnvSpec(Block):
         return bool(_ATARI_ID.fullmatch(self.id or ""))
 
     @property
+    def may_have_agents(self) -> bool:
+        """A registered id gives one agent. What the user's code gives is not known yet."""
+        is_registered = ":" not in self.name or re.search(r"-v\d+$", self.name)
+        return not (self.id and is_registered) or any(":" in each.name for each in self.wrappers)
+
+    @property
     def named_info_metrics(self) -> dict[str, InfoMetricSpec]:
         """`info_metrics`, by what follows `info/` in the name of each one's metric."""
         keys = [each.key for each in self.info_metrics]
@@ -210,7 +216,7 @@ class ResourcesSpec(Block):
         "fp32", description="Of the layers' arithmetic in training. `fp16` needs `device: cuda`."
     )
     learners: Annotated[int, Field(ge=1, le=64), COUNT] = Field(
-        1, description="Processes that share out the environments and batches of A2C or SAC."
+        1, description="Processes that share out the environments and batches. Not for A3C."
     )
 
 

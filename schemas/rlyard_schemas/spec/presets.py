@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from rlyard_schemas.spec.algorithms import ActorCriticSpec, SACSpec
+from rlyard_schemas.spec.algorithms import ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.schedules import Ramp, pin
 
@@ -113,10 +113,43 @@ _ACTOR_CRITIC = {
         },
     ),
 }
+_PPO_VECTORS: Settings = {
+    "total_steps": 1_000_000,
+    "algorithm": {
+        "learning_rate": {"start": 1e-3, "end": 0},
+        "optimizer": {"name": "adam", "eps": 1e-5},
+        "max_grad_norm": 0.5,
+        "rollout_steps": 128,
+        "gae_lambda": 0.95,
+        "normalize_advantage": True,
+        "epochs": 6,
+        "batch_size": 256,
+        "target_kl": 0.02,
+    },
+    "env": {"num_envs": 16, "normalize_observations": True, "normalize_rewards": True},
+}
+_PPO_PIXELS: Settings = {
+    "algorithm": _PPO_VECTORS["algorithm"]
+    | {
+        "learning_rate": {"start": 2.5e-4, "end": 0},
+        "entropy_coef": 0.01,
+        "value_coef": 0.5,
+        "epochs": 4,
+        "clip_range": 0.1,
+    },
+    "env": {"num_envs": 8},
+}
 
 PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "a2c": _ACTOR_CRITIC,
     "a3c": _ACTOR_CRITIC,
+    "ppo": {
+        EnvKind.DISCRETE: _PPO_VECTORS,
+        EnvKind.SMALL_CONTINUOUS: _PPO_VECTORS,
+        EnvKind.CONTINUOUS: _PPO_VECTORS,
+        EnvKind.PIXELS: overlay(_ACTOR_CRITIC[EnvKind.PIXELS], _PPO_PIXELS),
+        EnvKind.ATARI: overlay(_ACTOR_CRITIC[EnvKind.ATARI], _PPO_PIXELS),
+    },
     "sac": {
         EnvKind.DISCRETE: {
             "total_steps": 100_000,
@@ -245,6 +278,9 @@ def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
 
 def possible_completions(spec: JobSpec) -> list[JobSpec]:
     """The spec under each preset that its environment might bring."""
+    # Each completion checks the spec anew, so leave out what can be long and has no bearing.
+    env = spec.env.model_copy(update={"kwargs": {}, "wrappers": (), "info_metrics": ()})
+    spec = spec.model_copy(update={"env": env, "labels": {}})
     return [_complete(spec, kind) for kind in EnvKind if kind != EnvKind.ATARI or spec.env.is_atari]
 
 
@@ -253,6 +289,7 @@ def _complete(spec: JobSpec, kind: EnvKind, is_slow: bool = False) -> JobSpec:
     for adjust in (_to_features, _to_length):
         settings = overlay(settings, adjust(spec, settings))
     settings = overlay(settings, _to_resources(spec, settings, is_slow))
+    settings = overlay(settings, _to_rollout(spec, settings))
     return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
 
 
@@ -313,3 +350,14 @@ def _to_resources(spec: JobSpec, settings: Settings, is_slow: bool) -> Settings:
         envs = spec.env.num_envs if "num_envs" in spec.env.model_fields_set else envs
         changes["env"]["processes"] = min(spec.resources.cpus, envs)
     return changes
+
+
+def _to_rollout(spec: JobSpec, settings: Settings) -> Settings:
+    """PPO's batch fits in the rollout, and gives each learner whole steps or whole sequences."""
+    if not isinstance(spec.algorithm, PPOSpec):
+        return {}
+    given = overlay(settings, spec.as_submitted())
+    steps, envs = given["algorithm"]["rollout_steps"], given["env"]["num_envs"]
+    unit = spec.resources.learners * (steps if spec.network.recurrent else 1)
+    size = min(settings["algorithm"]["batch_size"], steps * envs)
+    return {"algorithm": {"batch_size": max(size // unit, 1) * unit}}

@@ -77,6 +77,7 @@ _A2C = {
     *_in("algorithm", "normalize_advantage", "normalize_returns", "use_critic"),
 }
 _A3C = _A2C | _in("algorithm", "name: a3c", "actors")
+_PPO = _A2C | _in("algorithm", "name: ppo", "epochs", "batch_size", "clip_range", "target_kl")
 _SAC = {
     *_in("algorithm", "name: sac", "batch_size", "buffer_size", "train_every", "gradient_steps"),
     *_in("algorithm", "learning_starts", "warmup_hold_steps", "tau", "n_step"),
@@ -94,7 +95,10 @@ FUSED = Support(
 
 # A graph has fixed shapes, and cannot wait for the host or for other learners.
 CUDA_GRAPH = Support(
-    {*(_COMMON | _A2C | _SAC | _BY_AUTOGRAD), *_in("resources", "device", "precision: bf16")},
+    {
+        *(_COMMON | _A2C | _PPO | _SAC | _BY_AUTOGRAD),
+        *_in("resources", "device", "precision: bf16"),
+    },
     {SpaceFeature.IMAGES, SpaceFeature.MASKS, SpaceFeature.FACTORED_ACTIONS},
 )
 

@@ -1,7 +1,7 @@
 """Which accelerators a job gets. `rlyard_schemas.spec.support` lists what each supports."""
 
 from rlyard_core.accelerators.feature_reuse.kernels import FeatureReusingA2C
-from rlyard_core.accelerators.fused.actor_critic import FusedA2C
+from rlyard_core.accelerators.fused.actor_critic import FusedA2C, FusedPPO
 from rlyard_core.accelerators.fused.optimizer import FusedOptimizer
 from rlyard_core.accelerators.fused.sac import fused_sac
 from rlyard_core.accelerators.graphs.capture import GraphRecorder
@@ -11,6 +11,7 @@ from rlyard_core.accelerators.graphs.sac import GraphSac
 from rlyard_core.algorithms.backend import Backend, Recorder
 from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
+from rlyard_core.algorithms.on_policy.ppo import PPOKernels
 from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.algorithms.sac.kernels import SacKernels
 from rlyard_core.algorithms.sac.replay.sampling import Sampler
@@ -20,7 +21,10 @@ from rlyard_schemas.spec import support
 from rlyard_schemas.spec.job import JobSpec
 
 EAGER = Backend()
-FUSED = Backend("fused", {A2CKernels: FusedA2C, SacKernels: fused_sac, Optimizer: FusedOptimizer})
+FUSED = Backend(
+    "fused",
+    {A2CKernels: FusedA2C, PPOKernels: FusedPPO, SacKernels: fused_sac, Optimizer: FusedOptimizer},
+)
 CUDA_GRAPH = Backend(
     "cuda_graph",
     {

@@ -87,7 +87,7 @@ _BY_AUTOGRAD = {"algorithm.sde", *_in("network", "layer_norm", "entry_point", "k
 
 FUSED = Support(
     {
-        *(_COMMON | _A2C | _A3C | _SAC),
+        *(_COMMON | _A2C | _A3C | _PPO | _SAC),
         *("algorithm.critic_batch_size", *_in("resources", "device: cpu", "learners")),
     },
     {SpaceFeature.AGENTS},

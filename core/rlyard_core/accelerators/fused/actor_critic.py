@@ -1,4 +1,4 @@
-"""The gradient of the A2C and A3C loss."""
+"""The gradients of the on-policy losses."""
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from rlyard_core.accelerators.fused.layers import (
     values_of,
 )
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
-from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
+from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
+from rlyard_core.algorithms.on_policy.ppo import PPOKernels
 from rlyard_core.arrays import Array, Report
 from rlyard_core.maths.distributions import HALF_LOG_TWO_PI
+from rlyard_core.maths.losses import LARGEST_LOG_RATIO
 from rlyard_core.networks.actors import ActorCritic
 from rlyard_core.networks.heads import GaussianHead
 from rlyard_core.networks.passes import Sequences
@@ -25,6 +27,9 @@ from rlyard_schemas.metrics import Metric
 class _Categorical:
     def act(self, logits: Array, noise: Array) -> Array:
         return draw_choices(logits, noise)
+
+    def log_probs(self, logits: Array, actions: Array) -> Array:
+        return softmax(logits)[1].take(np.arange(0, logits.size, logits.shape[1]) + actions)
 
     def differentiate(
         self, logits: Array, batch: PolicyBatch, entropy_coef: float
@@ -52,6 +57,11 @@ class _Gaussian:
     def act(self, means: Array, noise: Array) -> Array:
         return draw_gaussian(self._log_std, means, noise)
 
+    def log_probs(self, means: Array, actions: Array) -> Array:
+        scores = (actions - means) * np.exp(-self._log_std)
+        log_probs: Array = (-0.5 * scores * scores - (self._log_std + HALF_LOG_TWO_PI)).sum(1)
+        return log_probs
+
     def differentiate(
         self, means: Array, batch: PolicyBatch, entropy_coef: float
     ) -> tuple[float, float, Array]:
@@ -69,7 +79,7 @@ class _Gaussian:
         return loss, log_normalizer + 0.5 * len(precision), d_means
 
 
-class FusedA2C(A2CKernels):
+class _FusedActorCritic(ActorCriticKernels):
     def __init__(self, networks: ActorCritic, precision: Precision) -> None:
         super().__init__(networks, precision)
         head = networks.actor.head
@@ -89,10 +99,17 @@ class FusedA2C(A2CKernels):
     def values(self, observations: Array, past: Sequences | None = None) -> tuple[Array, None]:
         return self._value_head.forward(self._value_body.forward(observations)).flatten(), None
 
-    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> Report:
-        features = self._body.forward(batch.observations)
+    def _policy_gradient(
+        self,
+        features: Array,
+        outputs: Array,
+        batch: PolicyBatch,
+        entropy_coef: float,
+        value_coef: float,
+    ) -> Report:
+        """The gradients of A2C's loss, given the actor's forward pass."""
         policy_loss, entropy, d_outputs = self._distribution.differentiate(
-            self._head.forward(features), batch, entropy_coef
+            outputs, batch, entropy_coef
         )
         d_features = self._head.backward(d_outputs)
 
@@ -121,3 +138,35 @@ class FusedA2C(A2CKernels):
     ) -> tuple[float, Array]:
         loss, d_values = squared_error(self._value_head.forward(features), returns, value_coef)
         return loss, self._value_head.backward(d_values)
+
+
+class FusedA2C(_FusedActorCritic, A2CKernels):
+    def gradients(self, batch: PolicyBatch, entropy_coef: float, value_coef: float) -> Report:
+        outputs = self._head.forward(features := self._body.forward(batch.observations))
+        return self._policy_gradient(features, outputs, batch, entropy_coef, value_coef)
+
+
+class FusedPPO(_FusedActorCritic, PPOKernels):
+    def gradients(
+        self,
+        batch: PolicyBatch,
+        old_log_probs: Array,
+        clip_range: float,
+        entropy_coef: float,
+        value_coef: float,
+    ) -> Report:
+        """A2C's, with r A in place of each advantage A, or 0 where the ratio r is clipped."""
+        outputs = self._head.forward(features := self._body.forward(batch.observations))
+        log_probs = self._distribution.log_probs(outputs, batch.actions)
+        log_ratio = np.minimum(log_probs - old_log_probs, LARGEST_LOG_RATIO)
+        ratio, rows = np.exp(log_ratio), len(log_ratio)
+        clipped = np.minimum(np.maximum(ratio, 1 - clip_range), 1 + clip_range)
+        gains, capped = ratio * batch.advantages, clipped * batch.advantages
+        weighted = batch._replace(
+            advantages=gains * ((gains <= capped) & (log_ratio < LARGEST_LOG_RATIO))
+        )
+        return self._policy_gradient(features, outputs, weighted, entropy_coef, value_coef) | {
+            Metric.POLICY_LOSS: -float(np.minimum(gains, capped).sum()) / rows,
+            Metric.KL: float((np.expm1(log_ratio) - log_ratio).sum()) / rows,
+            Metric.CLIP_FRACTION: np.count_nonzero(ratio != clipped) / rows,
+        }

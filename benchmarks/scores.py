@@ -1,4 +1,4 @@
-"""Whether `algorithm` and `env` alone learn, through the service. See docs/benchmarks.md."""
+"""What jobs score through the service, beside Stable-Baselines3. See docs/benchmarks.md."""
 
 import argparse
 import sys
@@ -12,7 +12,7 @@ import numpy as np
 import rlyard
 from local_service import local_service
 from rlyard_schemas.cpus import usable_cpus
-from zoo_peer import ZOO, peer_result
+from zoo_peer import ZOO, peer_result, ppo_settings
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
 FIRST_SEED = 100  # The presets are tuned on lower ones.
@@ -26,6 +26,7 @@ class Row(NamedTuple):
     seeds: int
     target: float | str  # Or whom to beat: `peer` or `random`.
     episodes: int = 100
+    as_the_peer: bool = False  # Take the peer's settings, and compare with its spread in mind.
 
 
 ROWS = {
@@ -42,6 +43,11 @@ ROWS = {
     "a2c-spread": Row("a2c", SPREAD, 500_000, 3, "random"),
     "sac-cheetah": Row("sac", "HalfCheetah-v5", 100_000, 2, "peer", episodes=20),
     "a2c-breakout": Row("a2c", "BreakoutNoFrameskip-v4", 1_000_000, 1, 10, episodes=20),
+    "ppo-lander": Row("ppo", "LunarLander-v3", 1_000_000, 3, 200),
+    "ppo-zoo-cartpole": Row("ppo", "CartPole-v1", 100_000, 3, "peer", as_the_peer=True),
+    "ppo-zoo-lander": Row("ppo", "LunarLander-v3", 1_000_000, 3, "peer", as_the_peer=True),
+    "ppo-zoo-pendulum": Row("ppo", "Pendulum-v1", 100_000, 3, "peer", as_the_peer=True),
+    "ppo-zoo-hopper": Row("ppo", "Hopper-v5", 1_000_000, 3, "peer", 20, as_the_peer=True),
 }
 
 
@@ -75,6 +81,7 @@ def spread(values: list[float]) -> str:
 
 def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     settings = {"algorithm": row.algorithm, "env": row.env, "total_steps": row.steps}
+    settings |= ppo_settings(row.env) if row.as_the_peer else {}
     jobs = [client.submit(settings, seed=FIRST_SEED + index) for index in range(row.seeds)]
     seconds = [job.wait().step / job.summary.steps_per_second for job in jobs]
     best, last = (
@@ -91,8 +98,12 @@ def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     elif target == "random":
         target, label = random_score(jobs[0], row.episodes), "random, "
     is_met = mean(best) >= target
+    if row.as_the_peer:  # Last policy against last policy.
+        deviation = max(stdev(last), stdev(peer["score"] for peer in peers))
+        is_met = mean(last) >= target - deviation
     cells = [
-        f"{row.algorithm.upper()}, {row.env.partition(':')[0]}",
+        f"{row.algorithm.upper()}, {row.env.partition(':')[0]}"
+        + (", the peer's settings" if row.as_the_peer else ""),
         f"{row.steps:,}",
         f"{label}{target:,.0f}",
         spread(best) + ("" if is_met else " (missed)"),

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from importlib.metadata import version
+from inspect import signature
 from pathlib import Path
 
 import torch
@@ -87,6 +88,44 @@ ZOO = {
     },
 }
 
+PPO_NAMES = {
+    **{name: name for name in ("learning_rate", "batch_size", "gamma", "gae_lambda", "clip_range")},
+    **{name: name for name in ("normalize_advantage", "max_grad_norm", "target_kl")},
+    "rollout_steps": "n_steps",
+    "epochs": "n_epochs",
+    "sde": "use_sde",
+    "entropy_coef": "ent_coef",
+    "value_coef": "vf_coef",
+}
+
+
+def ppo_settings(env_id: str) -> dict:
+    """The peer's PPO, as an rlyard spec. rlyard has no `ortho_init`: it always starts that way."""
+    from stable_baselines3 import PPO
+
+    defaults = {name: each.default for name, each in signature(PPO).parameters.items()}
+    zoo = defaults | ZOO["ppo", env_id]
+    policy, normalize = zoo["policy_kwargs"] or {}, zoo.get("normalize", False)
+    algorithm = {
+        ours: {"start": value(1), "end": value(0)} if callable(value := zoo[theirs]) else value
+        for ours, theirs in PPO_NAMES.items()
+    }
+    algorithm |= {"name": "ppo", "optimizer": {"name": "adam", "eps": 1e-5}}
+    algorithm |= {"sde_steps": zoo["sde_sample_freq"]} if zoo["use_sde"] else {}
+    return {
+        "algorithm": algorithm | {"initial_log_std": policy.get("log_std_init", 0)},
+        "env": {
+            "id": env_id,
+            "num_envs": zoo.get("n_envs", 1),
+            "normalize_observations": normalize,
+            "normalize_rewards": normalize,
+        },
+        "network": {
+            "hidden": policy.get("net_arch", [64, 64]),
+            "activation": policy.get("activation_fn", torch.nn.Tanh).__name__,
+        },
+    }
+
 
 def peer_result(*run: str | int) -> dict[str, float]:
     """Kept between runs, since it takes hours and no change to rlyard moves it."""
@@ -117,7 +156,8 @@ def main(
     def make(count: int, seed: int):
         if is_atari:
             return VecFrameStack(make_atari_env(env_id, count, seed), 4)
-        envs = make_vec_env(env_id, count, seed)
+        # By default it asks for rgb_array, under which LunarLander also simulates its exhaust.
+        envs = make_vec_env(env_id, count, seed, env_kwargs={"render_mode": None})
         return VecNormalize(envs, gamma=settings.get("gamma", 0.99)) if normalize else envs
 
     if is_atari:

@@ -33,7 +33,7 @@ falling rate falls over all of it. `checkpoints.every_steps` turns `every_second
 `use_critic: false` brings long rollouts, Adam and standardised advantages.
 `network.recurrent` brings rollouts of 32 steps, `from_pixels` without it a stack of 3 frames, and
 `sde` an `initial_log_std` of -2. `layer_norm` brings a hidden layer of 256 where there is none.
-Environments and batches are rounded up to suit `learners`.
+Environments and batches are rounded to suit `learners`, and PPO's batch to suit its rollout.
 """
 
 NAMED_INTRODUCTION = """\
@@ -48,9 +48,10 @@ their kind. `network.recurrent`, `from_pixels` and `use_critic: false` each leav
 SECTIONS: list[tuple[str, type[Block], type[Block] | None]] = [
     ("Top level", job.JobSpec, None),
     ("`algorithm`, for all", algorithms.LearnerSpec, None),
-    ("`algorithm`, for `a2c` and `a3c`", algorithms.ActorCriticSpec, algorithms.LearnerSpec),
+    ("`algorithm`, for `a2c`, `a3c` and `ppo`", algorithms.ActorCriticSpec, algorithms.LearnerSpec),
     ("`algorithm`, for `a2c`", algorithms.A2CSpec, algorithms.ActorCriticSpec),
     ("`algorithm`, for `a3c`", algorithms.A3CSpec, algorithms.ActorCriticSpec),
+    ("`algorithm`, for `ppo`", algorithms.PPOSpec, algorithms.ActorCriticSpec),
     ("`algorithm`, for `sac`", algorithms.SACSpec, algorithms.LearnerSpec),
     ("`algorithm.optimizer`, for `adam`", algorithms.AdamSpec, None),
     ("`algorithm.optimizer`, for `rmsprop` and `rmsprop_tf`", algorithms.RmspropSpec, None),
@@ -130,7 +131,7 @@ def preset_rows(name: str) -> dict[str, list[str]]:
 def preset_table(name: str) -> Iterator[str]:
     rows = preset_rows(name)
     yield f"### `{name}`\n"
-    if name == "a3c":
+    if name in ("a3c", "ppo"):
         like = preset_rows("a2c")
         rows = {setting: cells for setting, cells in rows.items() if cells != like.get(setting)}
         yield "As for `a2c`, but for these.\n"

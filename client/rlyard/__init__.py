@@ -1,4 +1,4 @@
-"""Train A2C, A3C and SAC on an rlyard service, and use the policies that it gives back.
+"""Train PPO, A2C, A3C and SAC on an rlyard service, and use the policies that it gives back.
 
 job = rlyard.Client().submit(algorithm="sac", env="Pendulum-v1").wait()
 policy = rlyard.load_policy(job.download_policy("pendulum.safetensors"))

@@ -18,6 +18,7 @@ from rlyard_core.accelerators.fused import products
 from rlyard_core.accelerators.fused.acting import fused_acting
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
 from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
+from rlyard_core.algorithms.on_policy.ppo import PPOKernels
 from rlyard_core.algorithms.sac.kernels import SacKernels
 from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
@@ -90,6 +91,7 @@ def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions,
     )
     flats = scrambled(networks.groups().values(), rng)
     kernels = [backend.make(A2CKernels, networks, Precision()) for backend in (EAGER, FUSED)]
+    clipping = [backend.make(PPOKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
         seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
@@ -102,6 +104,9 @@ def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions,
             assert_agree(flats, kernels, lambda k: k.values(seen)[0])
             assert_agree(flats, kernels, lambda k: k.gradients(whole, entropy_coef, 0.3))
             assert_agree(flats, kernels, lambda k: k.value_gradients(seen, whole.returns, 0.3))
+            batch = whole
+        old = clipping[0].log_probs(batch) + rng.choice(np.float32([-1, -0.1, 0, 0.1, 1]), rows)
+        assert_agree(flats, clipping, lambda k: k.gradients(batch, old, 0.2, entropy_coef, 0.3))
 
     for rows in sizes:
         check(rows)
@@ -207,6 +212,14 @@ def test_a2c_updates_with_every_option(tmp_path, critic, options, env, env_id, s
 def test_sac_updates_with_every_option(tmp_path, options, env):
     algorithm = {"name": "sac", "batch_size": 8, "learning_starts": 10, **options}
     assert_same_training(tmp_path, quick(algorithm, {"id": "Pendulum-v1", **env}, total_steps=18))
+
+
+@pytest.mark.parametrize(("env_id", "shared"), [("CartPole-v1", True), ("Pendulum-v1", False)])
+def test_ppo_updates(tmp_path, env_id, shared):
+    algorithm = {"name": "ppo", "rollout_steps": 7, "batch_size": 8, "entropy_coef": 0.1}
+    algorithm |= {"optimizer": {"name": "adam", "eps": 1e-2}, "learning_rate": 0.03}
+    env, network = {"id": env_id, "num_envs": 3}, {"shared": shared}
+    assert_same_training(tmp_path, quick(algorithm, env, network=network, total_steps=60))
 
 
 @pytest.mark.slow

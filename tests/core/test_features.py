@@ -26,6 +26,7 @@ from rlyard_schemas.spec.presets import overlay
 from training import Run, broken_and_unbroken, quick, same_arrays, saved_agent, slow
 
 A2C = {"name": "a2c", "learning_rate": 0.01, "optimizer": "adam", "rollout_steps": 8}
+PPO = {"name": "ppo", "learning_rate": 0.01, "rollout_steps": 8, "batch_size": 32, "epochs": 3}
 SAC = {
     "name": "sac",
     "learning_rate": 0.01,
@@ -60,11 +61,12 @@ def slower(algorithm):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "layout"), [(A2C, "last"), slow(A2C, "first"), slow(SAC, "dict")]
+    ("algorithm", "layout"),
+    [(A2C, "last"), slow(PPO, "dict"), slow(A2C, "first"), slow(SAC, "dict")],
 )
 def test_pixels_are_seen(algorithm, layout):
     assert (
-        score(slower(algorithm), "Lamp", 1500 if algorithm is A2C else 300, {"layout": layout}) == 1
+        score(slower(algorithm), "Lamp", 300 if algorithm is SAC else 1500, {"layout": layout}) == 1
     )
 
 
@@ -96,6 +98,7 @@ def test_a_skip_repeats_the_action_sums_the_rewards_and_stops_at_an_ending():
     [
         (A2C, 2500, False, {"recurrent": "lstm"}),
         slow(A2C | {"rollout_steps": 6}, 2500, False, {"recurrent": "gru", "shared": True}),
+        slow(PPO, 1500, False, {"recurrent": "lstm"}),
         slow(SAC, 500, False, {"recurrent": "lstm"}),
         slow(SAC, 1200, True, {"recurrent": "gru"}),
     ],
@@ -156,12 +159,13 @@ def test_discrete_sac_holds_entropy_at_its_target_and_still_prefers_the_best():
     [
         slow(A2C, {"source": "method", "choices": 2}, {}),
         slow(A2C, {"source": "observation"}, {"recurrent": "gru", "memory_size": 4}),
+        slow(PPO, {"source": "info", "choices": 2}, {}),
         (SAC, {"source": "info"}, {}),
         slow(SAC, {"source": "method"}, {"recurrent": "gru", "memory_size": 4}),
     ],
 )
 def test_no_illegal_action_is_ever_taken(algorithm, kwargs, network):
-    algorithm, steps = (algorithm | {"gamma": 0}, 3000 if algorithm is A2C else 400)
+    algorithm, steps = (algorithm | {"gamma": 0}, 400 if algorithm is SAC else 3000)
     assert score(algorithm, "Doors", steps, kwargs, network=network) > 0.9
     with pytest.raises(TrainingError, match="a locked door"):
         score(algorithm, "Doors", steps, kwargs, {"action_masks": False})
@@ -316,12 +320,13 @@ def test_layer_normalisation_copes_with_inputs_of_any_size():
     [
         (A2C, {}, {}),
         slow(A2C, {"late": True}, {"recurrent": "gru", "memory_size": 4}),
+        slow(PPO, {"late": True}, {"recurrent": "gru", "memory_size": 4}),
         (SAC, {}, {}),
     ],
 )
 def test_agents_share_a_policy_and_may_come_and_go(algorithm, kwargs, network):
     assert score(
-        algorithm, "Relay", 1500 if algorithm is A2C else 800, kwargs, network=network
+        algorithm, "Relay", 800 if algorithm is SAC else 1500, kwargs, network=network
     ) == pytest.approx(1)
 
 
@@ -378,10 +383,11 @@ def test_absent_agents_are_in_no_loss_and_no_statistic(tmp_path, network):
     assert not same_arrays(plain, weights(7, seat=2))
 
 
-def test_bf16_learns_and_really_rounds(tmp_path):
+@pytest.mark.parametrize("algorithm", [A2C, slow(PPO)], ids=["a2c", "ppo"])
+def test_bf16_learns_and_really_rounds(algorithm):
     def train(precision):
         resources = {"precision": precision, "backend": "eager"}
-        return Run(task(A2C, "Recall", 1500, {"length": 1}, resources=resources))
+        return Run(task(algorithm, "Recall", 1500, {"length": 1}, resources=resources))
 
     low, full = train("bf16"), train("fp32")
     assert low.last("eval/return_mean") == 1
@@ -495,7 +501,7 @@ EXPORTED = {
     ),
     "sac-masks-memory": COMBINED["sac-masks-memory"],
     "shown-masks-memory": overlay(
-        COMBINED["shown-masks"], {"network": GRU | {"recurrent": "lstm"}}
+        COMBINED["shown-masks"], {"algorithm": PPO, "network": GRU | {"recurrent": "lstm"}}
     ),
 }
 

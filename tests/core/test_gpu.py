@@ -23,6 +23,9 @@ MOVING = {
     "optimizer": {"name": "adam", "eps": 1e-2},
 }
 A2C = {"name": "a2c", "rollout_steps": 4, "entropy_coef": {"start": 0.1, "end": 0}, **MOVING}
+# Its minibatches have two sizes, and its KL stops some epochs.
+PPO = A2C | {"name": "ppo", "rollout_steps": 5, "batch_size": 8, "epochs": 3, "target_kl": 0.002}
+PPO["clip_range"] = {"start": 0.1, "end": 0.01}
 SAC = {
     "name": "sac",
     "batch_size": 8,
@@ -46,6 +49,8 @@ JOBS = {
     "a2c": job(A2C | {"optimizer": "rmsprop_tf"}, PENDULUM),
     "a2c-pixels": job(A2C, LAMP),
     "a2c-masks": job(A2C, DOORS | {"kwargs": {"choices": 2}}),
+    "ppo": job(PPO, PENDULUM),
+    "ppo-pixels": job(PPO, LAMP),
     "sac": job(SAC, PENDULUM),
     "sac-noise": job(SAC | {"sde": True}, PENDULUM, layer_norm=True),
     "sac-pixels": job(SAC, LAMP),
@@ -116,6 +121,14 @@ def test_a_bad_capture_falls_back_and_leaves_no_trace(tmp_path, capturing, caplo
     assert words in caplog.text
 
 
+def test_a_replay_that_leaves_out_ppos_step_is_noticed(capturing, caplog):
+    records = iter([lambda run: run, lambda run: run, forget_the_step])
+    capturing(lambda run: next(records)(run))
+    with Trainer(on(JOBS["ppo"], device="cpu")) as trainer:
+        assert trainer.backend == "eager"
+    assert "differs" in caplog.text
+
+
 @pytest.mark.parametrize("name", JOBS)
 def test_nothing_captured_waits_for_the_device_or_takes_data_from_the_host(monkeypatch, name):
     """`meta` tensors hold no values, so `.item()` raises, as does mixing them with the CPU's."""
@@ -125,11 +138,11 @@ def test_nothing_captured_waits_for_the_device_or_takes_data_from_the_host(monke
     Trainer(on(JOBS[name], device="cuda")).close()
     for maker in ("tensor", "as_tensor", "from_numpy"):
         monkeypatch.setattr(torch, maker, None)
-    assert [graph.run().device.type for graph in graphs] == ["meta", "meta"]
+    assert [graph.run().device.type for graph in graphs] == ["meta"] * (4 if "ppo" in name else 2)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["a2c-pixels", "sac-masks"])
+@pytest.mark.parametrize("name", ["a2c-pixels", "ppo-pixels", "sac-masks"])
 def test_every_tensor_of_an_eager_update_is_on_the_chosen_device(tmp_path, monkeypatch, name):
     item, cpu = torch.Tensor.item, torch.Tensor.cpu
     monkeypatch.setattr(machine, "choose_device", lambda *_: "meta")
@@ -140,6 +153,8 @@ def test_every_tensor_of_an_eager_update_is_on_the_chosen_device(tmp_path, monke
     )
     spec = on(JOBS[name], device="cuda") | {"network": {"recurrent": "lstm", "memory_size": 2}}
     spec["env"] = spec["env"] | {"entry_point": "feature_envs:Lamp", "kwargs": {"layout": "dict"}}
+    if spec["algorithm"]["name"] == "ppo":
+        spec["algorithm"] = spec["algorithm"] | {"batch_size": 10, "target_kl": None}
     if spec["algorithm"]["name"] == "sac":
         spec["algorithm"] = spec["algorithm"] | {
             "n_step": 1,
@@ -156,6 +171,8 @@ def test_every_tensor_of_an_eager_update_is_on_the_chosen_device(tmp_path, monke
     [
         ("a2c", False, {}, "cpu"),
         ("a2c", True, {}, "cuda"),
+        ("ppo", False, {}, "cpu"),
+        ("ppo", True, {}, "cuda"),
         ("a3c", True, {}, "cpu"),
         ("sac", False, {}, "cuda"),
         ("sac", False, {"backend": "fused"}, "cpu"),
@@ -258,7 +275,7 @@ def test_replayed_graphs_equal_the_definition(tmp_path, name):
 
 
 @needs_gpu
-@pytest.mark.parametrize("name", ["a2c", "sac"])
+@pytest.mark.parametrize("name", ["a2c", "ppo", "sac"])
 def test_a_gpu_run_resumes_exactly_and_moves_to_the_cpu_and_back(tmp_path, name):
     on_gpu = on(JOBS[name], device="cuda")
     assert broken_and_unbroken(tmp_path, on_gpu, [48]) == (True, None)
@@ -269,9 +286,10 @@ def test_a_gpu_run_resumes_exactly_and_moves_to_the_cpu_and_back(tmp_path, name)
 
 @needs_gpu
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_mixed_precision_learns_on_a_gpu(precision):
+@pytest.mark.parametrize("name", ["a2c", "ppo"])
+def test_mixed_precision_learns_on_a_gpu(precision, name):
     spec = quick(
-        {"name": "a2c", "optimizer": "adam"},
+        {"name": name, "optimizer": "adam", "rollout_steps": 5},
         LAMP | {"kwargs": {}},
         total_steps=4000,
         evaluation={"episodes": 20},

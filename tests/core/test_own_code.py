@@ -294,7 +294,7 @@ class Centred(nn.Module):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
-    [{"name": "a2c"}, {"name": "a3c", "actors": 1}, {"name": "sac", "batch_size": 32}],
+    [{"name": "a2c"}, {"name": "a3c", "actors": 1}, {"name": "ppo", "rollout_steps": 32}, {"name": "sac", "batch_size": 32}],
     ids=lambda a: a["name"],
 )
 def test_your_own_network_sees_what_the_default_cannot(project, tmp_path, algorithm):
@@ -404,7 +404,7 @@ def report(factory=None, **env):
 
 def test_a_check_of_a_sound_environment():
     found = report(id="Pendulum-v1")
-    assert (found.algorithms, found.resumes_exactly) == (["a2c", "a3c", "sac"], True)
+    assert (found.algorithms, found.resumes_exactly) == (["a2c", "a3c", "ppo", "sac"], True)
     assert (found.warnings, found.error) == ([], None)
     assert found.action_space == "Box(-2.0, 2.0, (1,), float32)"
 

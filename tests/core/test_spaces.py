@@ -149,6 +149,7 @@ class Strict(gym.Env):
 
 
 def trained(observations, actions, algorithm="a2c", **network):
+    algorithm = {"name": algorithm, "rollout_steps": 8}
     spec = quick(
         algorithm, {"num_envs": 2, "normalize_observations": True}, total_steps=24, network=network
     )
@@ -158,10 +159,11 @@ def trained(observations, actions, algorithm="a2c", **network):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["a2c", "ppo"])
 @settings(max_examples=30)
 @given(OBSERVATIONS, ACTIONS)
-def test_any_spaces_train_and_predict_alone_or_in_a_batch(tmp_path, observations, actions):
-    trained(observations, actions).save(tmp_path / "policy")
+def test_any_spaces_train_and_predict_alone_or_in_a_batch(tmp_path, name, observations, actions):
+    trained(observations, actions, name).save(tmp_path / "policy")
     policy = load_policy(tmp_path / "policy")
     observations.seed(0)
     samples = [observations.sample() for _ in range(3)]

@@ -155,7 +155,7 @@ def test_a_bad_setting_is_refused_with_its_path(settings, pointer, words):
     ("algorithm", "pointer", "words"),
     [
         ("sax", "/algorithm/name", "did you mean sac?"),
-        ("ppo", "/algorithm/name", "one of a2c, a3c, sac"),
+        ("dqn", "/algorithm/name", "one of a2c, a3c, ppo, sac"),
         ("{gamma: 0.9}", "/algorithm/name", "is required"),
         ("{name: a2c, lr: 1}", "/algorithm/lr", "did you mean learning_rate?"),
         ("{name: a2c, tau: 1}", "/algorithm/tau", "belongs to sac"),

@@ -1,5 +1,6 @@
 import pytest
 
+from rlyard_schemas.errors import SpecError
 from rlyard_schemas.spec.presets import EnvTraits, resolve
 from rlyard_schemas.spec.schedules import Ramp, pin, value_at
 from rlyard_schemas.spec.validation import check_spec, read_spec
@@ -13,7 +14,7 @@ def resolved(traits, algorithm, **settings):
 
 @pytest.mark.parametrize(
     ("algorithm", "traits"),
-    [(name, traits) for name in ("a2c", "a3c") for traits in (DISCRETE, SMALL, LARGE)]
+    [(name, traits) for name in ("a2c", "a3c", "ppo") for traits in (DISCRETE, SMALL, LARGE)]
     + [("sac", SMALL), ("sac", LARGE)]
     + [({"name": "a2c", "use_critic": False}, traits) for traits in (DISCRETE, LARGE)],
 )
@@ -89,3 +90,59 @@ def test_naming_the_graph_back_end_drops_only_what_it_cannot_run(env, dropped):
     expected = settings("auto")
     expected["algorithm"] |= dropped
     assert settings("cuda_graph") == expected
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "size"),
+    [
+        ({}, {}, 256),
+        ({"rollout_steps": 5}, {}, 80),
+        ({}, {"resources": {"learners": 3}}, 255),
+        ({"rollout_steps": 100}, {"network": {"recurrent": "gru"}}, 200),
+        (
+            {"rollout_steps": 200},
+            {"network": {"recurrent": "gru"}, "resources": {"learners": 2}},
+            400,
+        ),
+    ],
+)
+def test_ppos_preset_batch_suits_the_rollout(algorithm, settings, size):
+    spec = resolved(DISCRETE, {"name": "ppo", **algorithm}, **settings)
+    assert check_spec(spec.model_dump()).algorithm.batch_size == size
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "words"),
+    [
+        ({"batch_size": 2049}, {}, r"batch_size: must not exceed the rollout of 2,048 steps"),
+        (
+            {"batch_size": 9, "rollout_steps": 4},
+            {"env": {"id": "my:Any-v0", "num_envs": 2}},
+            "of 8 ",
+        ),
+        (
+            {"batch_size": 48},
+            {"network": {"recurrent": "gru"}},
+            "batch_size: must be a multiple of 32",
+        ),
+        (
+            {"batch_size": 33},
+            {"resources": {"learners": 2}},
+            "batch_size: must be a multiple of res",
+        ),
+        ({"clip_range": 0}, {}, "clip_range: must be above 0"),
+        ({"target_kl": 0}, {}, "target_kl: "),
+        ({"epochs": 0}, {}, "epochs: "),
+        ({"n_epochs": 4}, {}, r"did you mean epochs\?"),
+        ({"critic_batch_size": 4}, {}, "critic_batch_size: "),
+    ],
+)
+def test_a_bad_setting_of_ppo_is_refused_by_name(algorithm, settings, words):
+    with pytest.raises(SpecError, match=words):
+        check_spec({"algorithm": {"name": "ppo", **algorithm}, "env": "Any-v0", **settings})
+
+
+@pytest.mark.parametrize("env", ["my:Team", {"entry_point": "my:team"}])
+def test_a_batch_that_several_agents_could_fill_is_left_to_the_start(env):
+    spec = check_spec({"algorithm": {"name": "ppo", "batch_size": 4096}, "env": env})
+    assert spec.algorithm.batch_size == 4096

@@ -28,6 +28,11 @@ JOBS = {
         "env": "featured:Relay",
         "network": {"layer_norm": True},
     },
+    "ppo, agents, memory": {
+        "algorithm": {"name": "ppo", "rollout_steps": 4, "batch_size": 8, "epochs": 2},
+        "env": {"id": "featured:Relay", "num_envs": 2},
+        "network": GRU,
+    },
     "sde": {"algorithm": SAC | {"sde": True}, "env": "Pendulum-v1"},
 }
 

@@ -303,6 +303,7 @@ def test_algorithms_come_with_settings_and_presets(idle_client):
     assert {name: each.action_spaces for name, each in found.items()} == {
         "a2c": every_space,
         "a3c": every_space,
+        "ppo": every_space,
         "sac": ["Discrete", "Box"],
     }
     assert found["sac"].settings["properties"]["tau"]["maximum"] == 1

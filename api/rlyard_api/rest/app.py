@@ -45,7 +45,7 @@ def describe_routes() -> FastAPI:
     """Enough for the OpenAPI document, with no service behind it."""
     app = FastAPIOffline(
         title="rlyard",
-        summary="Train A2C, A3C and SAC; get back learning curves and a policy.",
+        summary="Train PPO, A2C, A3C and SAC; get back learning curves and a policy.",
         version=version("rlyard"),
         servers=[{"url": "."}],  # Where the document lies, under any proxy's path.
         docs_url=None,

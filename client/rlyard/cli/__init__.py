@@ -16,7 +16,7 @@ from rlyard.errors import ApiError, InvalidRequestError, RlyardError
 from rlyard_schemas.errors import Problem, RefusalError
 
 app = typer.Typer(
-    help="Train A2C, A3C and SAC as jobs on a service of your own.",
+    help="Train PPO, A2C, A3C and SAC as jobs on a service of your own.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

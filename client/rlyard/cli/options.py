@@ -32,7 +32,7 @@ JobFile = Annotated[
     Path | None,
     typer.Argument(metavar="[JOB.yaml]", help="A job file, YAML or JSON, or - for standard input."),
 ]
-Algorithm = Annotated[str | None, typer.Option("--algorithm", "-a", help="a2c, a3c or sac.")]
+Algorithm = Annotated[str | None, typer.Option("--algorithm", "-a", help="a2c, a3c, ppo or sac.")]
 Env = Annotated[str | None, typer.Option("--env", "-e", help="A Gymnasium id.")]
 Code = Annotated[
     Path | None,

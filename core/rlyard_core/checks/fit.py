@@ -24,7 +24,7 @@ _SLOW_SECONDS = 5e-4
 
 _BYTES_PER_WEIGHT = 12  # At least: itself, its gradient and an optimiser's average, in float32.
 
-_ON_POLICY = "ppo, a2c or a3c"
+_ON_POLICY = "a2c, a3c or ppo"
 
 
 class Examination(NamedTuple):

@@ -74,7 +74,7 @@ def _learners(spec: JobSpec) -> Iterator[Rule]:
     yield (
         "resources.learners",
         count > 1 and algorithm.name == "a3c",
-        "is not for a3c, which has actors",
+        "is for a2c, ppo and sac; a3c has actors",
     )
     detail = f"must be a multiple of resources.learners, {count}"
     yield (
@@ -87,7 +87,7 @@ def _learners(spec: JobSpec) -> Iterator[Rule]:
 
 
 def _sac(spec: JobSpec, algorithm: SACSpec) -> Iterator[Rule]:
-    yield "network.shared", spec.network.shared, "is not for sac"
+    yield "network.shared", spec.network.shared, "is for a2c, a3c and ppo, not sac"
     is_tiny = algorithm.buffer_size < algorithm.batch_size
     yield (
         "algorithm.buffer_size",

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 
 class TrainingStub:
-    """Trains A2C, A3C and SAC, and gives back learning curves and policies.
+    """Trains PPO, A2C, A3C and SAC, and gives back learning curves and policies.
     """
 
     def __init__(self, channel):
@@ -189,7 +189,7 @@ class TrainingStub:
 
 
 class TrainingServicer:
-    """Trains A2C, A3C and SAC, and gives back learning curves and policies.
+    """Trains PPO, A2C, A3C and SAC, and gives back learning curves and policies.
     """
 
     def CreateJob(self, request, context):
@@ -564,7 +564,7 @@ def add_TrainingServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Training:
-    """Trains A2C, A3C and SAC, and gives back learning curves and policies.
+    """Trains PPO, A2C, A3C and SAC, and gives back learning curves and policies.
     """
 
     @staticmethod

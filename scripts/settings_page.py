@@ -87,6 +87,8 @@ def values(schema: dict[str, Any]) -> str:
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{word}`" for word in schema.get("enum") or [schema["const"]])
     kind = schema.get("type", "object")
+    if "minimum" in schema and "maximum" in schema:
+        return f"{kind}, {schema['minimum']:,.13g} to {schema['maximum']:,.13g}"
     bounds = (f"{sign} {schema[key]:,.13g}" for key, sign in BOUNDS.items() if key in schema)
     return f"{TYPES.get(kind, kind)} {' and '.join(bounds)}".strip()
 
@@ -114,7 +116,7 @@ def preset_values(spec: Block, prefix: str = "") -> dict[str, str]:
         value = getattr(spec, name)
         if not prefix and isinstance(value, Block):
             found |= preset_values(value, f"{name}.")
-        elif field.default_factory:
+        elif field.default_factory and name != "every_steps":  # The introduction has its rule.
             found[prefix + name] = spelled(getattr(value, "name", value))
     return found
 

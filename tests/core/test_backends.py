@@ -97,11 +97,11 @@ def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions,
         seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
         taken = rng.integers(actions, size=rows) if discrete else normal(rng, rows, actions)
         batch = PolicyBatch(seen, taken, normal(rng, rows), returns=None)
-        assert_agree(flats, kernels, lambda k: k.act(seen, noise)[0])
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
         assert_agree(flats, kernels, lambda k: k.gradients(batch, entropy_coef, 0.3))
         if critic:
             whole = batch._replace(returns=normal(rng, rows))
-            assert_agree(flats, kernels, lambda k: k.values(seen)[0])
+            assert_agree(flats, kernels, lambda k: k.values(seen))
             assert_agree(flats, kernels, lambda k: k.gradients(whole, entropy_coef, 0.3))
             assert_agree(flats, kernels, lambda k: k.value_gradients(seen, whole.returns, 0.3))
             batch = whole
@@ -132,7 +132,7 @@ def test_sac_gradients(discrete, log_std_shift, seed, network, sizes, actions, a
             rng.integers(actions, size=rows) if discrete else np.tanh(normal(rng, rows, actions))
         )
         batch = ReplayBatch(seen, taken, normal(rng, rows), normal(rng, rows, 3), discounts)
-        assert_agree(flats, kernels, lambda k: k.act(seen, noise)[0])
+        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
         assert_agree(flats, kernels, lambda k: k.critic_gradients(batch, alpha, noise))
         assert_agree(flats, kernels, lambda k: k.actor_gradients(batch, alpha, noise))
 
@@ -307,7 +307,7 @@ def test_a_finished_policy_acts_alike(seed, network, sizes, discrete, squashed, 
     kernels = ForwardPasses(actor, Precision()), fused_acting(actor, plan)
     for rows in sizes:
         inputs = normal(rng, rows, 3), actor.head.noise(rng, rows)
-        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs)[0])
+        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs))
 
 
 def test_fused_is_the_default():

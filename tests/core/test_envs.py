@@ -101,7 +101,12 @@ def troubled(trouble):
         ("a2c", {"id": "CartPole-v1", "kwargs": {"mass": 1}}, "env_error", "argument 'mass'"),
         ("sac", spaced("unbounded_actions"), "unsupported_space", "finite bounds"),
         ("a2c", spaced("text"), "unsupported_space", "observation.note is Text"),
-        ("sac", spaced("multi_discrete_actions"), "unsupported_space", "[2 2]). Use a2c, a3c or ppo."),
+        (
+            "sac",
+            spaced("multi_discrete_actions"),
+            "unsupported_space",
+            "[2 2]). Use a2c, a3c or ppo.",
+        ),
         (
             "a2c",
             troubled("raise"),

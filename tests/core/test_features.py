@@ -137,7 +137,7 @@ def test_a_memory_bootstraps_through_a_time_limit(algorithm):
             return run.last("value/q_mean"), run.last("loss/value")
         episode = Sequences(np.array([[True], [False], [False]]), np.zeros((1, 4), np.float32))
         critic = run.trainer._learner._kernels
-        values, *_ = critic.values(np.ones((3, 2), np.float32), episode)
+        values, *_ = critic.recurrent_values(np.ones((3, 2), np.float32), episode)
         return values.mean(), run.last("loss/value")
 
     (cut, loss), (ended, _) = value(max_episode_steps=3), value(kwargs={"terminate_at": 3})

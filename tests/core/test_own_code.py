@@ -294,7 +294,12 @@ class Centred(nn.Module):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "algorithm",
-    [{"name": "a2c"}, {"name": "a3c", "actors": 1}, {"name": "ppo", "rollout_steps": 32}, {"name": "sac", "batch_size": 32}],
+    [
+        {"name": "a2c"},
+        {"name": "a3c", "actors": 1},
+        {"name": "ppo", "rollout_steps": 32},
+        {"name": "sac", "batch_size": 32},
+    ],
     ids=lambda a: a["name"],
 )
 def test_your_own_network_sees_what_the_default_cannot(project, tmp_path, algorithm):

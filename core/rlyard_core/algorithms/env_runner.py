@@ -64,10 +64,10 @@ class EnvRunner:
 
     def act(self, observations: Array, noise: Array) -> Array:
         """Choose actions, and move the actor's memory on by this step."""
-        past = Sequences(self.buffers.starts[None], self.memory) if self.memory.size else None
-        actions, memory = self._kernels.act(observations, noise, past)
-        if memory is not None:
-            self.memory = memory
+        if not self.memory.size:
+            return self._kernels.act(observations, noise)
+        past = Sequences(self.buffers.starts[None], self.memory)
+        actions, self.memory = self._kernels.act_recurrent(observations, noise, past)
         return actions
 
     def step(self, actions: Array) -> None:

@@ -25,11 +25,10 @@ class Purpose(Enum):
 
 
 class EnvBatch(ABC):
-    """Copies of one environment, stepped together. What is not abstract is optional."""
+    """Copies of one environment, stepped together. Saving and rendering are optional."""
 
     spaces: Spaces
     buffers: StepBuffers  # What `start` and `step` write into.
-    why_unsaved: str | None = None  # Why `state` cannot bring the copies back, if it cannot.
     has_own_state = False  # They are saved by the user's `get_state()`.
 
     @abstractmethod
@@ -50,8 +49,13 @@ class EnvBatch(ABC):
     def close(self) -> None: ...
 
     def unfinished(self) -> dict[int, Episode]:
-        """The episodes that are being played, as they stand."""
+        """The episodes that are being played, as they stand. Training never asks."""
         raise NotImplementedError
+
+    @property
+    def why_unsaved(self) -> str | None:
+        """Why `state` cannot bring the copies back, if it is known that it cannot."""
+        return None
 
     def state(self) -> State:
         """What `start` needs to carry on in the middle of these episodes."""

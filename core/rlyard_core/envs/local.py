@@ -18,7 +18,7 @@ from rlyard_core.envs.batch import EnvBatch, Episode, Purpose
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.info import keys_in
-from rlyard_core.envs.saving import OwnStateSaver, StateError, choose_saver
+from rlyard_core.envs.saving import OwnStateSaver, choose_saver
 from rlyard_core.envs.sources import source_of
 from rlyard_core.envs.sources.slot import EnvSlot
 from rlyard_core.envs.wrappers import picture_of
@@ -60,8 +60,12 @@ class LocalBatch(EnvBatch):
             self._closing = stack.pop_all()
         self._playing: list[EnvSlot] = []
         self._numbers = spaces.observations.numbers(buffers.successors)
-        self.why_unsaved = self._saver.why_unsaved
+        self._saver.is_quiet = purpose is Purpose.TRIAL  # It reports a failure in its own way.
         self.has_own_state = isinstance(self._saver, OwnStateSaver)
+
+    @property
+    def why_unsaved(self) -> str | None:
+        return self._saver.why_unsaved
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
         self._playing = self._slots[: len(seeds)]
@@ -98,16 +102,16 @@ class LocalBatch(EnvBatch):
 
     def state(self) -> State:
         return {  # Checkpoints fix these keys.
-            "envs": self._save_envs(),
+            "envs": self._saver.save(),
             "tables": [slot.state() for slot in self._slots],
             "board": self.buffers._asdict(),
         }
 
     def own_states(self) -> list[Any] | None:
-        return self._save_envs() if self.has_own_state else None
+        return self._saver.save() if self.has_own_state else None
 
     def restore_own_states(self, saved: list[Any]) -> bool:
-        return self._restore_envs(saved, None)
+        return self._saver.restore(saved, None)
 
     def info_keys(self) -> set[str]:
         tallies = (tally for slot in self._slots for tally in slot.tallies)
@@ -122,7 +126,7 @@ class LocalBatch(EnvBatch):
 
     def render(self) -> tuple[Array, float | None]:
         env = self._slots[0].env
-        return picture_of(env), env.metadata.get("render_fps")
+        return picture_of(env), getattr(env, "metadata", {}).get("render_fps")
 
     def _begin_episode(self, slot: EnvSlot, seed: int | None = None) -> None:
         self._saver.before_reset(slot, seed)
@@ -133,31 +137,11 @@ class LocalBatch(EnvBatch):
             return False
         for slot, state in zip(self._slots, saved["tables"], strict=True):
             slot.restore(state)
-        if not self._restore_envs(saved["envs"], saved["board"]["observations"]):
+        if not self._saver.restore(saved["envs"], saved["board"]["observations"]):
             return False
         for name, array in self.buffers._asdict().items():
             array[:] = saved["board"][name]
         return True
-
-    def _save_envs(self) -> list[Any] | None:
-        try:
-            return self._saver.save()
-        except StateError as error:
-            self._note(error)
-            return None
-
-    def _restore_envs(self, saved: list[Any], observations: Array | None) -> bool:
-        try:
-            return self._saver.restore(saved, observations)
-        except StateError as error:
-            self._note(error)
-            return False
-
-    def _note(self, error: StateError) -> None:
-        """Log the first failure. A trial run reports it in its own way."""
-        if not (self.why_unsaved or self._purpose is Purpose.TRIAL):
-            log.warning("A resume cannot be exact: %s", error)
-        self.why_unsaved = str(error)
 
 
 def _close(env: Any) -> None:

@@ -4,6 +4,7 @@ Pickling or copying an environment silently loses the state of a native simulato
 other ways. An environment that offers neither starts new episodes when its job resumes.
 """
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,8 @@ from rlyard_core.envs.sources.slot import EnvSlot
 from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
 from rlyard_core.errors import headline
 from rlyard_core.spaces import Spaces
+
+log = logging.getLogger(__name__)
 
 # In these, an episode depends only on the generators at its reset and on its actions. That is not
 # so everywhere: BipedalWalker carries hidden state from one episode into the next.
@@ -45,15 +48,12 @@ _EPISODIC: dict[type, tuple[str, ...]] = {
 }
 
 
-class StateError(Exception):
-    """The user's `get_state()` or `set_state()` has failed."""
-
-
 class EnvStateSaver:
     """Saves and restores a batch's copies. This base class is for those that offer no way."""
 
     def __init__(self, slots: list[EnvSlot], why_unsaved: str | None = None) -> None:
         self._slots, self.why_unsaved = slots, why_unsaved
+        self.is_quiet = False  # Otherwise the first failure is logged.
 
     def before_reset(self, slot: EnvSlot, seed: int | None) -> None:
         pass
@@ -118,15 +118,22 @@ class OwnStateSaver(EnvStateSaver):
         try:
             return [_own_state(slot.env) for slot in self._slots]
         except Exception as error:
-            raise StateError(f"get_state() failed with {headline(error)}") from error
+            self._note(f"get_state() failed with {headline(error)}")
+            return None
 
     def restore(self, saved: list[Any], observations: Array | None) -> bool:
         try:
             for slot, state in zip(self._slots, saved, strict=True):
                 _restore_own_state(slot.env, state)
         except Exception as error:
-            raise StateError(f"set_state() failed with {headline(error)}") from error
+            self._note(f"set_state() failed with {headline(error)}")
+            return False
         return True
+
+    def _note(self, failure: str) -> None:
+        if not (self.why_unsaved or self.is_quiet):
+            log.warning("A resume cannot be exact: %s", failure)
+        self.why_unsaved = failure
 
 
 def choose_saver(slots: list[EnvSlot], spaces: Spaces) -> EnvStateSaver:

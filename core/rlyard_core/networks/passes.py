@@ -43,12 +43,16 @@ class ForwardPasses:
         self.actor, self._precision = actor, precision
         self._device = device_of(actor.head)
 
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, Array | None]:
-        """The actions, and with a memory its next state."""
+    def act(self, observations: Array, noise: Array) -> Array:
+        return self.act_on_device(observations, noise)[0].cpu().numpy()
+
+    def act_recurrent(
+        self, observations: Array, noise: Array, past: Sequences
+    ) -> tuple[Array, Array]:
+        """The actions, and the memory's next state."""
         actions, states = self.act_on_device(observations, noise, past)
-        return actions.cpu().numpy(), None if states is None else states.cpu().numpy()
+        assert states is not None
+        return actions.cpu().numpy(), states.cpu().numpy()
 
     @torch.no_grad()
     def act_on_device(

@@ -30,7 +30,8 @@ class Snapshot:
         plan = Blueprint(self.spaces, NetworkSpec(**content["network"]), code)
         self.actor = plan.actor(HEADS[content["distribution"]]).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
-        self._passes = fused_acting(self.actor, plan) or ForwardPasses(self.actor, Precision())
+        self._passes = ForwardPasses(self.actor, Precision())
+        self._act = (fused_acting(self.actor, plan) or self._passes).act
 
     @classmethod
     def of(
@@ -80,5 +81,7 @@ class Snapshot:
             if rng
             else np.zeros((len(rows), head.noise_size), np.float32)
         )
-        past = Sequences(starts[None], memory) if self.actor.reader.state_size else None
-        return self._passes.act(standardized(rows, self.standardizer), noise, past)
+        observations = standardized(rows, self.standardizer)
+        if self.actor.reader.state_size:
+            return self._passes.act_recurrent(observations, noise, Sequences(starts[None], memory))
+        return self._act(observations, noise), None

@@ -116,7 +116,7 @@ _ACTOR_CRITIC = {
 _PPO_VECTORS: Settings = {
     "total_steps": 1_000_000,
     "algorithm": {
-        "learning_rate": {"start": 1e-3, "end": 0},
+        "learning_rate": {"start": 1e-3, "end": 1e-4},
         "optimizer": {"name": "adam", "eps": 1e-5},
         "max_grad_norm": 0.5,
         "rollout_steps": 128,
@@ -131,7 +131,7 @@ _PPO_VECTORS: Settings = {
 _PPO_PIXELS: Settings = {
     "algorithm": _PPO_VECTORS["algorithm"]
     | {
-        "learning_rate": {"start": 2.5e-4, "end": 0},
+        "learning_rate": 2.5e-4,
         "entropy_coef": 0.01,
         "value_coef": 0.5,
         "epochs": 4,
@@ -144,7 +144,9 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "a2c": _ACTOR_CRITIC,
     "a3c": _ACTOR_CRITIC,
     "ppo": {
-        EnvKind.DISCRETE: _PPO_VECTORS,
+        EnvKind.DISCRETE: overlay(
+            _PPO_VECTORS, {"algorithm": {"entropy_coef": 0.01}}
+        ),
         EnvKind.SMALL_CONTINUOUS: _PPO_VECTORS,
         EnvKind.CONTINUOUS: _PPO_VECTORS,
         EnvKind.PIXELS: overlay(_ACTOR_CRITIC[EnvKind.PIXELS], _PPO_PIXELS),

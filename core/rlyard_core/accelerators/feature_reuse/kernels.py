@@ -24,14 +24,12 @@ class FeatureReusingA2C(A2CKernels):
         self._acted: list[tuple[Array, Features]] = []
         self._linears = PooledLinears()
 
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, None]:
+    def act(self, observations: Array, noise: Array) -> Array:
         found = self._compute(self.actor, observations)
         self._acted.append((observations.copy(), found))
         with torch.no_grad():
             actions = self.actor.head.act(found.features, self.tensor(noise), found.masks)
-        return actions.cpu().numpy(), None
+        return actions.cpu().numpy()
 
     def gradients(self, batch: PolicyBatch, entropy_coef: Scalar, value_coef: Scalar) -> Report:
         report = super().gradients(batch, entropy_coef, value_coef)

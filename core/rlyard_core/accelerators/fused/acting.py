@@ -12,7 +12,6 @@ from rlyard_core.arrays import Array
 from rlyard_core.networks.actors import Actor, Blueprint
 from rlyard_core.networks.heads import CategoricalHead, GaussianHead, Head, SquashedGaussianHead
 from rlyard_core.networks.mlp import linears
-from rlyard_core.networks.passes import Sequences
 from rlyard_schemas.spec.support import FUSED
 
 Draw = Callable[[Array, Array], Array]
@@ -30,13 +29,11 @@ class FusedActing:
         ]
 
     @np.errstate(over="ignore", invalid="ignore")  # The caller sees an overflow in the actions.
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, None]:
+    def act(self, observations: Array, noise: Array) -> Array:
         features = observations
         for weight, activation in self._layers:
             activation.forward(features := features.dot(weight))
-        return self._draw(features, noise), None
+        return self._draw(features, noise)
 
 
 def fused_acting(actor: Actor, plan: Blueprint) -> FusedActing | None:

@@ -19,7 +19,6 @@ from rlyard_core.maths.distributions import HALF_LOG_TWO_PI
 from rlyard_core.maths.losses import LARGEST_LOG_RATIO
 from rlyard_core.networks.actors import ActorCritic
 from rlyard_core.networks.heads import GaussianHead
-from rlyard_core.networks.passes import Sequences
 from rlyard_core.networks.precision import Precision
 from rlyard_schemas.metrics import Metric
 
@@ -90,14 +89,12 @@ class _FusedActorCritic(ActorCriticKernels):
             self._value_body = Stack(critic.body)
             self._value_head = Dense(critic.head)
 
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, None]:
+    def act(self, observations: Array, noise: Array) -> Array:
         outputs = self._head.forward(self._body.forward(observations))
-        return self._distribution.act(outputs, noise), None
+        return self._distribution.act(outputs, noise)
 
-    def values(self, observations: Array, past: Sequences | None = None) -> tuple[Array, None]:
-        return self._value_head.forward(self._value_body.forward(observations)).flatten(), None
+    def values(self, observations: Array) -> Array:
+        return self._value_head.forward(self._value_body.forward(observations)).flatten()
 
     def _policy_gradient(
         self,

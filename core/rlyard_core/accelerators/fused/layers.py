@@ -132,10 +132,7 @@ class Stack:
                 workspace if over and activation else workspace._replace(outputs=Buffer())
                 for workspace, (_, activation) in zip(other._workspaces, layers, strict=True)
             ]
-        self._layers = [
-            Dense(*each, workspace)
-            for each, workspace in zip(layers, self._workspaces, strict=True)
-        ]
+        self._layers = [Dense(*each, self._workspaces[i]) for i, each in enumerate(layers)]
 
     def forward(self, features: Array) -> Array:
         for layer in self._layers:

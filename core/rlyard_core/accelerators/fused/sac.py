@@ -9,7 +9,6 @@ from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.arrays import Array
 from rlyard_core.networks.actors import SoftActorCritic, twins_of
 from rlyard_core.networks.heads import CategoricalHead
-from rlyard_core.networks.passes import Sequences
 from rlyard_core.networks.precision import Precision
 
 
@@ -27,10 +26,8 @@ class _Networks(SacKernels):
 
 
 class FusedDiscreteSac(_Networks):
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, None]:
-        return draw_choices(self._policy.forward(observations), noise), None
+    def act(self, observations: Array, noise: Array) -> Array:
+        return draw_choices(self._policy.forward(observations), noise)
 
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
         probs, _, soft_q = self._soft_q(self._target_twins, batch.successors, alpha)
@@ -64,16 +61,13 @@ class FusedDiscreteSac(_Networks):
 
 
 class FusedSac(_Networks):
-    def act(
-        self, observations: Array, noise: Array, past: Sequences | None = None
-    ) -> tuple[Array, None]:
-        return self._draw(observations, noise).actions, None
+    def act(self, observations: Array, noise: Array) -> Array:
+        return self._draw(observations, noise).actions
 
     def critic_gradients(self, batch: ReplayBatch, alpha: float, noise: Array) -> CriticReport:
         following = self._draw(batch.successors, noise)
-        next_q = np.minimum(*_q_values(self._target_twins, batch.successors, following.actions))[
-            :, 0
-        ]
+        both = _q_values(self._target_twins, batch.successors, following.actions)
+        next_q = np.minimum(*both)[:, 0]
         targets = batch.rewards + batch.discounts * (next_q - alpha * following.log_probs(noise))
 
         loss = q_total = 0.0

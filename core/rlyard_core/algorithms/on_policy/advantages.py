@@ -68,9 +68,7 @@ class AdvantageEstimator:
         if memory.size:
             values, memory = self._recurrent_values(rollout, memory)
         else:
-            values, _ = self._kernels.values(
-                np.concatenate([visited, cut]) if len(cut) else visited
-            )
+            values = self._kernels.values(np.concatenate([visited, cut]) if len(cut) else visited)
         if self._returns:
             values *= self._returns.deviation()  # Back to units of reward.
         path = values[: len(visited)].reshape(rollout.starts.shape)
@@ -81,12 +79,11 @@ class AdvantageEstimator:
     def _recurrent_values(self, rollout: Rollout, memory: Array) -> tuple[Array, Array]:
         """A cut episode's last observation is read with that episode's memory."""
         past = Sequences(rollout.starts, memory)
-        values, states = self._kernels.values(_flat(rollout.observations), past)
-        assert states is not None
+        values, states = self._kernels.recurrent_values(_flat(rollout.observations), past)
         states = states.reshape(*rollout.starts.shape, -1)[:-1]
         if count := len(rollout.cut_observations):
             past = Sequences(np.zeros((1, count), bool), states[rollout.cut])
-            last_values, _ = self._kernels.values(rollout.cut_observations, past)
+            last_values, _ = self._kernels.recurrent_values(rollout.cut_observations, past)
             values = np.concatenate([values, last_values])
         return values, states[-1]
 

@@ -36,12 +36,15 @@ class ActorCriticKernels(ForwardPasses):
         self._networks = networks
 
     @torch.no_grad()
-    def values(
-        self, observations: Array, past: Sequences | None = None
-    ) -> tuple[Array, Array | None]:
-        """Each row's value, and with a memory its state after that row."""
+    def values(self, observations: Array) -> Array:
+        return self._value(self._features(self._critic, observations, None).features).cpu().numpy()
+
+    @torch.no_grad()
+    def recurrent_values(self, observations: Array, past: Sequences) -> tuple[Array, Array]:
+        """Each row's value, and the memory's state after that row."""
         features, _, states = self._features(self._critic, observations, past)
-        return self._value(features).cpu().numpy(), None if states is None else states.cpu().numpy()
+        assert states is not None
+        return self._value(features).cpu().numpy(), states.cpu().numpy()
 
     def predict(self, batch: PolicyBatch) -> Prediction:
         actors, critics = batch.sequences or (None, None)

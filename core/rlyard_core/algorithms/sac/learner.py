@@ -11,7 +11,7 @@ from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_grad
 from rlyard_core.algorithms.sac.kernels import SacKernels
 from rlyard_core.algorithms.sac.replay.buffer import Replay
 from rlyard_core.algorithms.sac.replay.sampling import Sampler
-from rlyard_core.algorithms.sac.temperature import make_temperature
+from rlyard_core.algorithms.sac.temperature import FixedTemperature, LearnedTemperature
 from rlyard_core.arrays import Array, Report, Scalar, State, copy_into
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
@@ -44,7 +44,11 @@ class SAC:
         self._actor = make(Optimizer, settings.optimizer, self._networks.actor)
         self._critics = make(Optimizer, settings.optimizer, self._networks.critics)
         self._targets = FlatParameters(self._networks.targets)
-        self._temperature = make_temperature(settings, setup.backend, setup.peers)
+        self._temperature = (
+            LearnedTemperature(settings, setup.backend, setup.peers)
+            if settings.alpha == "auto"
+            else FixedTemperature(settings.alpha)
+        )
         self._precision = Precision(spec.resources.precision, setup.device)
         self._kernels = make(SacKernels, self._networks, self._precision)
 
@@ -81,10 +85,8 @@ class SAC:
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         settings = self._settings
         self._explore()
-        if (
-            self._replay.written % settings.train_every == 0
-            and self.step > settings.learning_starts
-        ):
+        is_due = self._replay.written % settings.train_every == 0
+        if is_due and self.step > settings.learning_starts:
             for _ in range(settings.gradient_steps):
                 self._learn()
                 heartbeat()
@@ -138,17 +140,11 @@ class SAC:
         noise = self._networks.actor.head.noise(self._rng, 2, rows)
         steps = self._actor.next_step(actor_rate), self._critics.next_step(critic_rate)
         report = on_the_host(self._run_update(sample, noise, alpha, *steps))
-        self._setup.window.add(
-            {
-                **self._temperature.learn(
-                    report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE), actor_rate
-                ),
-                **report,
-                Metric.TEMPERATURE: alpha,
-                Metric.LEARNING_RATE: actor_rate,
-                Metric.CRITIC_LEARNING_RATE: critic_rate,
-            }
-        )
+        entropy, share = report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE)
+        report |= self._temperature.learn(entropy, share, actor_rate)
+        report[Metric.TEMPERATURE], report[Metric.LEARNING_RATE] = alpha, actor_rate
+        report[Metric.CRITIC_LEARNING_RATE] = critic_rate
+        self._setup.window.add(report)
 
     def _update(
         self,

@@ -49,11 +49,3 @@ class LearnedTemperature:
 
     def arrays(self) -> State:
         return self._optimizer.arrays()
-
-
-def make_temperature(
-    settings: SACSpec, backend: Backend, peers: Peers
-) -> FixedTemperature | LearnedTemperature:
-    if settings.alpha == "auto":
-        return LearnedTemperature(settings, backend, peers)
-    return FixedTemperature(settings.alpha)

@@ -76,7 +76,7 @@ class EnvSlot(ABC):
         shown, accepted = (cls._space(env, name) for name in ("observation_space", "action_space"))
         Spaces(shown, accepted)  # A space that we refuse matters more than a reset that fails.
         try:
-            _, info = split_reset(env.reset(seed=0))
+            _, info = cls._reset_env(env, 0)
         except USER_FAULTS as error:
             raise env_failure("environment 0", 0, error) from error
 
@@ -94,7 +94,7 @@ class EnvSlot(ABC):
             tally.gathered = {}
         final = self.rows.successors.copy()
         try:
-            self._begin(*split_reset(self.env.reset(seed=seed)))
+            self._begin(*self._reset_env(self.env, seed))
             self._check_numbers()
         except USER_FAULTS as error:
             raise env_failure(self.who, 0, error) from error
@@ -125,6 +125,11 @@ class EnvSlot(ABC):
         self.total, self.length = saved["total"], saved["length"]
         for tally, gathered in zip(self.tallies, saved["info"], strict=True):
             tally.gathered = gathered
+
+    @staticmethod
+    def _reset_env(env: Any, seed: int | None) -> tuple[Any, Mapping[Any, Any]]:
+        """The first observation, and `info`."""
+        return split_reset(env.reset(seed=seed))
 
     @staticmethod
     def _space(env: Any, name: str) -> Any:

@@ -107,11 +107,10 @@ def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
         f"{row.steps:,}",
         f"{label}{target:,.0f}",
         spread(best) + ("" if is_met else " (missed)"),
-        f"{sum(score >= target for score in best)} of {row.seeds}",
+        f"{sum(score >= target for score in best)}/{row.seeds}",
         spread(last),
         f"{mean(seconds):,.0f}",
-        spread([peer["score"] for peer in peers]) if peers else "",
-        str(len(peers) or ""),
+        f"{spread([peer['score'] for peer in peers])} ({len(peers)})" if peers else "",
         f"{mean(peer['seconds'] for peer in peers):,.0f}" if peers else "",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
@@ -124,8 +123,8 @@ def main() -> None:
     parser.add_argument("--peer-seeds", type=int, default=5, help="At most. 0 leaves it out.")
     arguments = parser.parse_args()
     ours = "Best policy | Seeds that reach it | Last policy | Seconds"
-    print(f"| Run | Steps | Target | {ours} | Peer | Its seeds | Its seconds |")
-    print("|---" * 10 + "|")
+    print(f"| Run | Steps | Target | {ours} | Peer (seeds) | Its seconds |")
+    print("|---" * 9 + "|")
     with local_service(slots=usable_cpus()) as client:
         met = [measure(client, ROWS[name], arguments.peer_seeds) for name in arguments.only]
     sys.exit(not all(met))

@@ -51,6 +51,7 @@ class Brightness(nn.Linear):
 JOBS = {
     "a2c": {"algorithm": "a2c", "env": "CartPole-v1"},
     "a3c": {"algorithm": "a3c", "env": "Pendulum-v1", "network": GRU | {"recurrent": "lstm"}},
+    "ppo": {"algorithm": {"name": "ppo", "rollout_steps": 4}, "env": "CartPole-v1"},
     "sac": {"algorithm": SAC, "env": "Pendulum-v1", "total_steps": 4200},
     "learners": {
         "algorithm": SAC | {"sde": True},

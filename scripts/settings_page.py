@@ -106,7 +106,9 @@ def section(title: str, block: type[Block], base: type[Block] | None) -> Iterato
             default = "*preset*" if field.default_factory else "required"
             if not (field.default_factory or field.is_required()):
                 default = spelled(field.default)
-            yield f"| `{name}` | {values(properties[name])} | {default} | {field.description} |"
+            allowed = values(properties[name])
+            allowed = allowed.removesuffix(", null") if default == "`null`" else allowed
+            yield f"| `{name}` | {allowed} | {default} | {field.description} |"
     yield ""
 
 

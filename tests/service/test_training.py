@@ -25,6 +25,7 @@ def play(policy, seed):
     [
         ("a2c", "CartPole-v1", 475, 300),
         ("a3c", "CartPole-v1", 475, 100),
+        ("ppo", "CartPole-v1", 475, 300),
         ("sac", "Pendulum-v1", -250, -500),
     ],
 )

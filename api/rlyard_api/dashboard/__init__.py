@@ -1,4 +1,20 @@
-"""The dashboard: static files that use the public REST API alone."""
+"""The dashboard: static files that use the public REST API alone.
+
+The files in `static` are served as they are. Their URLs carry a hash of their content, so restart
+the service after an edit.
+
+    base/              elements, the router, the theme, and the wording of numbers and YAML
+    api/               requests, the key, and polling
+    widgets/, charts/  what views are made of
+    views/             a folder or a file for each view
+    styles/            the style sheets; colours are in tokens.css
+    vendor/            uPlot 1.6.32, unchanged, with its MIT licence
+
+Build elements with `h`, and update them with `patch`, which keeps focus and selection. The
+Content-Security-Policy forbids inline scripts, inline styles and `innerHTML`. Format with
+`prettier --print-width 100`. `tests/dashboard` drives Chromium, reads the painted axis labels, and
+fails on any console error.
+"""
 
 import hashlib
 from pathlib import Path

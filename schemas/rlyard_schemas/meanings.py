@@ -54,11 +54,11 @@ _WORDS = {
     ),
     Metric.KL: (
         "How far PPO's updates have moved the policy from the one that took the steps, in nats.",
-        "Often above 0.05: lower the rate or the epochs, or set target_kl.",
+        "Often above 0.05: lower the rate, the epochs or target_kl.",
     ),
     Metric.CLIP_FRACTION: (
         "The share of samples whose probability has moved by more than clip_range.",
-        "Above 0.3: the rate is too high. Near 0 from the start: it is too low.",
+        "Above 0.3: the rate is too high for that range. Near 0 from the start: it is too low.",
     ),
     Metric.TEMPERATURE: (
         "The price that SAC puts on entropy.",
@@ -100,6 +100,10 @@ _WORDS = {
     Metric.VALUE_COEF: (
         "The weight of the critic's loss.",
         "So high, with shared layers, that the actor cannot learn.",
+    ),
+    Metric.CLIP_RANGE: (
+        "How far from 1 PPO lets an action's probability ratio go.",
+        "Near 0 while the return is still rising.",
     ),
     Metric.STEPS_PER_SECOND: (
         "Training speed, evaluations and checkpoints included.",

@@ -45,6 +45,7 @@ class Metric(StrEnum):
     CRITIC_LEARNING_RATE = "schedule/critic_learning_rate"
     ENTROPY_COEF = "schedule/entropy_coef"
     VALUE_COEF = "schedule/value_coef"
+    CLIP_RANGE = "schedule/clip_range"
     STEPS_PER_SECOND = "time/steps_per_second"
     ELAPSED_SECONDS = "time/elapsed_seconds"
 

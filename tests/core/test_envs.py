@@ -40,6 +40,38 @@ def test_outside_training_only_seeded_copies_play_and_each_waits_at_its_ending()
     assert envs.buffers.successors[:, 0].tolist() == [2, 2, 0]
 
 
+@pytest.mark.parametrize("algorithm", ["a2c", "ppo", "sac"])
+def test_training_copies_are_made_before_those_for_evaluation(algorithm):
+    """What their constructors draw from a global generator depends on that order."""
+    made = []
+
+    def factory():
+        made.append(Constant())
+        return made[-1]
+
+    with Trainer(quick(algorithm, {"num_envs": 2}), env_factory=factory) as trainer:
+        assert trainer._evaluator.envs._slots[0].env is made[-1]
+
+
+def test_a_copy_that_set_state_breaks_makes_a_resume_inexact_but_stops_no_job():
+    class Brittle(Constant):
+        is_broken = False
+
+        def get_state(self):
+            return 0
+
+        def set_state(self, state):
+            self.is_broken = True
+            raise ValueError("cannot load")
+
+        def reset(self, **options):
+            assert not self.is_broken
+            return super().reset(**options)
+
+    run = Run(quick("a2c", {}, total_steps=1), env_factory=Brittle)
+    assert run.trainer.inexact_reason == "set_state() failed with ValueError: cannot load"
+
+
 def test_copies_are_closed_when_a_later_one_cannot_be_made():
     made = []
 

@@ -51,6 +51,7 @@ JOBS = {
     "a2c-masks": job(A2C, DOORS | {"kwargs": {"choices": 2}}),
     "ppo": job(PPO, PENDULUM),
     "ppo-pixels": job(PPO, LAMP),
+    "ppo-masks": job(PPO, DOORS),
     "sac": job(SAC, PENDULUM),
     "sac-noise": job(SAC | {"sde": True}, PENDULUM, layer_norm=True),
     "sac-pixels": job(SAC, LAMP),
@@ -119,6 +120,28 @@ def test_a_bad_capture_falls_back_and_leaves_no_trace(tmp_path, capturing, caplo
     )
     assert backend == "eager"
     assert words in caplog.text
+
+
+@pytest.mark.parametrize(("name", "graphs"), [("a2c", 2), ("ppo", 4), ("sac", 2)])
+def test_a_job_is_eager_if_its_last_capture_fails(capturing, name, graphs):
+    records = iter([*[lambda run: run] * (graphs - 1), fail])
+    capturing(lambda run: next(records)(run))
+    with Trainer(on(JOBS[name], device="cpu")) as trainer:
+        assert trainer.backend == "eager"
+
+
+@pytest.mark.parametrize("name", ["a2c", "ppo", "sac"])
+def test_a_users_frozen_weights_stay_frozen(tmp_path, capturing, name):
+    def frozen(space):
+        return torch.nn.Linear(3, 4).requires_grad_(False)
+
+    capturing(lambda run: run)
+    with Trainer(on(JOBS[name], device="cpu"), encoder=frozen) as trainer:
+        weights = trainer._learner.arrays()["optimizers"]["actor"]["weights"]
+        before = {key: each.copy() for key, each in weights.items()}
+        trainer.train()
+    unmoved = {key for key in weights if (weights[key] == before[key]).all()}
+    assert unmoved == {"reader.senses.module.weight", "reader.senses.module.bias"}
 
 
 def test_a_replay_that_leaves_out_ppos_step_is_noticed(capturing, caplog):

@@ -113,7 +113,7 @@ def test_one_epoch_of_one_batch_is_a2c(tmp_path, env, network):
         "gae_lambda": 0.9,
         "entropy_coef": 0.01,
         "gamma": 0.9,
-        "normalize_advantage": False,
+        "normalize_advantage": bool(network),
     }
     rows = 32 * (3 if "Relay" in env.get("entry_point", "") else 1)
     spec = ppo(env, 1, shared | {"epochs": 1, "batch_size": rows}, network=network)
@@ -241,6 +241,39 @@ def test_target_kl_stops_the_epochs_before_the_step(tmp_path, learners):
     assert count(1e-9) == 1 < count(0.01) < count(None) == 20 * 2
 
 
+def test_nothing_follows_the_first_minibatch_past_one_and_a_half_times_target_kl():
+    def kls(target_kl):
+        algorithm = {"epochs": 10, "learning_rate": 0.01, "target_kl": target_kl}
+        with Trainer(ppo(PENDULUM, 32, algorithm)) as trainer:
+            found = []
+            trainer._learner._record_metrics = lambda metrics, _: found.append(metrics["policy/kl"])
+            trainer.train()
+        return found
+
+    free = kls(None)
+    highest = max(free[:6])
+    stopped = free[: free.index(highest) + 1]
+    assert kls(highest / 1.501) == stopped
+    assert len(kls(highest / 1.499)) > len(stopped)
+
+
+def test_each_update_has_other_samples_with_standardised_advantages_and_its_own_memories():
+    with Trainer(ppo(PENDULUM | {"max_episode_steps": 99}, 64, network=GRU)) as trainer:
+        learner, given, before = trainer._learner, [], []
+        learn, gradients = learner._learn, learner._kernels.gradients
+        learner._learn = lambda batch, *rest: (before.append(batch.sequences), learn(batch, *rest))
+        learner._gradients_by_size[16] = lambda *each: given.append(each[0]) or gradients(*each)
+        trainer.train()
+    assert len({each.actions.tobytes() for each in given}) > 4
+    for each in given:
+        assert (each.advantages.mean(), each.advantages.std(ddof=1)) == pytest.approx(
+            (0, 1), abs=1e-5
+        )
+    for whole, part in zip(before[-1], given[-1].sequences, strict=True):
+        assert part.state.any()
+        assert np.isin(part.state, whole.state).all()
+
+
 def test_the_clip_range_follows_its_schedule():
     algorithm = {"clip_range": [[32, 100], [33, 0]], "learning_rate": 0.01, "batch_size": 32}
     spec = ppo(PENDULUM, algorithm=algorithm | {"epochs": 10}, metrics={"every_steps": 32})
@@ -263,6 +296,8 @@ def test_an_epoch_has_each_sample_once_and_whole_sequences(steps, width, size, h
     found = list(minibatches(batch, size, rng))
 
     assert sorted(np.concatenate([each.actions for each, _ in found])) == list(kept)
+    lengths = [len(each.observations) for each, _ in found]
+    assert max(lengths) - min(lengths) <= (steps if has_memory else 1)
     for (observations, actions, advantages, returns, pair), samples in found:
         assert 0 < len(actions) <= len(observations) <= size
         assert np.array_equal([actions, advantages, returns], [kept[samples]] * 3)
@@ -272,9 +307,9 @@ def test_an_epoch_has_each_sample_once_and_whole_sequences(steps, width, size, h
         assert np.array_equal(observations[pair[0].kept] if pair else observations, actions)
 
 
-def test_it_reports_a2cs_metrics_and_two_more():
+def test_it_reports_a2cs_metrics_and_its_own():
     names = [set(Run(quick(name, PENDULUM, total_steps=1)).curves) for name in ("a2c", "ppo")]
-    assert names[1] == names[0] | {"policy/kl", "policy/clip_fraction"}
+    assert names[1] == names[0] | {"policy/kl", "policy/clip_fraction", "schedule/clip_range"}
 
 
 @pytest.mark.parametrize(
@@ -298,6 +333,15 @@ def test_it_starts_from_a2c_and_a2c_from_it(tmp_path, first, second):
     assert same_arrays(old["normalizers"], new["normalizers"])
     for name in ("actor", "critic"):
         assert same_arrays(old["optimizers"][name]["weights"], new["optimizers"][name]["weights"])
+
+
+def test_a_batch_that_does_not_suit_an_inherited_memory_is_named(tmp_path):
+    Run(quick("a2c", PENDULUM, network=GRU, total_steps=1), folder=tmp_path)
+    spec = {"algorithm": {"name": "ppo", "batch_size": 50}, "env": "Pendulum-v1"}
+    with pytest.raises(
+        TrainingError, match=r"start_from.*algorithm\.batch_size: must be a multiple"
+    ):
+        Trainer(spec, start_from=tmp_path)
 
 
 def test_a_cnn_takes_a_long_rollout_in_pieces_and_learns_the_same(tmp_path, monkeypatch):
@@ -327,7 +371,7 @@ def test_only_a_long_rollout_reports_progress_while_it_lasts(monkeypatch, second
 @pytest.mark.slow
 def test_two_learners_equal_one_on_whole_batches_and_resume_exactly_on_smaller(tmp_path):
     algorithm = {"batch_size": 32, "optimizer": "rmsprop_tf", "learning_rate": 0.1}
-    spec, two = ppo(PENDULUM, 32, algorithm, network=GRU), {"resources": {"learners": 2}}
+    spec, two = ppo(PENDULUM, 96, algorithm, network=GRU), {"resources": {"learners": 2}}
     Run(spec, folder=tmp_path / "1")
     Run(spec | two, folder=tmp_path / "2")
     torch.testing.assert_close(saved_agent(tmp_path / "2"), saved_agent(tmp_path / "1"))

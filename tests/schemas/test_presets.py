@@ -131,6 +131,11 @@ def test_ppos_preset_batch_suits_the_rollout(algorithm, settings, size):
             "batch_size: must be a multiple of res",
         ),
         ({"clip_range": 0}, {}, "clip_range: must be above 0"),
+        ({"clip_range": {"start": 0, "end": 0}}, {}, "clip_range: must be above 0"),
+        ({"batch_size": 4096}, {"env": "ALE/Pong-v5"}, r"of 1,024 steps .*, and is 4,096"),
+        ({"target_kl": "None"}, {}, "target_kl: must be a number, or null"),
+        ({"clip_range_vf": 0.2}, {}, "values are never clipped"),
+        ({"num_steps": 8}, {}, "did you mean rollout_steps"),
         ({"target_kl": 0}, {}, "target_kl: "),
         ({"epochs": 0}, {}, "epochs: "),
         ({"n_epochs": 4}, {}, r"did you mean epochs\?"),
@@ -146,3 +151,10 @@ def test_a_bad_setting_of_ppo_is_refused_by_name(algorithm, settings, words):
 def test_a_batch_that_several_agents_could_fill_is_left_to_the_start(env):
     spec = check_spec({"algorithm": {"name": "ppo", "batch_size": 4096}, "env": env})
     assert spec.algorithm.batch_size == 4096
+
+
+def test_ppo_without_a_critic_keeps_its_own_rate():
+    plain, bare = (
+        resolved(SMALL, {"name": "ppo", "use_critic": x}).algorithm for x in (True, False)
+    )
+    assert (bare.learning_rate, bare.gae_lambda) == (plain.learning_rate, 1)

@@ -89,3 +89,25 @@ def test_a_feature_of_the_spaces_must_be_listed_too():
     spec = JobSpec.model_validate({"algorithm": "a2c", "env": "Any-v0"})
     assert support.FUSED.obstacle(spec, [SpaceFeature.AGENTS]) is None
     assert support.CUDA_GRAPH.obstacle(spec, list(SpaceFeature)) == "several agents"
+
+
+@pytest.mark.parametrize(
+    ("settings", "supporters"),
+    [
+        ({}, "FUSED CUDA_GRAPH FEATURE_REUSE"),
+        ({"algorithm": "ppo"}, "FUSED CUDA_GRAPH"),
+        ({"algorithm": "a3c"}, "FUSED FEATURE_REUSE"),
+        ({"algorithm": {"name": "a2c", "critic_batch_size": 4}}, "FUSED FEATURE_REUSE"),
+        ({"algorithm": {"name": "a2c", "sde": True}}, "CUDA_GRAPH FEATURE_REUSE"),
+        ({"network": {"layer_norm": True}}, "CUDA_GRAPH FEATURE_REUSE"),
+        ({"network": {"entry_point": "my:Net"}}, "CUDA_GRAPH FEATURE_REUSE"),
+        ({"network": {"recurrent": "gru"}}, ""),
+        ({"resources": {"precision": "bf16"}}, "CUDA_GRAPH FEATURE_REUSE"),
+        ({"resources": {"precision": "fp16", "device": "cuda"}}, "FEATURE_REUSE"),
+        ({"resources": {"learners": 2}}, "FUSED FEATURE_REUSE"),
+    ],
+)
+def test_who_supports_what(settings, supporters):
+    spec = check_spec({"algorithm": "a2c", "env": "Any-v0"} | settings)
+    found = [name for name, each in ACCELERATORS.items() if not each.obstacle(spec)]
+    assert found == supporters.split()

@@ -18,6 +18,7 @@ from studying import JOB
 
 ROOT = Path(__file__).parents[2]
 GAMMA = "algorithm.gamma"
+LARGE_BATCH = {"name": "ppo", "batch_size": 4096}
 
 
 def spelled(text=None, **settings):
@@ -63,6 +64,15 @@ def test_a_range_is_of_whole_numbers_if_its_setting_is(path, low, high, integer)
     job = JOB | {"algorithm": {"name": "a2c", "use_critic": False}, "network": {"hidden": [8, 8]}}
     study = spelled(job=job, search={path: {"low": low, "high": high}})
     assert study["search"][path]["integer"] is integer
+
+
+def test_a_job_may_need_the_searchs_values_to_be_valid():
+    job, search = (
+        JOB | {"algorithm": LARGE_BATCH, "seed": 7},
+        {"algorithm.rollout_steps": [4096, 8192]},
+    )
+    study = spelled(job=job, search=search)
+    assert (study["job"]["algorithm"]["rollout_steps"], study["seeds"]) == (4096, [7, 8, 9])
 
 
 def test_a_path_reaches_into_a_list():
@@ -131,6 +141,15 @@ BAD_STUDIES = [
     ({"seeds": "1,000"}, "/seeds", "or a list"),
     ({"seeds": [1, 1]}, "/seeds", "twice"),
     ({"seeds": [1, -1]}, "/seeds/1", "greater than or equal to 0"),
+    ({"job": JOB | {"algorithm": LARGE_BATCH}}, "/job/algorithm/batch_size", "exceed the rollout"),
+    (
+        {
+            "job": JOB | {"algorithm": "ppo", "network": {"recurrent": "gru"}},
+            "search": {"algorithm.batch_size": {"low": 32, "high": 64}},
+        },
+        "/search/algorithm.batch_size",
+        "multiple of 32",
+    ),
     ({"trials": 5}, "/trials", "needs search"),
     ({"search": [GAMMA]}, "/search", "must be a mapping"),
     ({"search": {GAMMA: [0.5]}, "sampler": "bayes"}, "/sampler/name", "tpe, random, grid"),

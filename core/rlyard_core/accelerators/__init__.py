@@ -1,1 +1,1 @@
-"""Quicker stand-ins for parts of the definition. Everything trains without them."""
+"""Quicker stand-ins for parts of the definition. `backend: eager` trains with none of them."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -98,7 +98,9 @@ def _retraces(envs: EnvBatch, steps: list[_Step]) -> bool:
 
 
 def _why_unrestored(envs: EnvBatch, saved: State, steps: list[_Step]) -> str | None:
-    if not envs.start([0], saved):
+    with suppress(TrainingError):  # From resetting a copy that `set_state()` has left broken.
+        envs.start([0], saved)
+    if envs.why_unsaved:
         return envs.why_unsaved
     seeding.restore_globals(saved["global_generators"])
     if _retraces(envs, steps):

@@ -17,7 +17,7 @@ Episode = dict[str, float]
 
 
 class Purpose(Enum):
-    """In training, a copy begins its next episode as soon as one ends. Otherwise it waits."""
+    """What a batch is for. Only in training does a copy begin a new episode by itself."""
 
     TRAINING = auto()
     EVALUATION = auto()
@@ -29,7 +29,7 @@ class EnvBatch(ABC):
 
     spaces: Spaces
     buffers: StepBuffers  # What `start` and `step` write into.
-    has_own_state = False  # They are saved by the user's `get_state()`.
+    has_own_state = False  # Whether the user's own `get_state()` saves the copies.
 
     @abstractmethod
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
@@ -46,11 +46,11 @@ class EnvBatch(ABC):
         """
 
     @abstractmethod
-    def close(self) -> None: ...
-
     def unfinished(self) -> dict[int, Episode]:
-        """The episodes that are being played, as they stand. Training never asks."""
-        raise NotImplementedError
+        """The episodes that are being played, as they stand."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     @property
     def why_unsaved(self) -> str | None:
@@ -62,7 +62,7 @@ class EnvBatch(ABC):
         return {}
 
     def own_states(self) -> list[Any] | None:
-        """What the copies may carry past a seeded reset."""
+        """Each copy's `get_state()`, if it has one. Part of that may outlast a seeded reset."""
         return None
 
     def restore_own_states(self, saved: list[Any]) -> bool:

@@ -17,7 +17,7 @@ from rlyard_schemas.spec.job import EnvSpec
 
 
 class ProcessBatch(EnvBatch):
-    """All of a job's `num_envs` copies."""
+    """A job's `num_envs` training copies, in a `LocalBatch` for each of `env.processes`."""
 
     def __init__(self, spec: EnvSpec, code: UserCode, spaces: Spaces) -> None:
         shared = SharedArrays()
@@ -41,13 +41,19 @@ class ProcessBatch(EnvBatch):
 
     def step(self, actions: Array) -> dict[int, Episode]:
         self._actions[:] = actions
-        return {int(copy): each for ended in self._ask("step") for copy, each in ended.items()}
+        return self._episodes("step")
+
+    def unfinished(self) -> dict[int, Episode]:
+        return self._episodes("unfinished")
 
     def state(self) -> State:
         return {"processes": self._ask("state")}
 
     def close(self) -> None:
         close_children(self._children)
+
+    def _episodes(self, request: str) -> dict[int, Episode]:
+        return {int(copy): each for part in self._ask(request) for copy, each in part.items()}
 
     def _ask(self, request: str) -> list[State]:
         for child in self._children:
@@ -72,7 +78,8 @@ def _serve(
         if order["saved"]:
             seeding.restore_globals(order["saved"]["global_generators"])
         while True:
-            if link.receive()["request"] == "step":
-                link.send({str(share[index]): each for index, each in envs.step(actions).items()})
-            else:
+            if (request := link.receive()["request"]) == "state":
                 link.send(envs.state() | {"global_generators": seeding.global_states()})
+            else:
+                episodes = envs.step(actions) if request == "step" else envs.unfinished()
+                link.send({str(share[index]): each for index, each in episodes.items()})

@@ -29,7 +29,7 @@ class Sequences(NamedTuple):
 
 
 class Features(NamedTuple):
-    """Of the rows that count."""
+    """A network's features, action masks and memory states, with a row for each sample."""
 
     features: Tensor
     masks: Tensor | None
@@ -37,7 +37,7 @@ class Features(NamedTuple):
 
 
 class ForwardPasses:
-    rows_at_once = 0  # That an encoder takes. 0 is all.
+    rows_at_once = 0  # The most rows that go through an encoder in one call. 0 is no limit.
 
     def __init__(self, actor: Actor, precision: Precision) -> None:
         self.actor, self._precision = actor, precision

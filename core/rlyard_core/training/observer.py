@@ -5,7 +5,7 @@ class Observer:
     """Hears from a training run. Override what you need."""
 
     def on_progress(self) -> None:
-        """Called very often, in training and in evaluation."""
+        """Called very often: in training, also within a long rollout, and in evaluation."""
 
     def on_metrics(self, step: int, values: dict[str, float]) -> None:
         """Called at most once for a step."""

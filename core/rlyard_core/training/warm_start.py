@@ -6,7 +6,7 @@ from rlyard_core.arrays import State, copy_into
 from rlyard_core.errors import TrainingError
 from rlyard_core.files import POLICY, TRAINING_STATE
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
-from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.errors import FaultCode, SpecError
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.validation import check_spec
@@ -35,7 +35,10 @@ class WarmStart:
             for name, value in inherited.items():
                 if settings[block][name] != value:
                     raise _misfit(f"it has {block}.{name}: {value}; leave that setting out")
-        return check_spec(settings)
+        try:
+            return check_spec(settings)
+        except SpecError as error:
+            raise _misfit(f"with its network, {error}") from None
 
     def apply(self, arrays: State) -> None:
         try:

@@ -7,6 +7,7 @@ from rlyard_schemas.spec import support
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import possible_completions
+from rlyard_schemas.spec.schedules import is_always_zero
 
 # The path of a setting, whether it is at fault, and why it would be.
 Rule = tuple[str, object, str]
@@ -14,9 +15,10 @@ Rule = tuple[str, object, str]
 
 def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
     algorithm = spec.algorithm
-    own = (
-        _sac(spec, algorithm) if isinstance(algorithm, SACSpec) else _actor_critic(spec, algorithm)
-    )
+    own = [
+        *(_sac(spec, algorithm) if isinstance(algorithm, SACSpec) else ()),
+        *(_actor_critic(spec, algorithm) if isinstance(algorithm, ActorCriticSpec) else ()),
+    ]
     for path, is_broken, detail in (*_sources(spec), *_resources(spec), *_learners(spec), *own):
         if is_broken:
             yield FieldProblem.at(path.split("."), detail)
@@ -24,7 +26,7 @@ def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
         agents = None if spec.env.may_have_agents else 1
         found = [[*conflicts_when_resolved(each, agents)] for each in possible_completions(spec)]
         if all(found):  # Whatever kind of environment it turns out to be.
-            yield from found[0]
+            yield from found[-1 if spec.env.is_atari or spec.env.from_pixels else 0]
 
 
 def conflicts_when_resolved(spec: JobSpec, agents: int | None) -> Iterator[FieldProblem]:
@@ -32,15 +34,17 @@ def conflicts_when_resolved(spec: JobSpec, agents: int | None) -> Iterator[Field
     algorithm, learners = spec.algorithm, spec.resources.learners
     if not isinstance(algorithm, PPOSpec):
         return
-    steps, envs, path = algorithm.rollout_steps, spec.env.num_envs, ["algorithm", "batch_size"]
-    if agents and algorithm.batch_size > (size := steps * envs * agents):
+    steps, envs, size = algorithm.rollout_steps, spec.env.num_envs, algorithm.batch_size
+    if agents and size > (most := steps * envs * agents):
         parts = f"rollout_steps {steps:,} x env.num_envs {envs:,}"
         parts += f" x {agents:,} agents" if agents > 1 else ""
-        yield FieldProblem.at(path, f"must not exceed the rollout of {size:,} steps ({parts})")
-    elif spec.network.recurrent and algorithm.batch_size % (steps * learners):
+        detail = f"must not exceed the rollout of {most:,} steps ({parts})"
+    elif spec.network.recurrent and size % (unit := steps * learners):
         parts = "rollout_steps" + (" x resources.learners" if learners > 1 else "")
-        detail = f"must be a multiple of {steps * learners:,} ({parts}), to hold whole sequences"
-        yield FieldProblem.at(path, f"{detail} for network.recurrent")
+        detail = f"must be a multiple of {unit:,} ({parts}) with network.recurrent"
+    else:
+        return
+    yield FieldProblem.at(["algorithm", "batch_size"], f"{detail}, and is {size:,}")
 
 
 def _sources(spec: JobSpec) -> Iterator[Rule]:
@@ -102,7 +106,7 @@ def _actor_critic(spec: JobSpec, algorithm: ActorCriticSpec) -> Iterator[Rule]:
     is_batched = isinstance(algorithm, A2CSpec) and algorithm.critic_batch_size
     detail = "shuffles steps, so it cannot go with network.recurrent"
     yield "algorithm.critic_batch_size", is_batched and spec.network.recurrent, detail
-    is_frozen = isinstance(algorithm, PPOSpec) and algorithm.clip_range == 0
+    is_frozen = isinstance(algorithm, PPOSpec) and is_always_zero(algorithm.clip_range)
     yield "algorithm.clip_range", is_frozen, "must be above 0, such as 0.2"
     if not algorithm.use_critic:
         needs_critic = "needs a critic, but use_critic is false"

@@ -50,6 +50,8 @@ def _number(value: Any) -> Any:
         try:
             return float(value.replace("\u2212", "-"))  # The minus that typeset text has.
         except ValueError:
+            if value.strip().lower() == "none":
+                raise ValueError("must be a number, or null where it can be turned off") from None
             raise ValueError("must be a number, such as 0.001, 3e-4 or 1_000_000") from None
     return value
 

@@ -144,9 +144,7 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "a2c": _ACTOR_CRITIC,
     "a3c": _ACTOR_CRITIC,
     "ppo": {
-        EnvKind.DISCRETE: overlay(
-            _PPO_VECTORS, {"algorithm": {"entropy_coef": 0.01}}
-        ),
+        EnvKind.DISCRETE: overlay(_PPO_VECTORS, {"algorithm": {"entropy_coef": 0.01}}),
         EnvKind.SMALL_CONTINUOUS: _PPO_VECTORS,
         EnvKind.CONTINUOUS: _PPO_VECTORS,
         EnvKind.PIXELS: overlay(_ACTOR_CRITIC[EnvKind.PIXELS], _PPO_PIXELS),
@@ -247,14 +245,12 @@ NAMED_PRESETS = {("a2c", name): each for name, each in _NAMED_A2C.items()}
 
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 _WITHOUT_CRITIC: Settings = {
-    "algorithm": {
-        "rollout_steps": 128,
-        "gae_lambda": 1.0,
-        "normalize_advantage": True,
-        "optimizer": "adam",
-        "learning_rate": {"start": 5e-3, "end": 5e-4},
-    },
+    "algorithm": {"rollout_steps": 128, "gae_lambda": 1.0, "normalize_advantage": True},
     "network": {"shared": False},
+}
+# One update from each of those must be a large one.
+_REINFORCE: Settings = {
+    "algorithm": {"optimizer": "adam", "learning_rate": {"start": 5e-3, "end": 5e-4}}
 }
 
 
@@ -316,9 +312,14 @@ def _to_features(spec: JobSpec, settings: Settings) -> Settings:
         changes["algorithm"]["initial_log_std"] = -2.0
     if isinstance(algorithm, SACSpec):
         return overlay(changes, {"algorithm": {"n_step": 1}} if spec.network.recurrent else {})
+    if not isinstance(algorithm, ActorCriticSpec):
+        return changes
     if spec.network.recurrent:  # Gradients reach back only to the start of the rollout.
         changes["algorithm"]["rollout_steps"] = 32
-    return changes if algorithm.use_critic else overlay(changes, _WITHOUT_CRITIC)
+    if algorithm.use_critic:
+        return changes
+    changes = overlay(changes, _WITHOUT_CRITIC)
+    return changes if isinstance(algorithm, PPOSpec) else overlay(changes, _REINFORCE)
 
 
 def _to_length(spec: JobSpec, settings: Settings) -> Settings:

@@ -51,6 +51,11 @@ Schedule = Annotated[
 ]
 
 
+def is_always_zero(schedule: Schedule) -> bool:
+    points = pin(schedule, total_steps=1)
+    return not (any(value for _, value in points) if isinstance(points, list) else points)
+
+
 def pin(schedule: Schedule, total_steps: int) -> float | Points:
     """Tie a ramp to steps, so that extending the run does not stretch it."""
     if isinstance(schedule, Ramp):

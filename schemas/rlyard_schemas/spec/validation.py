@@ -23,18 +23,12 @@ _MOST_PROBLEMS = 20
 _SYNONYMS = {
     "algo": "algorithm",
     "activation_fn": "activation",
-    "clip_coef": "clip_range",
-    "clip_param": "clip_range",
     "discount": "gamma",
     "ent_coef": "entropy_coef",
     "env_id": "env",
     "environment": "env",
     "lambda": "gae_lambda",
     "lr": "learning_rate",
-    "minibatch_size": "batch_size",
-    "n_epochs": "epochs",
-    "num_epochs": "epochs",
-    "update_epochs": "epochs",
     "n_envs": "num_envs",
     "n_steps": "rollout_steps",
     "n_timesteps": "total_steps",
@@ -45,6 +39,21 @@ _SYNONYMS = {
     "sde_sample_freq": "sde_steps",
     "log_std_init": "initial_log_std",
     "vf_coef": "value_coef",
+    "grad_clip": "max_grad_norm",
+    "norm_adv": "normalize_advantage",
+    **dict.fromkeys(("clip_coef", "clip_param"), "clip_range"),
+    **dict.fromkeys(("minibatch_size", "sgd_minibatch_size"), "batch_size"),
+    **dict.fromkeys(("n_epochs", "num_epochs", "num_sgd_iter", "update_epochs"), "epochs"),
+    **dict.fromkeys(("num_steps", "rollout_fragment_length"), "rollout_steps"),
+}
+
+# Their settings that have no equal here, where the nearest spelling would mislead.
+_NO_EQUAL = {
+    **dict.fromkeys(("clip_range_vf", "clip_vloss", "vf_clip_param"), "values are never clipped"),
+    **dict.fromkeys(("kl_coeff", "kl_target"), "there is no KL penalty; target_kl stops early"),
+    "anneal_lr": "write learning_rate as {start: 3e-4, end: 0}",
+    "num_minibatches": "give the size of each as batch_size",
+    "train_batch_size": "a rollout is rollout_steps x env.num_envs, and an update batch_size",
 }
 
 _WORDING = {
@@ -68,12 +77,17 @@ def read_spec(source: bytes | str, limits: Limits = DEFAULT_LIMITS) -> JobSpec:
     return check_spec(read_document(source, limits))
 
 
-def check_spec(settings: Any) -> JobSpec:
-    """Check plain data. A `SpecError` lists all that is wrong with it."""
+def parse_spec(settings: Any) -> JobSpec:
+    """Check each setting alone."""
     try:
-        spec = JobSpec.model_validate(as_mapping(settings))
+        return JobSpec.model_validate(as_mapping(settings))
     except ValidationError as error:
         raise SpecError(*_explain(error, JobSpec)) from None
+
+
+def check_spec(settings: Any) -> JobSpec:
+    """Check plain data. A `SpecError` lists all that is wrong with it."""
+    spec = parse_spec(settings)
     if problems := list(conflicts(spec)):
         raise SpecError(*problems)
     return spec
@@ -179,6 +193,8 @@ def _unknown_setting(key: str, block: type[Block]) -> str:
     word = key.strip().lower().replace("-", "_").rpartition(".")[2]
     word = word if word in block.model_fields else _SYNONYMS.get(word, word)
     if word not in block.model_fields:
+        if word in _NO_EQUAL and block in ALGORITHMS.values():
+            return f"is not a setting; {_NO_EQUAL[word]}"
         owners = [name for name, spec in ALGORITHMS.items() if word in spec.model_fields]
         if owners and block in ALGORITHMS.values():
             return f"is not a setting of this algorithm; {word} belongs to {' and '.join(owners)}"

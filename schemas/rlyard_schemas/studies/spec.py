@@ -206,6 +206,10 @@ class StudySpec(Block):
     def concurrency(self) -> int:
         return self.max_concurrent_jobs or max(len(self.seed_list), 4)
 
+    @property
+    def first_params(self) -> Params:
+        return {path: dimension.extremes[0] for path, dimension in self.search.items()}
+
     def job_with(self, params: Params) -> dict[str, Any]:
         """A trial's job spec, without a seed."""
         settings = self.job.as_submitted()

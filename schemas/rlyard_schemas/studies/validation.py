@@ -13,7 +13,7 @@ from rlyard_schemas.spec.documents import read_document
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.paths import look_up, split_path
-from rlyard_schemas.spec.validation import check_request, check_spec
+from rlyard_schemas.spec.validation import check_request, check_spec, parse_spec
 from rlyard_schemas.studies.spec import MAX_CHOICES, MAX_TRIALS, Dimension, StudySpec
 
 _ONLY_IN_A_SEARCH = ("trials", "sampler", "pruner", "confirmation_seeds")
@@ -30,7 +30,7 @@ def read_study(source: bytes | str, limits: Limits) -> StudySpec:
     _refuse(_misplaced(settings))
     if "job" in settings:
         try:
-            check_spec(settings["job"])
+            parse_spec(settings["job"])
         except SpecError as error:
             raise under("job", error) from None
     if isinstance(search := settings.get("search"), dict):
@@ -45,6 +45,20 @@ def read_study(source: bytes | str, limits: Limits) -> StudySpec:
     study = _with_kinds(study, settings.get("search"))
     _refuse(_range_problems(study))
     _refuse(_conflicts(study, limits))
+    return _with_valid_job(study)
+
+
+def _with_valid_job(study: StudySpec) -> StudySpec:
+    """A job that is valid only with values from the search is given the first of them."""
+    try:
+        check_spec(study.job.as_submitted())
+    except SpecError as error:
+        try:
+            seed = {} if study.job.seed is None else {"seed": study.job.seed}
+            job = check_spec(study.job_with(study.first_params) | seed)
+        except SpecError:
+            raise under("job", error) from None
+        return study.model_copy(update={"job": job})
     return study
 
 

@@ -77,6 +77,9 @@ def _corners(study: StudySpec) -> Iterator[Params]:
         corners += product(*map(range, sizes))
     for corner in dict.fromkeys(corners):
         yield {path: extremes[path][index] for path, index in zip(extremes, corner, strict=True)}
+    for path, dimension in study.search.items():
+        if dimension.choices is None and 2 < dimension.size < math.inf:
+            yield {**study.first_params, path: dimension.nth(1)}  # A setting may need multiples.
 
 
 def _blame(params: Params, problem: FieldProblem) -> FieldProblem:

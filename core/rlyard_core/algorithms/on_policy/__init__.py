@@ -1,4 +1,4 @@
 """Algorithms that learn from a rollout of the current policy, and then drop it.
 
-`learner.py` collects the rollout and estimates its advantages. Each algorithm's file has the rest.
+`learner.py` has the loop that they share, and each algorithm's file has its loss and its updates.
 """

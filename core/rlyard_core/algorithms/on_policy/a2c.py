@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from torch.nn.functional import mse_loss
 
-from rlyard_core.algorithms.learner import Heartbeat, Setup
+from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
 from rlyard_core.algorithms.on_policy.learner import OnPolicyLearner, Scheduled
 from rlyard_core.algorithms.optimizer import OptimizerStep, on_the_host
-from rlyard_core.arrays import Array, Place, Report, Scalar, in_place
+from rlyard_core.arrays import Array, Report, Scalar
 from rlyard_core.maths.losses import policy_gradient_loss
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import A2CSpec
@@ -31,12 +31,13 @@ class A2CKernels(ActorCriticKernels):
 
 
 class A2C(OnPolicyLearner[A2CKernels]):
-    def __init__(self, setup: Setup, place: Place = in_place) -> None:
-        super().__init__(setup, A2CKernels, place)
+    _definition = A2CKernels
+
+    def _prepare(self) -> None:
         settings = self._settings  # They may be A3C's.
         self._critic_batch = settings.critic_batch_size if isinstance(settings, A2CSpec) else None
         changed = [vector for each in self._optimizers.values() for vector in each.vectors()]
-        self._run_update = setup.recorder.record(self._update, self._example, changed)
+        self._run_update = self._setup.recorder.record(self._update, self._example, changed)
 
     def _learn(
         self, batch: PolicyBatch, rng: np.random.Generator, step: int, heartbeat: Heartbeat

@@ -36,7 +36,7 @@ class A3C:
         self._setup = setup
         self._shared = SharedArrays()
         self._taken = self._shared.place(_step_counts(setup))
-        self._agent = A2C(setup, self._shared.place)
+        self._agent = A2C(setup, self._shared.place, has_envs=False)
         self._actors: list[Child] = []
         self._busy: list[Child] = []
 
@@ -87,8 +87,8 @@ class A3C:
 
 def _act(link: Link, setup: Setup, shared: SharedArrays, rank: int, first_step: int) -> None:
     taken = shared.attach(_step_counts(setup))
-    agent = A2C(setup, shared.attach)
     seed_globals(setup.seed, first_step, rank)
+    agent = A2C(setup, shared.attach)
     rng = generator(setup.seed, Stream.LEARNER, first_step, rank)
     report_every = setup.spec.metrics.every_steps // (2 * len(taken))
     reported, reported_at = int(taken[rank]), 0.0

@@ -1,7 +1,6 @@
 """The on-policy learner: collect a rollout, estimate its advantages, learn from it, and repeat."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,9 +40,14 @@ class Scheduled(NamedTuple):
 
 
 class OnPolicyLearner(ABC, Generic[_Kernels]):
-    """A subclass gives its loss as `kernels`, and its updates as `_learn`."""
+    """A subclass gives its loss as `_definition`, and its updates as `_learn`.
 
-    def __init__(self, setup: Setup, kernels: type[_Kernels], place: Place = in_place) -> None:
+    A3C's parent holds the weights, but has no environments.
+    """
+
+    _definition: type[_Kernels]
+
+    def __init__(self, setup: Setup, place: Place = in_place, has_envs: bool = True) -> None:
         spec, settings, make = setup.spec, setup.spec.algorithm, setup.backend.make
         assert isinstance(settings, ActorCriticSpec)
         self.step = 0
@@ -55,14 +59,14 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
             for name, module in networks.groups().items()
         }
         self._precision = Precision(spec.resources.precision, setup.device)
-        self._kernels = make(kernels, networks, self._precision)
+        self._kernels = make(self._definition, networks, self._precision)
         self._normalizers = Normalizers(spec.env, setup.spaces.observations, place)
         self._estimator = AdvantageEstimator(setup, settings, self._kernels, place)
-
-    @cached_property
-    def runner(self) -> EnvRunner:
-        """Made on first use, since A3C's parent has no environments."""
-        return self._setup.backend.make(EnvRunner, self._setup, self._kernels, self._normalizers)
+        self._prepare()
+        if has_envs:
+            self.runner = make(EnvRunner, setup, self._kernels, self._normalizers)
+            steps, gamma = settings.rollout_steps, settings.gamma
+            self._collector = RolloutCollector(self.runner, steps, self._normalizers, gamma)
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         self.step += self.train(self._rng, self.step, heartbeat)
@@ -107,18 +111,16 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         }
 
     def close(self) -> None:
-        if "runner" in vars(self):
-            self.runner.envs.close()
+        self.runner.envs.close()
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Hand the recorder the functions that `_learn` will call."""
 
     @abstractmethod
     def _learn(
         self, batch: PolicyBatch, rng: np.random.Generator, step: int, heartbeat: Heartbeat
     ) -> None: ...
-
-    @cached_property
-    def _collector(self) -> RolloutCollector:
-        steps, gamma = self._settings.rollout_steps, self._settings.gamma
-        return RolloutCollector(self.runner, steps, self._normalizers, gamma)
 
     def _scheduled(self, step: int) -> Scheduled:
         setup, settings = self._setup, self._settings

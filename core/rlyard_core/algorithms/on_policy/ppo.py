@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlyard_core.algorithms.learner import Heartbeat, Setup
+from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
 from rlyard_core.algorithms.on_policy.learner import OnPolicyLearner
 from rlyard_core.algorithms.optimizer import on_the_host
@@ -47,9 +47,10 @@ class PPOKernels(ActorCriticKernels):
 
 class PPO(OnPolicyLearner[PPOKernels]):
     _settings: PPOSpec
+    _definition = PPOKernels
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup, PPOKernels)
+    def _prepare(self) -> None:
+        setup = self._setup
         self._batch_size = self._settings.batch_size // setup.peers.size
 
         # Two recordings, since the KL decides between a gradient and its step.
@@ -62,15 +63,19 @@ class PPO(OnPolicyLearner[PPOKernels]):
         }
         changed = [*gradients, *(vector for each in optimizers for vector in each.vectors())]
         self._run_apply = record(self._apply, self._example_steps, changed)
+        for each in gradients:
+            each.zero_()  # No backward pass overwrites those of frozen weights.
 
     def _learn(
         self, batch: PolicyBatch, rng: np.random.Generator, step: int, heartbeat: Heartbeat
     ) -> None:
         now = self._scheduled(step)
         clip_range = self._setup.scheduled(self._settings.clip_range, step)
+        self._setup.window.add({Metric.CLIP_RANGE: clip_range})
         old_log_probs = self._kernels.log_probs(batch)  # No weight has moved since acting.
+        shuffling = np.random.default_rng(rng.integers(2**63))  # Acting draws from `rng`.
         for _ in range(self._settings.epochs):
-            for minibatch, samples in minibatches(batch, self._batch_size, rng):
+            for minibatch, samples in minibatches(batch, self._batch_size, shuffling):
                 gradients = self._gradients_by_size.get(len(samples), self._kernels.gradients)
                 report = gradients(
                     self._standardized(minibatch),
@@ -96,7 +101,7 @@ class PPO(OnPolicyLearner[PPOKernels]):
 
     def _example_steps(self) -> tuple[Any, ...]:
         for optimizer in self._optimizers.values():
-            optimizer.gradients.fill_(1)  # With none, any replay would pass for the right one.
+            optimizer.gradients.fill_(1)  # A step must move something, to be checked.
         return (dict.fromkeys(self._optimizers, (1e-3, 1)),)
 
 

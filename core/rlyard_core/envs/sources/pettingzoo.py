@@ -15,7 +15,7 @@ from rlyard_core.spaces.tree import MASK_KEY
 
 
 class PettingZooSlot(EnvSlot):
-    """It has a row for each possible agent, and its return is the mean over them."""
+    """One game, with a row for each possible agent. Its return is the mean over them."""
 
     _has_paid_late = False
 

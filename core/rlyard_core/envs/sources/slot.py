@@ -49,7 +49,10 @@ class EnvSlot(ABC):
 
     @abstractmethod
     def step(self, actions: Sequence[Any]) -> bool:
-        """Take this copy's share of the batch's actions, and say whether the episode is over."""
+        """Take this copy's share of the batch's actions, and say whether the episode is over.
+
+        Add to `length` and `total`, fill in `rows`, and end the episode at `_cut_at` steps.
+        """
 
     @abstractmethod
     def _begin(self, observation: Any, info: Any) -> None:

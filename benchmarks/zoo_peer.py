@@ -100,7 +100,7 @@ PPO_NAMES = {
 
 
 def ppo_settings(env_id: str) -> dict:
-    """The peer's PPO, as an rlyard spec. rlyard has no `ortho_init`: it always starts that way."""
+    """The peer's PPO, as an rlyard spec."""
     from stable_baselines3 import PPO
 
     defaults = {name: each.default for name, each in signature(PPO).parameters.items()}
@@ -112,8 +112,10 @@ def ppo_settings(env_id: str) -> dict:
     }
     algorithm |= {"name": "ppo", "optimizer": {"name": "adam", "eps": 1e-5}}
     algorithm |= {"sde_steps": zoo["sde_sample_freq"]} if zoo["use_sde"] else {}
+    algorithm["initial_log_std"] = policy.get("log_std_init", 0)
+    algorithm["orthogonal_init"] = policy.get("ortho_init", True)
     return {
-        "algorithm": algorithm | {"initial_log_std": policy.get("log_std_init", 0)},
+        "algorithm": algorithm,
         "env": {
             "id": env_id,
             "num_envs": zoo.get("n_envs", 1),

@@ -182,3 +182,13 @@ def test_estimating_advantages_twice_gives_the_same_and_moves_no_memory():
     assert np.array_equal(first.advantages, second.advantages)
     assert np.array_equal(learner.runner.critic_memory, memory)
     assert not np.allclose(later, memory)
+
+
+@pytest.mark.parametrize("orthogonal", [True, False])
+def test_layers_start_orthogonal_or_as_torch_starts_them(orthogonal):
+    algorithm = {"name": "a2c", "orthogonal_init": orthogonal}
+    with Trainer(quick(algorithm, "CartPole-v1", network={"hidden": [16, 16]})) as trainer:
+        for optimizer in trainer._learner.arrays()["optimizers"].values():
+            weight = optimizer["weights"]["body.layers.1.weight"]
+            assert np.allclose(weight @ weight.T, 2 * np.eye(16), atol=1e-5) == orthogonal
+            assert (np.abs(weight).max() <= 1 / 4) != orthogonal

@@ -60,12 +60,19 @@ class Blueprint:
 class ActorCritic:
     """The networks of the on-policy algorithms."""
 
-    def __init__(self, plan: Blueprint, use_critic: bool, generator: torch.Generator) -> None:
-        self.actor = plan.actor(
-            head_for(plan.spaces.actions, squashed=False, sde=plan.sde), generator
-        )
-        init_orthogonal(self.actor.body, math.sqrt(2), generator)
-        init_orthogonal(self.actor.head, 0.01, generator)  # The first policy is all but uniform.
+    def __init__(
+        self, plan: Blueprint, use_critic: bool, generator: torch.Generator, orthogonal: bool = True
+    ) -> None:
+        def initialize(module: nn.Module, gain: float) -> None:
+            if orthogonal:
+                init_orthogonal(module, gain, generator)
+            else:
+                init_uniform(module, generator)
+
+        head = head_for(plan.spaces.actions, squashed=False, sde=plan.sde)
+        self.actor = plan.actor(head, generator)
+        initialize(self.actor.body, math.sqrt(2))
+        initialize(self.actor.head, 0.01)  # The first policy is all but uniform.
         self.shared = plan.spec.shared
         self.critic: Critic | None = None
         if self.shared:
@@ -73,9 +80,9 @@ class ActorCritic:
         elif use_critic:
             extractor = plan.extractor(generator)
             self.critic = Critic(extractor, Mlp(extractor.output_size, plan.spec))
-            init_orthogonal(self.critic.body, math.sqrt(2), generator)
+            initialize(self.critic.body, math.sqrt(2))
         if self.critic:
-            init_orthogonal(self.critic.head, 1.0, generator)
+            initialize(self.critic.head, 1.0)
 
     def groups(self) -> dict[str, nn.Module]:
         """Every parameter once, in the groups that are optimised together."""

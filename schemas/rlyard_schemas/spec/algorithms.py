@@ -89,6 +89,9 @@ class ActorCriticSpec(LearnerSpec):
     use_critic: bool = Field(
         True, description="False learns from the rollout's discounted rewards alone (REINFORCE)."
     )
+    orthogonal_init: bool = Field(
+        True, description="False starts the layers after the encoder as torch does, and smaller."
+    )
 
 
 class A2CSpec(ActorCriticSpec):

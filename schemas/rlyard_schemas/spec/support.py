@@ -74,7 +74,7 @@ _COMMON = {
 }
 _A2C = {
     *_in("algorithm", "name: a2c", "rollout_steps", "gae_lambda", "entropy_coef", "value_coef"),
-    *_in("algorithm", "normalize_advantage", "normalize_returns", "use_critic"),
+    *_in("algorithm", "normalize_advantage", "normalize_returns", "use_critic", "orthogonal_init"),
 }
 _A3C = _A2C | _in("algorithm", "name: a3c", "actors")
 _PPO = _A2C | _in("algorithm", "name: ppo", "epochs", "batch_size", "clip_range", "target_kl")

@@ -40,6 +40,7 @@ _SYNONYMS = {
     "log_std_init": "initial_log_std",
     "vf_coef": "value_coef",
     "grad_clip": "max_grad_norm",
+    "ortho_init": "orthogonal_init",
     "norm_adv": "normalize_advantage",
     **dict.fromkeys(("clip_coef", "clip_param"), "clip_range"),
     **dict.fromkeys(("minibatch_size", "sgd_minibatch_size"), "batch_size"),

@@ -53,7 +53,12 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         self.step = 0
         self._setup, self._settings = setup, settings
         self._rng = generator(setup.seed, Stream.LEARNER)
-        networks = ActorCritic(setup.blueprint, settings.use_critic, weight_generator(setup.seed))
+        networks = ActorCritic(
+            setup.blueprint,
+            settings.use_critic,
+            weight_generator(setup.seed),
+            settings.orthogonal_init,
+        )
         self._optimizers = {
             name: make(Optimizer, settings.optimizer, module.to(setup.device), place)
             for name, module in networks.groups().items()

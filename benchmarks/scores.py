@@ -44,6 +44,7 @@ ROWS = {
     "sac-cheetah": Row("sac", "HalfCheetah-v5", 100_000, 2, "peer", episodes=20),
     "a2c-breakout": Row("a2c", "BreakoutNoFrameskip-v4", 1_000_000, 1, 10, episodes=20),
     "ppo-lander": Row("ppo", "LunarLander-v3", 1_000_000, 3, 200),
+    "ppo-hopper": Row("ppo", "Hopper-v5", 1_000_000, 3, 2410, episodes=20),
     "ppo-zoo-cartpole": Row("ppo", "CartPole-v1", 100_000, 3, "peer", as_the_peer=True),
     "ppo-zoo-lander": Row("ppo", "LunarLander-v3", 1_000_000, 3, "peer", as_the_peer=True),
     "ppo-zoo-pendulum": Row("ppo", "Pendulum-v1", 100_000, 3, "peer", as_the_peer=True),

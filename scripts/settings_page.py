@@ -139,14 +139,19 @@ def preset_table(name: str) -> Iterator[str]:
         like = preset_rows("a2c")
         rows = {setting: cells for setting, cells in rows.items() if cells != like.get(setting)}
         yield "As for `a2c`, but for these.\n"
-    uniform = {setting: cells[0] for setting, cells in rows.items() if len(set(cells)) == 1}
-    if varied := [setting for setting in rows if setting not in uniform]:
+    alike = [setting for setting, cells in rows.items() if len(set(cells[:-1])) == 1]
+    if varied := [setting for setting in rows if setting not in alike]:
         yield f"| Setting | {' | '.join(EnvKind)} |\n|---|{'---|' * len(EnvKind)}"
         yield from (f"| `{setting}` | {' | '.join(rows[setting])} |" for setting in varied)
         yield ""
-    if uniform:
-        pairs = (f"`{setting}: {value.strip('`')}`" for setting, value in uniform.items())
-        yield f"For every kind: {', '.join(pairs)}.\n"
+    if alike:
+        yield f"For every kind: {', '.join(inline(setting, rows[setting]) for setting in alike)}.\n"
+
+
+def inline(setting: str, cells: list[str]) -> str:
+    """A value that all kinds share, except perhaps the last."""
+    exception = "" if cells[-1] == cells[0] else f" ({EnvKind.ATARI}: {cells[-1]})"
+    return f"`{setting}: {cells[0].strip('`')}`{exception}"
 
 
 def named_table() -> Iterator[str]:

@@ -83,6 +83,8 @@ class Setup:
         return Snapshot.of(self.spec, self.spaces, self.code, actor, standardizer, bits)
 
     def scheduled(self, schedule: Schedule, step: int) -> float:
+        if isinstance(schedule, float):
+            return schedule
         return value_at(pin(schedule, self.spec.total_steps), step)
 
     def rates(self, step: int) -> tuple[float, float]:

@@ -100,6 +100,7 @@ class Trainer:
         self._stop_reason: StopReason | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
+        self._rest_at = 0  # The next step at which an evaluation, a checkpoint or the end is due.
 
         seeding.seed_globals(setup.seed)
         with self._numerics(), ExitStack() as stack:
@@ -243,7 +244,9 @@ class Trainer:
             if time.monotonic() > quiet_until:
                 observer.on_progress()
 
-        self._learner.advance(self._next_rest(), heartbeat)
+        if self.step >= self._rest_at:
+            self._rest_at = self._next_rest()
+        self._learner.advance(self._rest_at, heartbeat)
         if self.step > self._settled:
             self._frozen = None
             self._tick()

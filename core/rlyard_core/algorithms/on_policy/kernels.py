@@ -31,6 +31,8 @@ class Prediction(NamedTuple):
 
 
 class ActorCriticKernels(ForwardPasses):
+    """Each algorithm adds `gradients`: `predict`, then its policy loss, then `backward`."""
+
     def __init__(self, networks: ActorCritic, precision: Precision) -> None:
         super().__init__(networks.actor, precision)
         self._networks = networks

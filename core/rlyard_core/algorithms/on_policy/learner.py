@@ -40,9 +40,9 @@ class Scheduled(NamedTuple):
 
 
 class OnPolicyLearner(ABC, Generic[_Kernels]):
-    """A subclass gives its loss as `_definition`, and its updates as `_learn`.
+    """The networks, their optimisers and the loop. Only A3C's parent has no environments.
 
-    A3C's parent holds the weights, but has no environments.
+    A subclass names the kernels of its loss in `_definition`, and makes its updates in `_learn`.
     """
 
     _definition: type[_Kernels]
@@ -53,12 +53,8 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         self.step = 0
         self._setup, self._settings = setup, settings
         self._rng = generator(setup.seed, Stream.LEARNER)
-        networks = ActorCritic(
-            setup.blueprint,
-            settings.use_critic,
-            weight_generator(setup.seed),
-            settings.orthogonal_init,
-        )
+        plan, drawing = setup.blueprint, weight_generator(setup.seed)
+        networks = ActorCritic(plan, settings.use_critic, drawing, settings.orthogonal_init)
         self._optimizers = {
             name: make(Optimizer, settings.optimizer, module.to(setup.device), place)
             for name, module in networks.groups().items()
@@ -141,10 +137,9 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         return batch._replace(advantages=everyones[self._setup.peers.share(len(everyones))])
 
     def _next_steps(self, now: Scheduled, without: str | None = None) -> dict[str, OptimizerStep]:
+        rates = {"critic": now.critic_learning_rate}
         return {
-            name: each.next_step(
-                now.critic_learning_rate if name == "critic" else now.learning_rate
-            )
+            name: each.next_step(rates.get(name, now.learning_rate))
             for name, each in self._optimizers.items()
             if name != without
         }

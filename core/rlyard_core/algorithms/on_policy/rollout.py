@@ -51,7 +51,9 @@ class RolloutCollector:
         buffers, memory = runner.buffers, runner.memory
         for t, noise in enumerate(runner.noise(rng, len(self._rewards))):
             self._observations[t] = standardized(buffers.observations, standardizer)
-            self._starts[t], self._present[t] = buffers.starts, buffers.present
+            self._starts[t] = buffers.starts
+            if self._has_agents:
+                self._present[t] = buffers.present
             self._actions[t] = actions = runner.act(self._observations[t], noise)
             runner.step(actions)
             heartbeat()

@@ -103,9 +103,8 @@ def _check_network(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
         first, second = (CustomEncoder(codec, spec.network, code) for _ in range(2))
         second.load_state_dict(first.state_dict())
         for rows in (1, 3):
-            batch = ObservationBatch.of(
-                torch.tensor(codec.random(np.random.default_rng(0), rows)), codec
-            )
+            observations = torch.tensor(codec.random(np.random.default_rng(0), rows))
+            batch = ObservationBatch.of(observations, codec)
             if not torch.allclose(first(batch), second(batch), atol=1e-6, equal_nan=True):
                 raise TrainingError.of(
                     FaultCode.BAD_NETWORK,

@@ -97,9 +97,8 @@ class ObservationEncoder(nn.Module):
         self.output_size = codec.vector_size + sum(cnn.output_size for cnn in cnns)
 
     def forward(self, batch: ObservationBatch) -> Tensor:
-        features = [cnn(batch) for cnn in self.cnns] + (
-            [] if batch.vector is None else [batch.vector]
-        )
+        features = [cnn(batch) for cnn in self.cnns]
+        features += [] if batch.vector is None else [batch.vector]
         return features[0] if len(features) == 1 else torch.cat(features, dim=-1)
 
 
@@ -123,9 +122,8 @@ class CustomEncoder(nn.Module):
         has_rnn = any(isinstance(each, nn.RNNBase) for each in self.module.modules())
         self._running = _without_cudnn if has_rnn else nullcontext
         with torch.no_grad():
-            self.output_size = self(ObservationBatch.of(torch.tensor(codec.empty(2)), codec)).shape[
-                1
-            ]
+            blank = ObservationBatch.of(torch.tensor(codec.empty(2)), codec)
+            self.output_size = self(blank).shape[1]
 
     def forward(self, batch: ObservationBatch) -> Tensor:
         values = [

@@ -47,8 +47,8 @@ class FeatureExtractor(nn.Module):
 
         `rows_at_once` bounds the space that the encoder needs where no gradient is kept.
         """
-        pieces = [
-            self.senses(each) for each in (batch.split(rows_at_once) if rows_at_once else [batch])
-        ]
-        features = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
+        if rows_at_once:
+            features = torch.cat([self.senses(piece) for piece in batch.split(rows_at_once)])
+        else:
+            features = self.senses(batch)
         return self.memory(features, past) if self.memory else (features, None)

@@ -65,11 +65,9 @@ class _Graph(nn.Module):
             if "noise" in inputs
             else torch.zeros(1, head.noise_size)
         )
-        past = (
-            RecurrentInput(inputs["state"], inputs["episode_start"][None])
-            if "state" in inputs
-            else None
-        )
+        past = None
+        if "state" in inputs:
+            past = RecurrentInput(inputs["state"], inputs["episode_start"][None])
         actions, state = self.actor(ObservationBatch(vector, frames, masks), noise, past)
         return [*spaces.actions.decode_leaves(actions, torch), *([] if state is None else [state])]
 

@@ -310,8 +310,8 @@ def _to_features(spec: JobSpec, settings: Settings) -> Settings:
         changes["network"] = {"hidden": [256]}
     if algorithm.sde:
         changes["algorithm"]["initial_log_std"] = -2.0
-    if isinstance(algorithm, SACSpec):
-        return overlay(changes, {"algorithm": {"n_step": 1}} if spec.network.recurrent else {})
+    if isinstance(algorithm, SACSpec) and spec.network.recurrent:
+        changes["algorithm"]["n_step"] = 1
     if not isinstance(algorithm, ActorCriticSpec):
         return changes
     if spec.network.recurrent:  # Gradients reach back only to the start of the rollout.

@@ -65,6 +65,28 @@ SAC_CHEETAH: Spec = {
     "evaluation": _EVALUATION,
     "total_steps": 3_000,
 }
+SAC_SMALL = SAC_CHEETAH | {
+    "algorithm": SAC_CHEETAH["algorithm"] | {"batch_size": 128},
+    "env": {"id": "Pendulum-v1", "num_envs": 1, **_PLAIN},
+    "network": {"hidden": [64, 64], "activation": "relu"},
+}
+PPO_PENDULUM = A2C_CARTPOLE | {
+    "algorithm": _A2C
+    | {
+        "name": "ppo",
+        "learning_rate": 3e-4,
+        "critic_learning_rate": 3e-4,
+        "optimizer": {"name": "adam", "eps": 1e-5},
+        "rollout_steps": 2048,
+        "epochs": 10,
+        "batch_size": 64,
+        "gae_lambda": 0.95,
+        "clip_range": 0.2,
+        "target_kl": None,
+        "normalize_advantage": True,
+    },
+    "env": {"id": "Pendulum-v1", "num_envs": 1, **_PLAIN},
+}
 SAC_PENDULUM: Spec = {
     "algorithm": "sac",
     "env": "Pendulum-v1",

@@ -11,11 +11,11 @@ class Window:
     def __init__(self) -> None:
         self.totals: Totals = {}
 
-    def add(self, values: Mapping[str, float]) -> None:
+    def add(self, values: Mapping[str, float], times: int = 1) -> None:
         totals = self.totals
         for name, value in values.items():
             total, count = totals.get(name, (0.0, 0))
-            totals[name] = (total + value, count + 1)
+            totals[name] = (total + times * value, count + times)
 
     def merge(self, others: Totals) -> None:
         for name, (more, times) in others.items():

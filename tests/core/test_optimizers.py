@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from rlyard_core import TrainingError
-from rlyard_core.accelerators.choice import EAGER, FUSED
+from rlyard_core.accelerators.choice import EAGER
+from rlyard_core.accelerators.fused.backend import FUSED
 from rlyard_core.algorithms.optimizer import Optimizer, clip_gradients, on_the_host
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 

@@ -192,7 +192,7 @@ def test_the_ratio_is_1_on_the_first_minibatch_of_each_rollout(name):
     """Against the policy that acted: each step's log-probability is taken as it is played."""
     with Trainer(overlay(FEATURED[name], {"algorithm": {"learning_rate": 0.01}})) as trainer:
         learner, acted, found, reports = trainer._learner, [], [], []
-        kernels, act = PPOKernels(learner._kernels._networks, Precision()), learner.runner.act
+        kernels, act = PPOKernels(learner._kernels.networks, Precision()), learner.runner.act
         log_probs, record = learner._kernels.log_probs, learner._record_metrics
 
         def acting(observations, noise):

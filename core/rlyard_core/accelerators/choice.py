@@ -1,9 +1,9 @@
 """Which accelerators a job gets. `rlyard_schemas.spec.support` lists what each supports."""
 
+import logging
+from typing import Any
+
 from rlyard_core.accelerators.feature_reuse.kernels import FeatureReusingA2C
-from rlyard_core.accelerators.fused.actor_critic import FusedA2C, FusedPPO
-from rlyard_core.accelerators.fused.optimizer import FusedOptimizer
-from rlyard_core.accelerators.fused.sac import fused_sac
 from rlyard_core.accelerators.graphs.capture import GraphRecorder
 from rlyard_core.accelerators.graphs.env_runner import GraphEnvRunner
 from rlyard_core.accelerators.graphs.replay import device_sampler
@@ -11,7 +11,6 @@ from rlyard_core.accelerators.graphs.sac import GraphSac
 from rlyard_core.algorithms.backend import Backend, Recorder
 from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
-from rlyard_core.algorithms.on_policy.ppo import PPOKernels
 from rlyard_core.algorithms.optimizer import Optimizer
 from rlyard_core.algorithms.sac.kernels import SacKernels
 from rlyard_core.algorithms.sac.replay.sampling import Sampler
@@ -20,11 +19,9 @@ from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec import support
 from rlyard_schemas.spec.job import JobSpec
 
+log = logging.getLogger(__name__)
+
 EAGER = Backend()
-FUSED = Backend(
-    "fused",
-    {A2CKernels: FusedA2C, PPOKernels: FusedPPO, SacKernels: fused_sac, Optimizer: FusedOptimizer},
-)
 CUDA_GRAPH = Backend(
     "cuda_graph",
     {
@@ -40,24 +37,35 @@ def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
     """The device's own back end if it supports the job, and otherwise the definition."""
     if spec.resources.backend == EAGER.name:
         return EAGER
-    tuned, supported = (
-        (FUSED, support.FUSED) if device == "cpu" else (CUDA_GRAPH, support.CUDA_GRAPH)
+    name, supported = (
+        ("fused", support.FUSED) if device == "cpu" else ("cuda_graph", support.CUDA_GRAPH)
     )
-    if not (obstacle := supported.obstacle(spec, spaces.features)):
+    tuned = _fused() if device == "cpu" else CUDA_GRAPH
+    obstacle = supported.obstacle(spec, spaces.features) if tuned else "NUMBA_DISABLE_JIT"
+    if tuned and not obstacle:
         return tuned
-    if spec.resources.backend == tuned.name:
-        raise unsupported(
-            f"The {tuned.name} back end does not cover {obstacle}. Set resources.backend to auto."
-        )
-    return _assisted_definition(spec, spaces, device)
+    reason = f"The {name} back end does not cover {obstacle}"
+    if spec.resources.backend == name:
+        raise unsupported(f"{reason}. Set resources.backend to auto.")
+    log.warning("%s, so this job uses eager, which is slower.", reason)
+    return _assisted_definition(spec, spaces, tuned)
 
 
-def _assisted_definition(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
+def _fused() -> Backend | None:
+    """Its kernels are compiled now, if this install has not compiled them yet."""
+    from rlyard_core.accelerators.fused import backend, compiler
+
+    if compiler.is_switched_off():
+        return None
+    compiler.compile_all()
+    return backend.FUSED
+
+
+def _assisted_definition(spec: JobSpec, spaces: Spaces, tuned: Backend | None) -> Backend:
     """Autograd's gradients, with the smaller accelerators that support the job."""
-    substitutes: dict[type, type] = {}
-    optimizer = spec.algorithm.optimizer
-    if device == "cpu" and not support.FUSED.obstacle(optimizer, prefix="algorithm.optimizer."):
-        substitutes[Optimizer] = FusedOptimizer
+    substitutes: dict[Any, Any] = {}
+    if tuned and not support.FUSED.obstacle(spec.algorithm.optimizer, prefix="algorithm.optimizer."):
+        substitutes[Optimizer] = tuned.substitutes.get(Optimizer, Optimizer)
     has_shared_cnn = spec.network.shared and spaces.observations.images
     if has_shared_cnn and not support.FEATURE_REUSE.obstacle(spec, spaces.features):
         substitutes[A2CKernels] = FeatureReusingA2C

@@ -1,19 +1,11 @@
-"""The private parts of torch that rlyard calls, since each one's public counterpart is slower.
+"""The private part of torch that rlyard calls, since its public counterpart is slower.
 
-tests/core/test_torch_internals.py fails when torch changes them.
+tests/core/test_torch_internals.py fails when torch changes it.
 """
 
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
-
-# The one-pass kernel behind `torch.optim.adam.adam(fused=True)`, whose bookkeeping makes the step
-# of a small network take four times as long.
-fused_adam = torch._fused_adam_
-
-# ReLU's two directions, in place and in one pass over memory. Public operations take two.
-add_relu = torch._add_relu_
-threshold_backward = torch.ops.aten.threshold_backward.grad_input
 
 
 def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -19,7 +19,7 @@ class EnvRunner:
 
     def __init__(self, setup: Setup, kernels: ForwardPasses, normalizers: Normalizers) -> None:
         self._setup, self._kernels, self._normalizers = setup, kernels, normalizers
-        self._head, env = kernels.actor.head, setup.spec.env
+        self.actor, self._head, env = kernels.actor, kernels.actor.head, setup.spec.env
         self._copies = range(env.num_envs)[setup.peers.share(env.num_envs)]
         self.envs = open_envs(env, setup.code, Purpose.TRAINING, self._copies, setup.spaces)
         self.buffers = self.envs.buffers

@@ -19,7 +19,7 @@ from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
 # The averages of a unit that gets no gradient decay into subnormal numbers, on which processors
 # are many times slower. Values this small have no effect, so they are zeroed now and then.
-_NEGLIGIBLE = 1e-30
+NEGLIGIBLE = 1e-30
 _SWEEP_EVERY = 100
 
 # The rate of a step, and its number.
@@ -59,7 +59,7 @@ class Optimizer:
         self._steps[0] = steps = int(self._steps[0]) + 1
         if steps % _SWEEP_EVERY == 0:
             for average in self._averages.values():
-                average.masked_fill_(average.abs() < _NEGLIGIBLE, 0.0)
+                average.masked_fill_(average.abs() < NEGLIGIBLE, 0.0)
         return rate, steps
 
     def apply(self, step: OptimizerStep) -> None:

@@ -9,12 +9,12 @@ from torch.nn.functional import softplus
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 # Its probability is exactly 0, and unlike minus infinity it gives 0 when multiplied by that.
-_FORBIDDEN_LOGIT = -1e30
+FORBIDDEN_LOGIT = -1e30
 
 
 def masked(logits: Tensor, masks: Tensor | None) -> Tensor:
     """The logits of a softmax over only the options whose mask is true."""
-    return logits if masks is None else torch.where(masks, logits, _FORBIDDEN_LOGIT)
+    return logits if masks is None else torch.where(masks, logits, FORBIDDEN_LOGIT)
 
 
 def categorical(log_probs: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:

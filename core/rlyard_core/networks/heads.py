@@ -26,22 +26,22 @@ class Head(nn.Module):
 
     def __init__(self, features: int, actions: ActionCodec, log_std: float = 0.0) -> None:
         super().__init__()
-        self._continuous, self._choices = actions.continuous, actions.choices
-        self.noise_size = self._continuous + sum(self._choices)
+        self.continuous, self.choices = actions.continuous, actions.choices
+        self.noise_size = self.continuous + sum(self.choices)
         self._build(features, log_std)
 
     def noise(self, rng: np.random.Generator, *rows: int) -> Array:
-        if not self._choices:
+        if not self.choices:
             return rng.standard_normal((*rows, self.noise_size), np.float32)
         noise = rng.gumbel(size=(*rows, self.noise_size)).astype(np.float32)
-        if self._continuous:
-            noise[..., : self._continuous] = rng.standard_normal((*rows, self._continuous))
+        if self.continuous:
+            noise[..., : self.continuous] = rng.standard_normal((*rows, self.continuous))
         return noise
 
     def noise_from_normal(self, draws: Tensor) -> Tensor:
         uniform = (0.5 + 0.5 * torch.erf(draws / math.sqrt(2))).clamp(1e-7, 1 - 1e-7)
         gumbel = -torch.log(-torch.log(uniform))
-        return torch.where(torch.arange(self.noise_size) < self._continuous, draws, gumbel)
+        return torch.where(torch.arange(self.noise_size) < self.continuous, draws, gumbel)
 
     def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
         """Sample. Noise of zeros gives the deterministic action."""
@@ -89,7 +89,7 @@ class GaussianHead(Head):
 
     def _build(self, features: int, log_std: float) -> None:
         super()._build(features, log_std)
-        self.log_std = nn.Parameter(torch.full((self._continuous,), log_std))
+        self.log_std = nn.Parameter(torch.full((self.continuous,), log_std))
 
 
 class FactoredHead(GaussianHead):
@@ -100,7 +100,7 @@ class FactoredHead(GaussianHead):
     _is_option: Tensor
 
     def act(self, features: Tensor, noise: Tensor, masks: Tensor | None = None) -> Tensor:
-        outputs, count = self.linear(features), self._continuous
+        outputs, count = self.linear(features), self.continuous
         picks = self._by_choice((outputs + noise)[:, count:], masks).argmax(-1).float()
         if not count:
             return picks
@@ -111,7 +111,7 @@ class FactoredHead(GaussianHead):
     def evaluate(
         self, features: Tensor, actions: Tensor, masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        outputs, count = self.linear(features), self._continuous
+        outputs, count = self.linear(features), self.continuous
         log_probs, entropy = gaussian(outputs[:, :count], self.log_std, actions[:, :count])
         options = log_softmax(self._by_choice(outputs[:, count:], masks), dim=-1)
         picked, spread = categorical(options, actions[:, count:].long())
@@ -119,7 +119,7 @@ class FactoredHead(GaussianHead):
 
     def _build(self, features: int, log_std: float) -> None:
         super()._build(features, log_std)
-        counts, places = torch.tensor(self._choices)[:, None], torch.arange(max(self._choices))
+        counts, places = torch.tensor(self.choices)[:, None], torch.arange(max(self.choices))
         options = counts.cumsum(0) - counts + torch.minimum(places, counts - 1)
         self.register_buffer("_options", options, persistent=False)
         self.register_buffer("_is_option", places < counts, persistent=False)
@@ -151,7 +151,7 @@ class SdeHead(Head):
 
     def _build(self, features: int, log_std: float) -> None:
         super()._build(features, log_std)
-        self.log_std = nn.Parameter(torch.full((features, self._continuous), log_std))
+        self.log_std = nn.Parameter(torch.full((features, self.continuous), log_std))
 
     def _spread(self, features: Tensor) -> Tensor:
         return 0.5 * torch.log(features.square() @ (2 * self.log_std).exp() + 1e-6)
@@ -170,7 +170,7 @@ class SquashedGaussianHead(Head):
         return squashed_gaussian(*self._gaussian(features), noise)
 
     def _build(self, features: int, log_std: float) -> None:
-        self.linear = linear(features, 2 * self._continuous)
+        self.linear = linear(features, 2 * self.continuous)
 
     def _gaussian(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = self.linear(features).chunk(2, dim=-1)

@@ -11,7 +11,7 @@ from rlyard_core.maths.statistics import EPSILON, RunningMoments
 from rlyard_core.spaces.observations import ObservationCodec, numbers_of
 from rlyard_schemas.spec.job import EnvSpec
 
-_CLIP = np.float32(10.0)
+CLIP = np.float32(10.0)
 
 
 class Standardizer(NamedTuple):
@@ -91,10 +91,10 @@ def standardized(observations: Array, standardizer: Standardizer | None) -> Arra
 
 
 def standardized_tensor(numbers: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
-    return ((numbers - mean) * scale).clamp(-float(_CLIP), float(_CLIP))
+    return ((numbers - mean) * scale).clamp(-float(CLIP), float(CLIP))
 
 
 def _clipped(values: Array) -> Array:
-    np.minimum(values, _CLIP, out=values)  # Several times quicker than np.clip on small arrays.
-    np.maximum(values, -_CLIP, out=values)
+    np.minimum(values, CLIP, out=values)  # Several times quicker than np.clip on small arrays.
+    np.maximum(values, -CLIP, out=values)
     return values

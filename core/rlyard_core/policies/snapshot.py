@@ -1,16 +1,16 @@
 """An actor as it was at one step, with all that it needs to act: the content of a policy file."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
-from rlyard_core.accelerators.fused.acting import fused_acting
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.factory import make_env
 from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
-from rlyard_core.networks.heads import HEADS
+from rlyard_core.networks.heads import HEADS, SdeHead
 from rlyard_core.networks.passes import ForwardPasses, Sequences
 from rlyard_core.networks.precision import Precision
 from rlyard_core.policies.normalization import Standardizer, standardized
@@ -18,6 +18,7 @@ from rlyard_core.runtime.seeding import VERSION_1_SEED_BITS
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, JobSpec, NetworkSpec
+from rlyard_schemas.spec.support import FUSED
 
 
 class Snapshot:
@@ -31,7 +32,9 @@ class Snapshot:
         self.actor = plan.actor(HEADS[content["distribution"]]).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
         self._passes = ForwardPasses(self.actor, Precision())
-        self._act = (fused_acting(self.actor, plan) or self._passes).act
+        is_plain = not isinstance(self.actor.head, SdeHead)
+        obstacle = FUSED.obstacle(plan.spec, self.spaces.features, prefix="network.")
+        self._can_fuse = is_plain and not obstacle
 
     @classmethod
     def of(
@@ -81,7 +84,18 @@ class Snapshot:
             if rng
             else np.zeros((len(rows), head.noise_size), np.float32)
         )
+        if self._fused:
+            return self._fused.act(rows, noise, self.standardizer), None
         observations = standardized(rows, self.standardizer)
         if self.actor.reader.state_size:
             return self._passes.act_recurrent(observations, noise, Sequences(starts[None], memory))
-        return self._act(observations, noise), None
+        return self._passes.act(observations, noise), None
+
+    @cached_property
+    def _fused(self) -> Any:
+        """Several times quicker than torch. Numba is imported only by a program that needs it."""
+        if not self._can_fuse:
+            return None
+        from rlyard_core.accelerators.fused.acting import finished_actor
+
+        return finished_actor(self.actor)

@@ -51,7 +51,7 @@ def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
 def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
     build = _LEARNERS[setup.spec.algorithm.name]
     if setup.spec.resources.learners == 1:
-        return build(setup)
+        return setup.backend.make(build, setup)
     return DataParallelLearner(build, setup, checkpoint)
 
 

@@ -89,8 +89,9 @@ FUSED = Support(
     {
         *(_COMMON | _A2C | _A3C | _PPO | _SAC),
         *("algorithm.critic_batch_size", *_in("resources", "device: cpu", "learners")),
+        "network.layer_norm",
     },
-    {SpaceFeature.AGENTS},
+    {SpaceFeature.AGENTS, SpaceFeature.MASKS, SpaceFeature.FACTORED_ACTIONS},
 )
 
 # A graph has fixed shapes, and cannot wait for the host or for other learners.

@@ -1,6 +1,6 @@
-"""The same gradients, derived by hand and computed by NumPy in the parameters' own memory.
+"""The same training, with gradients derived by hand and compiled for the CPU by Numba.
 
 For small networks torch spends most of its time dispatching operations and recording them for
-autograd. Here a layer is two or three calls into buffers that are made once. A name that starts
-with `d_` is the gradient of the loss with respect to the rest of the name.
+autograd. Here one call acts on a batch, and one makes a round of updates, in the parameters' own
+memory. `kernels/` holds what is compiled, and the files beside it join that to the learners.
 """

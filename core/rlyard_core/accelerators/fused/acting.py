@@ -1,54 +1,55 @@
-"""Running a finished policy, which learns nothing and so needs none of a layer's buffers."""
+"""Acting in one call: for a learner, and for a finished policy."""
 
-from collections.abc import Callable
-from functools import partial
+import threading
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
-from rlyard_core.accelerators.fused.activations import ACTIVATIONS
-from rlyard_core.accelerators.fused.draws import draw_choices, draw_gaussian, draw_squashed
-from rlyard_core.accelerators.fused.layers import values_of
+from rlyard_core.accelerators.fused.compiler import bind, is_switched_off
+from rlyard_core.accelerators.fused.kernels import acting
+from rlyard_core.accelerators.fused.networks import NOTHING, policy_of
 from rlyard_core.arrays import Array
-from rlyard_core.networks.actors import Actor, Blueprint
-from rlyard_core.networks.heads import CategoricalHead, GaussianHead, Head, SquashedGaussianHead
-from rlyard_core.networks.mlp import linears
-from rlyard_schemas.spec.support import FUSED
+from rlyard_core.networks.actors import Actor
+from rlyard_core.networks.flat import FlatParameters
+from rlyard_core.networks.heads import CategoricalHead
+from rlyard_core.policies.normalization import Standardizer
 
-Draw = Callable[[Array, Array], Array]
-
-
-class FusedActing:
-    """It keeps nothing between calls, so threads can share it."""
-
-    def __init__(self, actor: Actor, draw: Draw) -> None:
-        layers = [(each, actor.body.activation) for each in linears(actor.body)]
-        self._draw = draw
-        self._layers = [
-            (values_of(layer.weight).T, ACTIVATIONS[activation](values_of(layer.bias)))
-            for layer, activation in (*layers, (actor.head.linear, None))
-        ]
-
-    @np.errstate(over="ignore", invalid="ignore")  # The caller sees an overflow in the actions.
-    def act(self, observations: Array, noise: Array) -> Array:
-        features = observations
-        for weight, activation in self._layers:
-            activation.forward(features := features.dot(weight))
-        return self._draw(features, noise)
+UNCHANGED = Standardizer(NOTHING, NOTHING)
 
 
-def fused_acting(actor: Actor, plan: Blueprint) -> FusedActing | None:
-    """None for an actor that it does not support."""
-    draw = _draw_of(actor.head)
-    if not draw or FUSED.obstacle(plan.spec, plan.spaces.features, prefix="network."):
-        return None
-    return FusedActing(actor, draw)
+class FusedActor:
+    """It follows the weights of an actor whose parameters are flat. It serves one thread."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._act = bind(acting.act, policy_of(actor))
+        self._width = actor.head.continuous + len(actor.head.choices)
+        self._is_index = isinstance(actor.head, CategoricalHead)
+
+    def act(
+        self, observations: Array, noise: Array, standardizer: Standardizer | None = None
+    ) -> Array:
+        shown = np.empty(observations.shape, np.float32)
+        actions = np.empty((len(observations), self._width), np.float32)
+        self._act(observations, *standardizer or UNCHANGED, noise, shown, actions)
+        return actions[:, 0].astype(np.int64) if self._is_index else actions
 
 
-def _draw_of(head: Head) -> Draw | None:
-    if type(head) is CategoricalHead:
-        return draw_choices
-    if type(head) is GaussianHead:
-        return partial(draw_gaussian, values_of(head.log_std))
-    if type(head) is SquashedGaussianHead:
-        return lambda outputs, noise: draw_squashed(outputs, noise).actions
-    return None
+class FinishedActor:
+    """Threads can share it, since each works on its own copy."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor, self._local = actor, threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FinishedActor, (self._actor,)
+
+    def act(self, observations: Array, noise: Array, standardizer: Standardizer | None) -> Array:
+        if (fused := getattr(self._local, "fused", None)) is None:
+            FlatParameters(copy := deepcopy(self._actor))
+            self._local.fused = fused = FusedActor(copy)
+        return fused.act(observations, noise, standardizer)
+
+
+def finished_actor(actor: Actor) -> FinishedActor | None:
+    return None if is_switched_off() else FinishedActor(actor)

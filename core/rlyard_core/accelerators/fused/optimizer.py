@@ -1,71 +1,63 @@
-"""Adam and RMSprop with as few passes and as little dispatch as the CPU allows."""
-
-import math
+"""The optimiser, compiled. It also serves jobs whose gradients come from autograd."""
 
 import numpy as np
-import torch
 from torch import nn
 
-from rlyard_core.accelerators.torch_internals import fused_adam
-from rlyard_core.algorithms.optimizer import Optimizer
+from rlyard_core.accelerators.fused.compiler import bind
+from rlyard_core.accelerators.fused.kernels import optimizers
+from rlyard_core.accelerators.fused.kernels.optimizers import OptimizerState
+from rlyard_core.accelerators.fused.networks import NOTHING
+from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep
 from rlyard_core.arrays import Place, in_place
 from rlyard_schemas.spec.algorithms import AdamSpec, RmspropSpec
 
-_BLOCK = 32_768  # Values that stay in cache while several passes go over them.
+_RULES = {
+    "adam": optimizers.ADAM,
+    "rmsprop": optimizers.RMSPROP,
+    "rmsprop_tf": optimizers.RMSPROP_TF,
+}
+
+NO_STEP = OptimizerState(NOTHING, NOTHING, NOTHING, NOTHING, np.zeros(0, np.int64), 0, 0.0, 0.0, 0.0)
 
 
 class FusedOptimizer(Optimizer):
+    """Its kernel counts the step, and shortens the gradients as it reads them."""
+
     def __init__(
         self, spec: AdamSpec | RmspropSpec, module: nn.Module, place: Place = in_place
     ) -> None:
         super().__init__(spec, module, place)
-        weights, square = self.weights.numpy(), self._averages["square"].numpy()
-        self._gradients = self.gradients.numpy()
-        scratch = np.empty((2, _BLOCK), np.float32)
-        self._blocks = [
-            (weights[cut], self._gradients[cut], square[cut], *scratch[:, : len(weights[cut])])
-            for cut in (slice(start, start + _BLOCK) for start in range(0, len(weights), _BLOCK))
-        ]
-        self._count = np.zeros((), np.float32)
-        self._count_tensor = torch.from_numpy(self._count)
+        averages = {name: each.numpy() for name, each in self._averages.items()}
+        decays = spec.betas if isinstance(spec, AdamSpec) else (0, spec.alpha)
+        self.state = OptimizerState(
+            self.weights.numpy(),
+            self.gradients.numpy(),
+            averages.get("mean", NOTHING),
+            averages["square"],
+            self._steps,
+            _RULES[spec.name],
+            float(decays[0]),
+            float(decays[1]),
+            float(spec.eps),
+        )
+        self._norm = bind(optimizers.gradient_norm, self.state)
+        self._step = bind(optimizers.step, self.state)
+        self._shortening = 1.0
+
+    def next_step(self, rate: float) -> OptimizerStep:
+        return rate, None
 
     def gradient_norm(self) -> float:
-        return math.sqrt(self._gradients.dot(self._gradients))
+        return self._norm()
 
     def shorten_gradients(self, norm: float, limit: float) -> None:
-        if norm > limit:
-            self._gradients *= limit / (norm + 1e-6)
+        self._shortening = limit / (norm + 1e-6) if norm > limit else 1.0
 
-    def _adam(self, spec: AdamSpec, rate: float, steps: int) -> None:
-        self._count[()] = steps
-        fused_adam(
-            [self.weights],
-            [self.gradients],
-            [self._averages["mean"]],
-            [self._averages["square"]],
-            [],
-            [self._count_tensor],
-            lr=rate,
-            beta1=spec.betas[0],
-            beta2=spec.betas[1],
-            weight_decay=0.0,
-            eps=spec.eps,
-            amsgrad=False,
-            maximize=False,
-        )
+    def apply(self, step: OptimizerStep) -> None:
+        self._step(step[0], self._shortening)
+        self._shortening = 1.0
 
-    def _rmsprop(self, spec: RmspropSpec, rate: float) -> None:
-        for weights, gradients, square, scratch, kept in self._blocks:
-            np.multiply(gradients, gradients, scratch)
-            scratch *= 1 - spec.alpha
-            scratch += np.multiply(square, spec.alpha, kept)
-            # The step is taken from this private copy. Read back from shared memory, the average
-            # might lack our gradient, after a race between A3C's actors, and the step be huge.
-            square[:] = scratch
-            if spec.name == "rmsprop_tf":
-                np.sqrt(np.add(scratch, spec.eps, scratch), scratch)
-            else:
-                np.add(np.sqrt(scratch, scratch), spec.eps, scratch)
-            np.divide(gradients, scratch, scratch)
-            scratch *= rate
-            weights -= scratch
+
+def state_of(optimizer: Optimizer) -> OptimizerState:
+    assert isinstance(optimizer, FusedOptimizer)
+    return optimizer.state

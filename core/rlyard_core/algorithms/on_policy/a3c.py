@@ -88,7 +88,7 @@ class A3C:
 def _act(link: Link, setup: Setup, shared: SharedArrays, rank: int, first_step: int) -> None:
     taken = shared.attach(_step_counts(setup))
     seed_globals(setup.seed, first_step, rank)
-    agent = A2C(setup, shared.attach)
+    agent = setup.backend.make(A2C, setup, shared.attach)
     rng = generator(setup.seed, Stream.LEARNER, first_step, rank)
     report_every = setup.spec.metrics.every_steps // (2 * len(taken))
     reported, reported_at = int(taken[rank]), 0.0

@@ -31,7 +31,8 @@ class AdvantageEstimator:
         """
         settings, setup = self._settings, self._setup
         values, next_values, later_memory = self._values(rollout, critic_memory)
-        estimates = advantages(
+        estimates = setup.backend.make(
+            advantages,
             rollout.rewards,
             values,
             next_values,

@@ -35,7 +35,7 @@ class ActorCriticKernels(ForwardPasses):
 
     def __init__(self, networks: ActorCritic, precision: Precision) -> None:
         super().__init__(networks.actor, precision)
-        self._networks = networks
+        self.networks = networks
 
     @torch.no_grad()
     def values(self, observations: Array) -> Array:
@@ -54,7 +54,7 @@ class ActorCriticKernels(ForwardPasses):
         log_probs, entropies = self.actor.head.evaluate(features, self.tensor(batch.actions), masks)
         if batch.returns is None:
             return Prediction(log_probs, entropies.mean(), None)
-        if not self._networks.shared:
+        if not self.networks.shared:
             features = self._features(self._critic, batch.observations, critics).features
         value_loss = mse_loss(self._value(features), self.tensor(batch.returns))
         return Prediction(log_probs, entropies.mean(), value_loss)
@@ -78,8 +78,8 @@ class ActorCriticKernels(ForwardPasses):
 
     @property
     def _critic(self) -> Critic:
-        assert self._networks.critic is not None
-        return self._networks.critic
+        assert self.networks.critic is not None
+        return self.networks.critic
 
     def _features(
         self, network: Actor | Critic, observations: Array, past: Sequences | None

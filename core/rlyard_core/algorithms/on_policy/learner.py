@@ -67,7 +67,7 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         if has_envs:
             self.runner = make(EnvRunner, setup, self._kernels, self._normalizers)
             steps, gamma = settings.rollout_steps, settings.gamma
-            self._collector = RolloutCollector(self.runner, steps, self._normalizers, gamma)
+            self._collector = make(RolloutCollector, self.runner, steps, self._normalizers, gamma)
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         self.step += self.train(self._rng, self.step, heartbeat)
@@ -152,14 +152,15 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
             optimizer.apply(step)
         return {_GRADIENT_NORMS[name]: norm for name, norm in zip(steps, norms, strict=True)}
 
-    def _record_metrics(self, metrics: dict[str, float], now: Scheduled) -> None:
+    def _record_metrics(self, metrics: dict[str, float], now: Scheduled, times: int = 1) -> None:
+        """`metrics` are the means of that many updates."""
         metrics[Metric.ENTROPY_LOSS] = -now.entropy_coef * metrics[Metric.ENTROPY]
         metrics[Metric.LEARNING_RATE] = now.learning_rate
         metrics[Metric.ENTROPY_COEF] = now.entropy_coef
         if self._settings.use_critic:
             metrics[Metric.CRITIC_LEARNING_RATE] = now.critic_learning_rate
             metrics[Metric.VALUE_COEF] = now.value_coef
-        self._setup.window.add(metrics)
+        self._setup.window.add(metrics, times)
 
     def _example_batch(self, rows: int) -> PolicyBatch:
         """For the recorder to rehearse with."""

@@ -10,7 +10,7 @@ import torch
 
 from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
-from rlyard_core.algorithms.on_policy.learner import OnPolicyLearner
+from rlyard_core.algorithms.on_policy.learner import OnPolicyLearner, Scheduled
 from rlyard_core.algorithms.optimizer import on_the_host
 from rlyard_core.arrays import Array, Report, Scalar
 from rlyard_core.maths.losses import clipped_surrogate_loss
@@ -18,7 +18,7 @@ from rlyard_core.networks.passes import Sequences
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import PPOSpec
 
-_KL_MARGIN = 1.5  # Over `target_kl`, as in Spinning Up and Stable-Baselines3.
+KL_MARGIN = 1.5  # Over `target_kl`, as in Spinning Up and Stable-Baselines3.
 
 
 class PPOKernels(ActorCriticKernels):
@@ -75,26 +75,40 @@ class PPO(OnPolicyLearner[PPOKernels]):
         old_log_probs = self._kernels.log_probs(batch)  # No weight has moved since acting.
         shuffling = np.random.default_rng(rng.integers(2**63))  # Acting draws from `rng`.
         for _ in range(self._settings.epochs):
-            for minibatch, samples in minibatches(batch, self._batch_size, shuffling):
-                gradients = self._gradients_by_size.get(len(samples), self._kernels.gradients)
-                report = gradients(
-                    self._standardized(minibatch),
-                    old_log_probs[samples],
-                    clip_range,
-                    now.entropy_coef,
-                    now.value_coef,
-                )
-                self._record_metrics(metrics := on_the_host(report), now)
-                if self._has_gone_too_far(metrics[Metric.KL]):
-                    return
-                self._setup.window.add(on_the_host(self._run_apply(self._next_steps(now))))
-                heartbeat()
+            if not self._epoch(batch, old_log_probs, clip_range, now, shuffling, heartbeat):
+                return
+
+    def _epoch(
+        self,
+        batch: PolicyBatch,
+        old_log_probs: Array,
+        clip_range: float,
+        now: Scheduled,
+        shuffling: np.random.Generator,
+        heartbeat: Heartbeat,
+    ) -> bool:
+        """Returns False if it stopped early, at `target_kl`."""
+        for minibatch, samples in minibatches(batch, self._batch_size, shuffling):
+            gradients = self._gradients_by_size.get(len(samples), self._kernels.gradients)
+            report = gradients(
+                self._standardized(minibatch),
+                old_log_probs[samples],
+                clip_range,
+                now.entropy_coef,
+                now.value_coef,
+            )
+            self._record_metrics(metrics := on_the_host(report), now)
+            if self._has_gone_too_far(metrics[Metric.KL]):
+                return False
+            self._setup.window.add(on_the_host(self._run_apply(self._next_steps(now))))
+            heartbeat()
+        return True
 
     def _has_gone_too_far(self, kl: float) -> bool:
         """By the mean over all learners, so that they stop together."""
         if (target := self._settings.target_kl) is None:
             return False
-        return bool(self._setup.peers.join(np.array([kl])).mean() > _KL_MARGIN * target)
+        return bool(self._setup.peers.join(np.array([kl])).mean() > KL_MARGIN * target)
 
     def _example(self, size: int) -> tuple[Any, ...]:
         return self._example_batch(size), np.full(size, -1, np.float32), 0.2, 0.01, 0.5

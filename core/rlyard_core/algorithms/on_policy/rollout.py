@@ -8,7 +8,7 @@ from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.arrays import Array
 from rlyard_core.maths.returns import credit_late_rewards
-from rlyard_core.policies.normalization import Normalizers, standardized
+from rlyard_core.policies.normalization import Normalizers, Standardizer, standardized
 
 
 class Rollout(NamedTuple):
@@ -48,26 +48,8 @@ class RolloutCollector:
         Observation statistics stay frozen meanwhile, so acting and learning see the same.
         """
         runner, standardizer = self._runner, self._normalizers.standardizer()
-        buffers, memory = runner.buffers, runner.memory
-        for t, noise in enumerate(runner.noise(rng, len(self._rewards))):
-            self._observations[t] = standardized(buffers.observations, standardizer)
-            self._starts[t] = buffers.starts
-            if self._has_agents:
-                self._present[t] = buffers.present
-            self._actions[t] = actions = runner.act(self._observations[t], noise)
-            runner.step(actions)
-            heartbeat()
-            self._successors[t] = buffers.successors
-            self._rewards[t] = buffers.rewards
-            self._terminated[t] = buffers.terminated
-            self._ended[t] = buffers.ended
-            if self._has_agents:
-                credit_late_rewards(
-                    self._rewards, self._present, self._starts, range(t + 1), self._gamma
-                )
-        self._observations[-1] = standardized(buffers.observations, standardizer)
-        self._starts[-1] = buffers.starts
-
+        memory = runner.memory
+        self._play(runner.noise(rng, len(self._rewards)), standardizer, heartbeat)
         steps = runner.observe(self._successors, self._rewards, self._ended, self._present)
         cut = self._ended ^ self._terminated
         return Rollout(
@@ -83,3 +65,23 @@ class RolloutCollector:
             memory,
             steps,
         )
+
+    def _play(self, noise: Array, standardizer: Standardizer | None, heartbeat: Heartbeat) -> None:
+        runner, buffers = self._runner, self._runner.buffers
+        for t, draws in enumerate(noise):
+            self._observations[t] = standardized(buffers.observations, standardizer)
+            self._starts[t], self._present[t] = buffers.starts, buffers.present
+            self._actions[t] = actions = runner.act(self._observations[t], draws)
+            runner.step(actions)
+            heartbeat()
+            self._successors[t] = buffers.successors
+            self._rewards[t] = buffers.rewards
+            self._terminated[t] = buffers.terminated
+            self._ended[t] = buffers.ended
+            if self._has_agents:
+                self._credit_late_rewards(t)
+        self._observations[-1] = standardized(buffers.observations, standardizer)
+        self._starts[-1] = buffers.starts
+
+    def _credit_late_rewards(self, t: int) -> None:
+        credit_late_rewards(self._rewards, self._present, self._starts, range(t + 1), self._gamma)

@@ -8,7 +8,7 @@ import numpy as np
 from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.learner import Heartbeat, Setup
 from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_gradients, on_the_host
-from rlyard_core.algorithms.sac.kernels import SacKernels
+from rlyard_core.algorithms.sac.kernels import ActorReport, CriticReport, SacKernels
 from rlyard_core.algorithms.sac.replay.buffer import Replay
 from rlyard_core.algorithms.sac.replay.sampling import Sampler
 from rlyard_core.algorithms.sac.temperature import FixedTemperature, LearnedTemperature
@@ -110,8 +110,7 @@ class SAC:
         runner, buffers = self._runner, self._runner.buffers
         is_warming_up = self.step < self._settings.learning_starts
         if not is_warming_up or runner.memory.size:  # A memory must follow the whole episode.
-            observations = standardized(buffers.observations, self._normalizers.standardizer())
-            actions = runner.act(observations, runner.noise(self._rng, 1)[0])
+            actions = self._act(runner.noise(self._rng, 1)[0])
         if is_warming_up:
             actions = self._random_actions()
         present = buffers.present.copy()
@@ -123,6 +122,10 @@ class SAC:
         self.step += runner.observe(
             buffers.successors[None], buffers.rewards[None], buffers.ended[None], present[None]
         )
+
+    def _act(self, noise: Array) -> Array:
+        raw, standardizer = self._runner.buffers.observations, self._normalizers.standardizer()
+        return self._runner.act(standardized(raw, standardizer), noise)
 
     def _random_actions(self) -> Array:
         spaces, buffers = self._setup.spaces, self._runner.buffers
@@ -136,15 +139,19 @@ class SAC:
 
     def _learn(self) -> None:
         alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)
-        sample, rows = self._sampler.sample(self._rng, self._normalizers.standardizer())
-        noise = self._networks.actor.head.noise(self._rng, 2, rows)
-        steps = self._actor.next_step(actor_rate), self._critics.next_step(critic_rate)
-        report = on_the_host(self._run_update(sample, noise, alpha, *steps))
+        report = on_the_host(self._sample_and_update(alpha, actor_rate, critic_rate))
         entropy, share = report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE)
         report |= self._temperature.learn(entropy, share, actor_rate)
         report[Metric.TEMPERATURE], report[Metric.LEARNING_RATE] = alpha, actor_rate
         report[Metric.CRITIC_LEARNING_RATE] = critic_rate
         self._setup.window.add(report)
+
+    def _sample_and_update(self, alpha: float, actor_rate: float, critic_rate: float) -> Report:
+        sample, rows = self._sampler.sample(self._rng, self._normalizers.standardizer())
+        noise = self._networks.actor.head.noise(self._rng, 2, rows)
+        steps = self._actor.next_step(actor_rate), self._critics.next_step(critic_rate)
+        report: Report = self._run_update(sample, noise, alpha, *steps)
+        return report
 
     def _update(
         self,
@@ -164,19 +171,25 @@ class SAC:
         actor = self._kernels.actor_gradients(batch, alpha, noise[1])
         [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, peers)
         self._actor.apply(actor_step)
-        return {
-            Metric.POLICY_LOSS: actor.loss,
-            Metric.VALUE_LOSS: critic.loss,
-            Metric.ENTROPY: actor.entropy,
-            Metric.Q_MEAN: critic.q_mean,
-            Metric.Q_TARGET_MEAN: critic.target_mean,
-            Metric.ACTOR_GRADIENT_NORM: actor_norm,
-            Metric.CRITIC_GRADIENT_NORM: critic_norm,
-            _ENTROPY_SHARE: actor.entropy_share,
-        }
+        return report_of(critic, actor, critic_norm, actor_norm)
 
     def _example(self) -> tuple[Any, ...]:
         rng = np.random.default_rng(0)
         sample = self._sampler.example(rng, self._normalizers.standardizer())
         noise = self._networks.actor.head.noise(rng, 2, self._settings.batch_size)
         return sample, noise, 0.1, (1e-3, 1), (1e-3, 1)
+
+
+def report_of(
+    critic: CriticReport, actor: ActorReport, critic_norm: Scalar, actor_norm: Scalar
+) -> Report:
+    return {
+        Metric.POLICY_LOSS: actor.loss,
+        Metric.VALUE_LOSS: critic.loss,
+        Metric.ENTROPY: actor.entropy,
+        Metric.Q_MEAN: critic.q_mean,
+        Metric.Q_TARGET_MEAN: critic.target_mean,
+        Metric.ACTOR_GRADIENT_NORM: actor_norm,
+        Metric.CRITIC_GRADIENT_NORM: critic_norm,
+        _ENTROPY_SHARE: actor.entropy_share,
+    }

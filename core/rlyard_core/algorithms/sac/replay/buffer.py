@@ -99,10 +99,13 @@ class Replay:
         step: Array = self._columns[name][(self.written - 1) % self._length]
         return step
 
-    def read(self, name: str, slots: Array) -> Array:
+    def column(self, name: str) -> Array:
+        """A view with a row for each of the `capacity` places that slots wrap around."""
         column = self._columns[name]
-        flat = column.reshape(self.capacity, *column.shape[2:])
-        return flat.take(slots % len(flat), axis=0)
+        return column.reshape(self.capacity, *column.shape[2:])
+
+    def read(self, name: str, slots: Array) -> Array:
+        return self.column(name).take(slots % self.capacity, axis=0)
 
     def observations(self, name: str, slots: Array) -> Array:
         """Whole rows of `observations` or `successors`."""

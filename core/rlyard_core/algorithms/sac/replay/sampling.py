@@ -57,7 +57,7 @@ class Sampler:
             first = shown[sequences.kept]
         else:
             sequences = None
-            shown = first = self._draw(rng, self._size)
+            shown = first = self.draw(rng, self._size)
         last, rewards, discounts = self._follow(first)
         observations, successors = observed("observations", shown), observed("successors", last)
         actions = replay.read("actions", first)
@@ -90,12 +90,12 @@ class Sampler:
             discounts[going] *= gamma
         return last, rewards, discounts * ~replay.read("terminated", last)
 
-    def _draw(self, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
         """Among the slots in which an agent was present. Every step has one."""
         replay = self._replay
         bounds = replay.first_whole * replay.rows, replay.written * replay.rows
         slots = rng.integers(*bounds, size=count)
-        while not (present := replay.read("present", slots)).all():
+        while self._spaces.agents and not (present := replay.read("present", slots)).all():
             slots[~present] = rng.integers(*bounds, size=count - int(present.sum()))
         return slots
 
@@ -112,7 +112,7 @@ class Sampler:
         )
         count = max(self._size // steps, 1)
         offsets = np.arange(-burn_in, steps)[:, None] - rng.integers(steps, size=count)
-        wanted = self._draw(rng, count) + offsets * replay.rows
+        wanted = self.draw(rng, count) + offsets * replay.rows
         held = np.clip(wanted // replay.rows, replay.first_whole, replay.written - 1)
         slots = held * replay.rows + wanted % replay.rows
         starts = replay.read("starts", slots) | (held == replay.first_whole)

@@ -28,6 +28,15 @@ def a2c_arguments(settings: dict) -> dict:
     }
 
 
+def ppo_arguments(settings: dict) -> dict:
+    return a2c_arguments(settings) | {
+        "n_epochs": settings["epochs"],
+        "batch_size": settings["batch_size"],
+        "clip_range": settings["clip_range"],
+        "target_kl": settings["target_kl"],
+    }
+
+
 def sac_arguments(settings: dict) -> dict:
     return {
         "batch_size": settings["batch_size"],
@@ -41,6 +50,9 @@ def sac_arguments(settings: dict) -> dict:
     }
 
 
+ARGUMENTS = {"a2c": a2c_arguments, "ppo": ppo_arguments, "sac": sac_arguments}
+
+
 def build(library: str, spec: dict):
     settings, env, network = spec["algorithm"], spec["env"], spec["network"]
     if env.get("frame_stack"):
@@ -50,7 +62,7 @@ def build(library: str, spec: dict):
         policy, envs = "MlpPolicy", make_vec_env(env["id"], env["num_envs"], spec["seed"])
         layers = {"net_arch": network["hidden"]}
     if library == "sbx":
-        assert network["activation"] == "relu"  # Its default.
+        assert network["activation"] == {"ppo": "tanh", "sac": "relu"}[settings["name"]]  # Its own.
     else:
         layers["activation_fn"] = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[
             network["activation"]
@@ -65,7 +77,7 @@ def build(library: str, spec: dict):
         policy_kwargs=layers,
         seed=spec["seed"],
         device="cpu",
-        **{"a2c": a2c_arguments, "sac": sac_arguments}[settings["name"]](settings),
+        **ARGUMENTS[settings["name"]](settings),
     )
 
 
@@ -73,7 +85,7 @@ def main(library: str, spec: dict) -> None:
     torch.set_num_threads(spec["resources"]["cpus"])
     model = build(library, spec)
     if library == "sbx":  # JAX compiles at the first updates, which counts as start-up.
-        model.learn(model.learning_starts + COMPILING_STEPS)
+        model.learn(spec["algorithm"].get("learning_starts", 0) + COMPILING_STEPS)
     began = time.perf_counter()
     model.learn(spec["total_steps"])
     print(json.dumps([model.num_timesteps, time.perf_counter() - began]))

@@ -1,11 +1,14 @@
 """The arrays that environments are stepped straight into."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rlyard_core.arrays import Array, Place, in_place
 from rlyard_core.spaces import Spaces
+
+_FEW = 64
 
 
 class StepBuffers(NamedTuple):
@@ -29,7 +32,27 @@ class StepBuffers(NamedTuple):
     def rows(self, start: int, count: int) -> "StepBuffers":
         return StepBuffers(*(array[start : start + count] for array in self))
 
+
+class QuickViews:
+    """What is done to the buffers at every step. NumPy takes longer to begin than to do it."""
+
+    def __init__(self, buffers: StepBuffers, spaces: Spaces) -> None:
+        self._flags = [each.data for each in (buffers.starts, buffers.ended, buffers.terminated)]
+        self._cleared = np.zeros_like(buffers.starts).data
+        self._observations, self._successors = (
+            each.ravel().data for each in (buffers.observations, buffers.successors)
+        )
+        self._numbers = spaces.observations.numbers(buffers.successors)
+        self._are_few = buffers.successors.size <= _FEW and not spaces.observations.images
+
     def clear_flags(self) -> None:
-        self.starts.fill(False)
-        self.ended.fill(False)
-        self.terminated.fill(False)
+        for flags in self._flags:
+            flags[:] = self._cleared
+
+    def are_successors_finite(self) -> bool:
+        """False may also mean that they are very large."""
+        numbers = self._numbers
+        return math.isfinite(sum(self._successors) if self._are_few else np.vdot(numbers, numbers))
+
+    def show_successors(self) -> None:
+        self._observations[:] = self._successors

@@ -5,17 +5,15 @@ a filler transition, and they swap in native classes for some ids.
 """
 
 import logging
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.batch import EnvBatch, Episode, Purpose
-from rlyard_core.envs.buffers import StepBuffers
+from rlyard_core.envs.buffers import QuickViews, StepBuffers
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.info import keys_in
 from rlyard_core.envs.saving import OwnStateSaver, choose_saver
@@ -59,7 +57,7 @@ class LocalBatch(EnvBatch):
             self._saver = choose_saver(self._slots, spaces)
             self._closing = stack.pop_all()
         self._playing: list[EnvSlot] = []
-        self._numbers = spaces.observations.numbers(buffers.successors)
+        self._views = QuickViews(buffers, spaces)
         self._saver.is_quiet = purpose is Purpose.TRIAL  # It reports a failure in its own way.
         self.has_own_state = isinstance(self._saver, OwnStateSaver)
 
@@ -76,15 +74,15 @@ class LocalBatch(EnvBatch):
         return saved is None and self.why_unsaved is None
 
     def step(self, actions: Array) -> dict[int, Episode]:
-        buffers, chosen = self.buffers, self.spaces.actions.split(actions)
-        buffers.clear_flags()
+        chosen, views = self.spaces.actions.split(actions), self._views
+        views.clear_flags()
         over = [slot for slot in self._playing if slot.step(chosen)]
-        if not math.isfinite(np.vdot(self._numbers, self._numbers)):
+        if not views.are_successors_finite():
             for slot in self._playing:
                 slot.check_finite()
 
         self._saver.after_step(actions)
-        buffers.observations[:] = buffers.successors
+        views.show_successors()
         episodes = {}
         for slot in over:
             episodes[slot.index] = slot.report()

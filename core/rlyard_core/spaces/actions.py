@@ -5,7 +5,6 @@ float32 row: every Box dimension, then the index of every choice. `xp` is `numpy
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from rlyard_core.spaces.tree import Leaf, Space, assemble, leaves
 # Authors write the largest float, or the like, to mean "no bound".
 _WIDEST_BOUND = 1e15
 _LARGEST_WHOLE = 2.0**53  # Above this, a float64 skips whole numbers.
+_FEW = 64
 
 
 class _Output:
@@ -67,6 +67,9 @@ class _Scaled(_Output):
         low, high = np.where(bounded, low, 0), np.where(bounded, high, 0)
         self._centre = np.where(bounded, (high + low) / 2, nearest)
         self._radius = np.where(bounded, (high - low) / 2, 1)
+        self.is_plain = not leaf.path and len(space.shape) == 1 and not self._is_whole
+        self._ranges = np.stack([self._radius, self._centre, self._low, self._high], 1).tolist()
+        self._numpy_dtype = space.dtype
 
     def _values(self, actions: Any, xp: Any) -> Any:
         scaled = actions * xp.asarray(self._radius) + xp.asarray(self._centre)
@@ -75,6 +78,15 @@ class _Scaled(_Output):
         # NumPy's fmax turns a NaN into the bound, so not even a diverged network gets outside.
         above = (np.fmax if xp is np else xp.maximum)(scaled, xp.asarray(self._low))
         return xp.minimum(above, xp.asarray(self._high))
+
+    def decode_plain(self, actions: Array) -> list[Array]:
+        """The rows of `decode`, in Python's floats, which for a few are quicker than NumPy's."""
+        rows = actions.tolist()
+        for row in rows:
+            for i, (radius, centre, low, high) in enumerate(self._ranges):
+                value = row[i] * radius + centre
+                row[i] = high if value > high else value if value >= low else low
+        return [np.array(row, self._numpy_dtype) for row in rows]
 
 
 class ActionCodec:
@@ -97,6 +109,7 @@ class ActionCodec:
         self.is_bounded = all(each.is_bounded for each in scaled)
         self.is_index = not scaled and len(self.choices) == 1
         self._start = int(space.start) if isinstance(space, Discrete) else None
+        self._plain = next((each for each in scaled if each.is_plain), None)
 
     def empty(self, *shape: int) -> Array:
         return (
@@ -125,11 +138,13 @@ class ActionCodec:
         """A batch: the space's nesting, around arrays with one row for each action."""
         return assemble(self.space, iter(self.decode_leaves(actions)))
 
-    def split(self, actions: Array) -> Sequence[Any]:
-        """One member of the space for each row."""
+    def split(self, actions: Array) -> Any:
+        """A sequence with one member of the space for each row."""
         if self._start is not None:
             indices: list[int] = actions.tolist()
             return [index + self._start for index in indices] if self._start else indices
+        if self._plain and actions.size <= _FEW:
+            return self._plain.decode_plain(actions)
         columns = [
             values.tolist()
             if isinstance(each.leaf.space, Discrete)

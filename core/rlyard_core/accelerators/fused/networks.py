@@ -21,6 +21,7 @@ NOTHING = np.zeros(0, np.float32)
 
 _ACTIVATIONS = {"relu": layers.RELU, "tanh": layers.TANH}
 _ALIGNMENT = 16  # Floats, as in torch's own memory.
+_SMALL_LAYER = 8192  # Weights. Larger layers multiply by BLAS.
 _ROWS_AT_ONCE = 256  # Where no gradient is kept, so that the layers' outputs stay in cache.
 
 
@@ -73,8 +74,9 @@ def _stack_of(
         starts = [each.storage_offset() for each in (*linear.parameters(), *norm.parameters())]
         weight, bias, gain, shift, *_ = *starts, layers.NO_NORM, layers.NO_NORM
         sgemm = sgemm_address((batch_rows or 0) * linear.weight.numel())
+        is_small = linear.weight.numel() <= _SMALL_LAYER
         sizes = linear.in_features, linear.out_features
-        table[index] = (*sizes, activation, weight, bias, gain, shift, sgemm)
+        table[index] = (*sizes, activation, weight, bias, gain, shift, is_small, sgemm)
 
     def space_for(widths: Array, rows: int) -> Array:
         return space(len(parts), math.ceil(rows * widths.max(initial=0) / _ALIGNMENT) * _ALIGNMENT)
@@ -87,6 +89,7 @@ def _stack_of(
         outputs=space_for(table["outputs"], rows),
         d_inputs=space_for(table["inputs"], batch_rows or 0),
         normalized=space_for((table["outputs"] + 1) * (table["gain"] != layers.NO_NORM), rows),
+        transposed=space(_SMALL_LAYER),
     )
 
 

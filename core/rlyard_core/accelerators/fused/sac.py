@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlyard_core.accelerators.fused.kernels.layers import Network
 from rlyard_core.accelerators.fused.acting import UNCHANGED, FusedActor
 from rlyard_core.accelerators.fused.compiler import bind
 from rlyard_core.accelerators.fused.kernels import sac
@@ -25,26 +26,33 @@ from rlyard_core.networks.precision import Precision
 
 def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
     policy, head = policy_of(networks.actor, rows), networks.actor.head
-    first, second = critics = [network_of(each, rows) for each in twins_of(networks.critics)]
-    # A target works in its critic's space, which is then still in cache when the critic needs it.
-    third, fourth = (
-        target._replace(body=target.body._replace(outputs=critic.body.outputs))
-        for target, critic in zip(
-            (network_of(each, rows) for each in twins_of(networks.targets)), critics, strict=True
-        )
+    first, second, third, fourth = (
+        network_of(each, rows) for each in twins_of(networks.critics) + twins_of(networks.targets)
     )
+    # Networks that take turns share their space, which then stays in cache.
+    policy = policy._replace(network=_sharing("d_inputs", policy.network, first))
+    critics = first, _sharing("d_inputs", second, first)
+    targets = _sharing("outputs", third, first), _sharing("outputs", fourth, second)
     size, width = policy.observation_size, head.continuous or 1
     batch = Transitions(
         space(rows, size), space(rows, width), space(rows), space(rows, size), space(rows)
     )
     return Agent(
-        *(policy, (first, second), (third, fourth), batch),
+        *(policy, critics, targets, batch),
         joined=space(rows, size + width),
         values=space(rows),
         entropies=space(rows),
         d_actions=space(rows, width),
         chosen=np.zeros(rows, np.int64),
     )
+
+
+def _sharing(space: str, guest: Network, host: Network) -> Network:
+    body, head = (
+        ours._replace(**{space: getattr(theirs, space)})
+        for ours, theirs in ((guest.body, host.body), (guest.head, host.head))
+    )
+    return guest._replace(body=body, head=head)
 
 
 class _Passes(NamedTuple):

@@ -34,15 +34,17 @@ class LearnedTemperature:
             {"log_alpha": nn.Parameter(torch.full((1,), math.log(settings.initial_alpha)))}
         )
         self._optimizer = backend.make(Optimizer, settings.optimizer, parameters)
+        self._log_alpha = self._optimizer.weights.numpy()  # Quicker to read and write than torch's.
+        self._gradient = self._optimizer.gradients.numpy()
 
     @property
     def value(self) -> float:
-        return math.exp(self._optimizer.weights.item())
+        return math.exp(self._log_alpha.item())
 
     def learn(self, entropy: float, entropy_share: float, rate: float) -> dict[str, float]:
         excess = entropy - self._target * entropy_share
-        loss = self._optimizer.weights.item() * excess
-        self._optimizer.gradients.fill_(excess)
+        loss = self._log_alpha.item() * excess
+        self._gradient[0] = excess
         self._peers.average(self._optimizer.gradients)
         self._optimizer.apply(self._optimizer.next_step(rate))
         return {Metric.TEMPERATURE_LOSS: loss}

@@ -18,10 +18,11 @@ class GymnasiumSlot(EnvSlot):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         spec, self._lives = self._spec, 0
-        self._write, self._reward = self._writers[0], self.rows.rewards
+        self._write, self._reward = self._writers[0], self.rows.rewards.data
         self._reads_info = bool(spec.info_metrics or self._spaces.masks or spec.end_on_life_loss)
         if self.env.has_wrapper_attr("on_skipped_info"):
             self.env.set_wrapper_attr("on_skipped_info", self.tallies[0].add)
+        _pass_over_order_checks(self.env)
 
     @staticmethod
     def accepts(env: Any) -> bool:
@@ -86,3 +87,11 @@ class GymnasiumSlot(EnvSlot):
             before, self._lives = self._lives, int((info or {}).get("lives", 0))
             if self._lives < before:
                 self.rows.ended[0] = self.rows.terminated[0] = True
+
+
+def _pass_over_order_checks(env: Any) -> None:
+    """A slot always resets before it steps. The wrapper stays, since checkpoints list it."""
+    while isinstance(env, gym.Wrapper):
+        if type(env) is gym.wrappers.OrderEnforcing:
+            vars(env)["step"] = env.env.step
+        env = env.env

@@ -55,8 +55,9 @@ def add_scaled(source: Vector, factor: float, target: Vector) -> None:
 
 @kernel
 def relu(values: Vector) -> None:
+    """A choice would compile to a masked store, which is slow on AMD's processors."""
     for i in range(len(values)):
-        values[i] = f32(0) if values[i] < f32(0) else values[i]  # A NaN stays one.
+        values[i] *= f32(values[i] > 0)
 
 
 @kernel

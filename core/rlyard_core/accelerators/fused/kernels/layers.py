@@ -17,7 +17,7 @@ from rlyard_core.accelerators.fused.kernels.arithmetic import (
     require,
     tanh,
 )
-from rlyard_core.accelerators.fused.kernels.products import affine, input_gradient, weight_gradient
+from rlyard_core.accelerators.fused.kernels.products import Linear, affine, input_gradient, weight_gradient
 from rlyard_core.arrays import Array
 
 IDENTITY, RELU, TANH = range(3)
@@ -25,12 +25,8 @@ NO_NORM = -1
 _NORM_EPSILON = 1e-5  # torch's.
 
 # `weight`, `bias`, and a layer norm's `gain` and `shift`, are where each starts in its flat vector.
-LAYER = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("inputs", "outputs", "activation", "weight", "bias", "gain", "shift", "sgemm")
-    ]
-)
+_FIELDS = "inputs outputs activation weight bias gain shift is_small sgemm"
+LAYER = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 Layers = Annotated[Array, numba.from_dtype(LAYER)[::1]]
 
 
@@ -43,6 +39,7 @@ class Stack(NamedTuple):
     outputs: Matrix
     d_inputs: Matrix
     normalized: Matrix  # With a layer norm: each row before its gain, then 1 / its deviation.
+    transposed: Vector  # Space for the weight of any small layer.
 
 
 class Network(NamedTuple):
@@ -56,6 +53,15 @@ class Network(NamedTuple):
 @kernel
 def _matrix(flat: Vector, start: int, rows: int, columns: int) -> Matrix:
     return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def _linear(stack: Stack, index: int) -> Linear:
+    layer, is_small = stack.layers[index], stack.layers[index].is_small != 0
+    weight = _matrix(stack.weights, layer.weight, layer.outputs, layer.inputs)
+    transposed = _matrix(stack.transposed, 0, layer.inputs * is_small, layer.outputs)
+    bias = stack.weights[layer.bias : layer.bias + layer.outputs]
+    return Linear(weight, bias, transposed, is_small, layer.sgemm)
 
 
 @kernel
@@ -106,7 +112,7 @@ def _bias_gradient(d_values: Matrix, d_bias: Vector) -> None:
 def _back_through_activation(activation: int, outputs: Vector, d_outputs: Vector) -> None:
     if activation == RELU:
         for i in range(len(d_outputs)):
-            d_outputs[i] = f32(0) if outputs[i] <= f32(0) else d_outputs[i]
+            d_outputs[i] *= f32(outputs[i] > 0)
     elif activation == TANH:
         for i in range(len(d_outputs)):
             d_outputs[i] *= f32(1) - outputs[i] * outputs[i]
@@ -120,8 +126,7 @@ def forward_stack(stack: Stack, inputs: Matrix) -> Matrix:
         layer = stack.layers[index]
         size = layer.outputs
         outputs = _matrix(stack.outputs[index], 0, rows, size)
-        weight = _matrix(weights, layer.weight, size, layer.inputs)
-        affine(layer.sgemm, inputs, weight, weights[layer.bias : layer.bias + size], outputs)
+        affine(_linear(stack, index), inputs, outputs)
         if layer.gain != NO_NORM:
             normalized = _matrix(stack.normalized[index], 0, rows, size + 1)
             _normalize(outputs, weights[layer.gain :], weights[layer.shift :], normalized)
@@ -147,7 +152,7 @@ def _backward_layer(stack: Stack, index: int, inputs: Matrix, d: Matrix, learns:
     if learns:
         _bias_gradient(d, gradients[layer.bias : layer.bias + size])
         d_weight = _matrix(gradients, layer.weight, size, layer.inputs)
-        weight_gradient(layer.sgemm, inputs, d, d_weight)
+        weight_gradient(_linear(stack, index), inputs, d, d_weight)
 
 
 @kernel
@@ -165,8 +170,7 @@ def backward_stack(
         _backward_layer(stack, index, below, d, learns)
         if index or to_inputs:
             d_inputs = _matrix(stack.d_inputs[index], 0, rows, layer.inputs)
-            weight = _matrix(stack.weights, layer.weight, layer.outputs, layer.inputs)
-            input_gradient(layer.sgemm, weight, d, d_inputs)
+            input_gradient(_linear(stack, index), d, d_inputs)
             d = d_inputs
     return d
 

@@ -1,46 +1,37 @@
-"""The three matrix products of a linear layer. `sgemm` is the address of that BLAS routine.
+"""The three matrix products of a linear layer.
 
-BLAS first copies its operands into panels, which for a thin one takes longer than the product.
+BLAS first copies its operands into panels, which pays only for large ones. So small products are
+computed where they lie: in tiles that stay in registers, or, if they are too thin, row by row.
 """
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from typing import NamedTuple
 
 from rlyard_core.accelerators.fused.jit import Matrix, Vector, f32, kernel
-from rlyard_core.accelerators.fused.kernels.arithmetic import add_scaled, copy, dot, fill
+from rlyard_core.accelerators.fused.kernels.arithmetic import copy, dot
+from rlyard_core.accelerators.fused.kernels.intrinsics import (
+    LANES,
+    call_sgemm,
+    load,
+    multiply_add,
+    store,
+    zeros,
+)
 
 _THIN = 2
+_TILE_ROWS = 4
 _PLAIN, _TRANSPOSED = ord("N"), ord("T")
 
-_CHAR, _INT, _REAL, _DATA = types.int8, types.int32, types.float32, types.voidptr
-_SGEMM = (_CHAR, _CHAR, _INT, _INT, _INT, _REAL, _DATA, _INT, _DATA, _INT, _REAL, _DATA, _INT)
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _call_sgemm(_: Any, address: Any, arguments: Any) -> Any:
-    """Call Fortran, which takes every argument by reference. `np.dot` cannot add, or use MKL."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        references = []
-        given = zip(cgutils.unpack_tuple(builder, values[1]), arguments, _SGEMM, strict=True)
-        for value, found, wanted in given:
-            if wanted is _DATA:
-                references.append(context.make_array(found)(context, builder, value).data)
-            else:
-                converted = context.cast(builder, value, found, wanted)
-                references.append(cgutils.alloca_once_value(builder, converted))
-        routine = ir.FunctionType(ir.VoidType(), [each.type for each in references])
-        builder.call(builder.inttoptr(values[0], routine.as_pointer()), references)
-
-    return types.void(address, arguments), generate
+class Linear(NamedTuple):
+    weight: Matrix  # (outputs, inputs)
+    bias: Vector
+    transposed: Matrix  # Space of shape (inputs, outputs), if the layer is small.
+    is_small: bool
+    sgemm: int  # The address of that BLAS routine.
 
 
 @kernel
-def _multiply(
+def _by_blas(
     sgemm: int,
     left: Matrix,
     left_form: int,
@@ -53,42 +44,76 @@ def _multiply(
     """product = left right + kept product. Fortran sees each transposed, so the two swap."""
     rows, columns = product.shape
     sizes = right_form, left_form, columns, rows, depth, f32(1)
-    operands = right, right.shape[1], left, left.shape[1], kept, product, columns
-    _call_sgemm(sgemm, sizes + operands)
+    call_sgemm(sgemm, (*sizes, right, right.shape[1], left, left.shape[1], kept, product, columns))
 
 
 @kernel
-def affine(sgemm: int, inputs: Matrix, weight: Matrix, bias: Vector, outputs: Matrix) -> None:
+def _by_tiles(left: Matrix, left_form: int, right: Matrix, bias: Vector, product: Matrix) -> None:
+    """product = left right + bias, for at least `LANES` columns. The bias may be empty.
+
+    At an edge, a tile overlaps its neighbour, and computes some values again.
+    """
+    rows, columns = product.shape
+    down, along = (left.shape[1], 1) if left_form == _PLAIN else (1, left.shape[1])
+    for a in range(0, rows, _TILE_ROWS):
+        b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)
+        for start in range(0, columns, LANES):
+            column = min(start, columns - LANES)
+            first = second = third = fourth = load(bias, column) if len(bias) else zeros()
+            for k in range(len(right)):
+                lanes = load(right, k * right.shape[1] + column)
+                first = multiply_add(left, a * down + k * along, lanes, first)
+                second = multiply_add(left, b * down + k * along, lanes, second)
+                third = multiply_add(left, c * down + k * along, lanes, third)
+                fourth = multiply_add(left, d * down + k * along, lanes, fourth)
+            store(product, a * columns + column, first)
+            store(product, b * columns + column, second)
+            store(product, c * columns + column, third)
+            store(product, d * columns + column, fourth)
+
+
+@kernel
+def _transpose(source: Matrix, target: Matrix) -> None:
+    for row in range(len(target)):
+        for column in range(len(source)):
+            target[row, column] = source[column, row]
+
+
+@kernel
+def affine(layer: Linear, inputs: Matrix, outputs: Matrix) -> None:
     """outputs = inputs weight' + bias. Inputs may have more columns, which are passed over."""
-    if min(len(inputs), len(weight)) <= _THIN:
-        for row in range(len(inputs)):
+    weight, bias, rows = layer.weight, layer.bias, len(inputs)
+    if min(rows, len(weight)) <= _THIN:
+        for row in range(rows):
             for unit in range(len(weight)):
                 outputs[row, unit] = bias[unit] + dot(weight[unit], inputs[row])
-        return
-    for row in range(len(inputs)):
-        copy(bias, outputs[row])
-    _multiply(sgemm, inputs, _PLAIN, weight, _TRANSPOSED, weight.shape[1], 1.0, outputs)
+    elif layer.is_small and len(weight) >= LANES:
+        _transpose(weight, layer.transposed)
+        _by_tiles(inputs, _PLAIN, layer.transposed, bias, outputs)
+    else:
+        for row in range(rows):
+            copy(bias, outputs[row])
+        _by_blas(layer.sgemm, inputs, _PLAIN, weight, _TRANSPOSED, weight.shape[1], 1.0, outputs)
 
 
 @kernel
-def weight_gradient(sgemm: int, inputs: Matrix, d_outputs: Matrix, d_weight: Matrix) -> None:
+def weight_gradient(layer: Linear, inputs: Matrix, d_outputs: Matrix, d_weight: Matrix) -> None:
     """d_weight = d_outputs' inputs."""
-    if len(d_weight) > _THIN:
-        _multiply(sgemm, d_outputs, _TRANSPOSED, inputs, _PLAIN, len(d_outputs), 0.0, d_weight)
-        return
-    for unit in range(len(d_weight)):
-        fill(d_weight[unit], 0.0)
-        for row in range(len(d_outputs)):
-            add_scaled(inputs[row], d_outputs[row, unit], d_weight[unit])
+    no_bias = layer.bias[:0]
+    if layer.is_small and d_weight.shape[1] >= LANES:
+        _by_tiles(d_outputs, _TRANSPOSED, inputs, no_bias, d_weight)
+    elif layer.is_small and len(d_weight) >= LANES:
+        _by_tiles(inputs, _TRANSPOSED, d_outputs, no_bias, layer.transposed)
+        _transpose(layer.transposed, d_weight)
+    else:
+        _by_blas(layer.sgemm, d_outputs, _TRANSPOSED, inputs, _PLAIN, len(inputs), 0.0, d_weight)
 
 
 @kernel
-def input_gradient(sgemm: int, weight: Matrix, d_outputs: Matrix, d_inputs: Matrix) -> None:
+def input_gradient(layer: Linear, d_outputs: Matrix, d_inputs: Matrix) -> None:
     """d_inputs = d_outputs weight."""
-    if len(weight) > 1:
-        _multiply(sgemm, d_outputs, _PLAIN, weight, _PLAIN, len(weight), 0.0, d_inputs)
-        return
-    for row in range(len(d_outputs)):
-        d_output = d_outputs[row, 0]
-        for column in range(weight.shape[1]):
-            d_inputs[row, column] = d_output * weight[0, column]
+    weight = layer.weight
+    if layer.is_small and weight.shape[1] >= LANES:
+        _by_tiles(d_outputs, _PLAIN, weight, layer.bias[:0], d_inputs)
+    else:
+        _by_blas(layer.sgemm, d_outputs, _PLAIN, weight, _PLAIN, len(weight), 0.0, d_inputs)

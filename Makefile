@@ -9,7 +9,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos servers gpu-check check-install check-floors search dashboard-speed stubs release reference constraints
+.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos kernels servers gpu-check check-install check-floors search dashboard-speed stubs release reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -20,10 +20,10 @@ demo: $(VENV)/.base ## Train CartPole through the embedded service
 serve: $(VENV)/.base ## Run the service until Ctrl-C
 	exec $(BIN)/rlyard serve
 
-test-fast: $(VENV)/.dev ## Run the quick tests, which need no server or browser
+test-fast: $(VENV)/.dev kernels ## Run the quick tests, which need no server or browser
 	$(PYTEST) --fast -r fE
 
-test: $(VENV)/.dev servers ## Run all the tests
+test: $(VENV)/.dev kernels servers ## Run all the tests
 	$(PYTEST)
 
 test-firefox: $(VENV)/.dev ## Test the dashboard's main path and its charts in Firefox
@@ -39,7 +39,7 @@ format: $(VENV)/.dev ## Fix what ruff can fix
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-bench: $(VENV)/.bench ## Measure the service's cost, and speed beside Stable-Baselines3 and SBX
+bench: $(VENV)/.bench kernels ## Measure the service's cost, and speed beside Stable-Baselines3 and SBX
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
@@ -58,7 +58,7 @@ search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
 dashboard-speed: $(VENV)/.dev ## Time the dashboard with 100,000 jobs and a million points
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/dashboard.py
 
-gpu-check: $(VENV)/.dev ## Test and time the trainers and the service on a GPU
+gpu-check: $(VENV)/.dev kernels ## Test and time the trainers and the service on a GPU
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
 	$(BIN)/python -m pytest tests/core/test_gpu.py
 	$(BIN)/python benchmarks/gpu.py
@@ -80,6 +80,9 @@ release: $(VENV)/.dev ## Record this version's interfaces and stored data, which
 
 constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual environment
 	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt
+
+kernels: $(VENV)/.base
+	@$(BIN)/python -c 'from rlyard_core.accelerators.fused import compiler; compiler.compile_all()'
 
 servers:
 	@PYTHON=$(PYTHON) scripts/install-servers.sh

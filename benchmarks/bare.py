@@ -6,18 +6,28 @@ python benchmarks/bare.py trainer|envs|products SPEC_AS_JSON
 import json
 import sys
 import time
+from collections.abc import Callable
+from itertools import cycle
 
+import numpy as np
 import torch
 
 from rlyard_core import Trainer, machine
-from rlyard_core.accelerators.fused.products import choose_product
 from rlyard_core.envs.factory import make_env
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.validation import check_spec
+from workloads import LEAST_SECONDS, learning_steps
 
-# Of a SAC update with two hidden layers: 8 forwards, 5 for inputs' gradients, 3 for weights'.
-LARGE_PRODUCTS = 16
+# Of a SAC update with two hidden layers: 8 forwards, 4 for inputs' gradients, 3 for weights'.
+LARGE_PRODUCTS = 15
+
+
+def repeated(work: Callable[[], int]) -> tuple[int, float]:
+    steps, began = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - began) < LEAST_SECONDS:
+        steps += work()
+    return steps, seconds
 
 
 def trainer(spec: dict) -> tuple[int, float]:
@@ -25,7 +35,7 @@ def trainer(spec: dict) -> tuple[int, float]:
     with Trainer(spec) as running:
         began = time.perf_counter()
         running.train()
-        return running.step, time.perf_counter() - began
+        return learning_steps(spec, running.step), time.perf_counter() - began
 
 
 def envs(spec: dict) -> tuple[int, float]:
@@ -34,26 +44,32 @@ def envs(spec: dict) -> tuple[int, float]:
     copies = [make_env(settings, UserCode()) for _ in range(settings.num_envs)]
     for index, env in enumerate(copies):
         env.reset(seed=spec["seed"] + index)
-    actions = [copies[0].action_space.sample() for _ in range(spec["total_steps"] // 2)]
-    began = time.perf_counter()
-    for index, action in enumerate(actions):
-        env = copies[index % len(copies)]
-        if any(env.step(action)[2:4]):
-            env.reset()
-    return len(actions), time.perf_counter() - began
+    actions = [copies[0].action_space.sample() for _ in range(1000)]
+
+    def play() -> int:
+        for env, action in zip(cycle(copies), actions):
+            if any(env.step(action)[2:4]):
+                env.reset()
+        return len(actions)
+
+    return repeated(play)
 
 
 def products(spec: dict) -> tuple[int, float]:
-    """The large matrix products of SAC's updates, on operands that stay in cache."""
+    """The products between hidden layers in SAC's updates, by BLAS, on operands in cache."""
     rows, width = spec["algorithm"]["batch_size"], spec["network"]["hidden"][0]
-    inputs, weights, outputs = (torch.randn(n, width).numpy() for n in (rows, width, rows))
-    updates = spec["total_steps"] // 4
-    multiply = choose_product(rows, width, width)
-    with training_numerics(spec["resources"]["cpus"], in_numpy=not machine.mkl_is_quickest()):
-        began = time.perf_counter()
-        for _ in range(updates * LARGE_PRODUCTS):
-            multiply(inputs, weights, outputs)
-        return updates, time.perf_counter() - began
+    by_mkl = machine.mkl_is_quickest()
+    tensors = [torch.randn(n, width) for n in (rows, width, rows)]
+    inputs, weights, outputs = tensors if by_mkl else [each.numpy() for each in tensors]
+    multiply = torch.mm if by_mkl else np.matmul
+
+    def update() -> int:
+        for _ in range(LARGE_PRODUCTS):
+            multiply(inputs, weights, out=outputs)
+        return 1
+
+    with training_numerics(spec["resources"]["cpus"], in_numpy=not by_mkl):
+        return repeated(update)
 
 
 if __name__ == "__main__":

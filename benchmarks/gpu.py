@@ -15,6 +15,7 @@ from workloads import SAC_CHEETAH
 
 TARGET = 1500  # Steps a second of SAC on HalfCheetah, on an H100.
 PIXELS = {"algorithm": "a2c", "env": {"id": "ALE/Pong-v5", "num_envs": 8}}
+PPO_PIXELS = PIXELS | {"algorithm": "ppo"}
 BRIEF_EVALUATION = {"every_steps": 10**9, "episodes": 1, "max_episode_steps": 100}
 
 
@@ -41,7 +42,8 @@ def endless(spec: dict, **resources: str) -> dict:
 
 def time_trainers(device: str, seconds: float) -> float:
     """Returns the speed of SAC on its default back end."""
-    for title, spec in (("A2C, Pong", PIXELS), ("SAC, HalfCheetah", SAC_CHEETAH)):
+    jobs = {"A2C, Pong": PIXELS, "PPO, Pong": PPO_PIXELS, "SAC, HalfCheetah": SAC_CHEETAH}
+    for title, spec in jobs.items():
         for backend in ("eager", "auto"):
             with Trainer(endless(spec, device=device, backend=backend)) as trainer:
                 trainer.train(watch := Stopwatch(trainer, seconds))
@@ -58,7 +60,7 @@ def wait_for(job: rlyard.Job, condition) -> None:
 
 def run_through_the_service(device: str) -> None:
     with local_service(slots=1) as client:
-        for spec, is_killed in ((PIXELS, False), (SAC_CHEETAH, True)):
+        for spec, is_killed in ((PIXELS, False), (PPO_PIXELS, False), (SAC_CHEETAH, True)):
             job = client.submit(endless(spec, device="auto"), checkpoints={"every_seconds": 2})
             wait_for(job, lambda job=job: job.step > 300 and job.checkpoints())
             if is_killed:

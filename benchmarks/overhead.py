@@ -19,7 +19,7 @@ from workloads import A2C_CARTPOLE, SAC_CHEETAH, Spec
 
 STARTS = 9
 WATCHED_SECONDS = 20
-JOBS = {"a2c": "CartPole-v1", "sac": "Pendulum-v1", "a3c": "CartPole-v1"}
+JOBS = {"a2c": "CartPole-v1", "ppo": "Pendulum-v1", "sac": "Pendulum-v1", "a3c": "CartPole-v1"}
 
 
 def seconds_to_train(client: rlyard.Client, **settings: Any) -> float:
@@ -94,9 +94,10 @@ def main() -> None:
             job.cancel().wait(check=False)
 
         report_memory(client, "a2c", {"algorithm": "a2c", "env": JOBS["a2c"]}, 200_000)
+        report_memory(client, "ppo", {"algorithm": "ppo", "env": JOBS["ppo"]}, 100_000)
         small_replay = {"name": "sac", "buffer_size": 10_000}
         report_memory(client, "sac", {"algorithm": small_replay, "env": JOBS["sac"]}, 20_000)
-        report_neighbours(client, "a2c", A2C_CARTPOLE)
+        report_neighbours(client, "a2c", A2C_CARTPOLE | {"total_steps": 400_000})
         report_neighbours(client, "sac", SAC_CHEETAH | {"total_steps": 1500})
 
 

@@ -10,11 +10,30 @@ import time
 
 import ale_py  # noqa: F401  It registers the games.
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.vec_env import VecFrameStack
 
+from workloads import LEAST_SECONDS, learning_steps
+
 COMPILING_STEPS = 20
+
+
+class Stopwatch(BaseCallback):
+    """Ends the run between two rollouts, so that each step has had its updates."""
+
+    result = None
+
+    def _on_training_start(self) -> None:
+        self._began = time.perf_counter()
+
+    def _on_rollout_start(self) -> None:
+        if (seconds := time.perf_counter() - self._began) >= LEAST_SECONDS:
+            self.result = self.model.num_timesteps, seconds
+
+    def _on_step(self) -> bool:
+        return self.result is None
 
 
 def a2c_arguments(settings: dict) -> dict:
@@ -86,9 +105,9 @@ def main(library: str, spec: dict) -> None:
     model = build(library, spec)
     if library == "sbx":  # JAX compiles at the first updates, which counts as start-up.
         model.learn(spec["algorithm"].get("learning_starts", 0) + COMPILING_STEPS)
-    began = time.perf_counter()
-    model.learn(spec["total_steps"])
-    print(json.dumps([model.num_timesteps, time.perf_counter() - began]))
+    model.learn(10**9, watch := Stopwatch())
+    steps, seconds = watch.result
+    print(json.dumps([learning_steps(spec, steps), seconds]))
 
 
 if __name__ == "__main__":

@@ -18,10 +18,14 @@ from workloads import (
     A2C_CARTPOLE,
     A2C_CHEETAH,
     A2C_PONG,
+    LEAST_SECONDS,
+    PPO_PENDULUM,
     SAC_CHEETAH,
     SAC_PENDULUM,
+    SAC_SMALL,
     Spec,
     a3c,
+    learning_steps,
     with_cpus,
 )
 
@@ -36,15 +40,23 @@ def printed_by(script: str, *arguments: str | int):
     return json.loads(finished.stdout.splitlines()[-1])
 
 
-def rate_of(script: str, name: str, spec: Spec) -> float:
-    steps, seconds = printed_by(script, name, json.dumps(spec))
-    return steps / seconds
+def run_script(script: str, name: str, spec: Spec) -> tuple[int, float]:
+    return printed_by(script, name, json.dumps(spec))
 
 
-def service_rate(spec: Spec) -> float:
+def run_in_service(spec: Spec) -> tuple[int, float]:
     with local_service(slots=1) as client:
         job = client.submit(spec).wait()
-        return job.step / training_span(job)
+        return learning_steps(spec, job.step), training_span(job)
+
+
+def rate_of(run: Callable[[Spec], tuple[int, float]], spec: Spec) -> float:
+    """A run that was too short for this machine is made again, with more steps."""
+    steps, seconds = run(spec)
+    if seconds >= LEAST_SECONDS:
+        return steps / seconds
+    more = math.ceil(spec["total_steps"] * 1.15 * LEAST_SECONDS / seconds)
+    return rate_of(run, spec | {"total_steps": more})
 
 
 def seconds_to_learn(spec: Spec) -> float:
@@ -62,10 +74,14 @@ def peer_seconds_to_learn(spec: Spec) -> float:
     return result["seconds"] if result["score"] >= goal else math.inf
 
 
-SB3_RATE, SBX_RATE = (partial(rate_of, "peer.py", name) for name in ("stable_baselines3", "sbx"))
-TRAINER_RATE, ENVS_RATE, PRODUCTS_RATE = (
-    partial(rate_of, "bare.py", name) for name in ("trainer", "envs", "products")
-)
+RATES = {
+    "rlyard": partial(rate_of, run_in_service),
+    "bare trainer": partial(rate_of, partial(run_script, "bare.py", "trainer")),
+    "SB3": partial(rate_of, partial(run_script, "peer.py", "stable_baselines3")),
+    "SBX": partial(rate_of, partial(run_script, "peer.py", "sbx")),
+    "envs": partial(rate_of, partial(run_script, "bare.py", "envs")),
+    "products": partial(rate_of, partial(run_script, "bare.py", "products")),
+}
 
 
 class Contest(NamedTuple):
@@ -76,44 +92,59 @@ class Contest(NamedTuple):
     rounds: int = 3
 
 
-def a2c_runners(spec: Spec) -> dict:
-    return {"rlyard": (service_rate, spec), "SB3": (SB3_RATE, spec), "envs": (ENVS_RATE, spec)}
+def runners(spec: Spec, *names: str) -> dict:
+    return {name: (RATES[name], spec) for name in ("rlyard", "bare trainer", *names)}
 
 
-def sac_runners(cpus: int, suffix: str = "") -> dict:
-    rates = {"rlyard": service_rate, "SB3": SB3_RATE, "SBX": SBX_RATE, "products": PRODUCTS_RATE}
-    return {name + suffix: (rate, with_cpus(SAC_CHEETAH, cpus)) for name, rate in rates.items()}
+def renamed(spec: Spec, suffix: str, *names: str) -> dict:
+    return {f"{name} {suffix}": (RATES[name], spec) for name in names}
 
+
+SERVICE = {("rlyard", "bare trainer"): 0.95}
+SAC_ON_TWO = with_cpus(SAC_CHEETAH, 2) | {"total_steps": 5_100}
 
 CONTESTS = {
     "a2c-cartpole": Contest(
         "A2C, CartPole-v1, 8 envs x 5 steps",
-        a2c_runners(A2C_CARTPOLE) | {"bare trainer": (TRAINER_RATE, A2C_CARTPOLE)},
-        {("rlyard", "SB3"): 8, ("rlyard", "bare trainer"): 0.97},
+        runners(A2C_CARTPOLE, "SB3", "envs"),
+        {("rlyard", "SB3"): 10, **SERVICE},
     ),
     "a2c-cheetah": Contest(
         "A2C, HalfCheetah-v5, 8 envs x 5 steps",
-        a2c_runners(A2C_CHEETAH),
-        {("rlyard", "SB3"): 2.2, ("rlyard", "envs"): 0.8},
+        runners(A2C_CHEETAH, "SB3", "envs"),
+        {("rlyard", "SB3"): 2.2, ("rlyard", "envs"): 0.8, **SERVICE},
     ),
     "a2c-pong": Contest(
-        "A2C, Pong, 16 envs x 5 steps, Nature CNN", a2c_runners(A2C_PONG), {("rlyard", "SB3"): 1.7}
+        "A2C, Pong, 16 envs x 5 steps, Nature CNN",
+        runners(A2C_PONG, "SB3", "envs"),
+        {("rlyard", "SB3"): 1.7, **SERVICE},
     ),
     "a3c": Contest(
         "A3C, CartPole-v1, a core for each actor",
-        {"1 actor": (service_rate, a3c(1)), "2 actors": (service_rate, a3c(2))},
-        {("2 actors", "1 actor"): 1.8},
+        runners(a3c(2)) | renamed(a3c(1), "with 1", "rlyard"),
+        {("rlyard", "rlyard with 1"): 1.8, **SERVICE},
+    ),
+    "ppo-pendulum": Contest(
+        "PPO, Pendulum-v1, 1 env x 2,048 steps, 10 epochs, batch 64",
+        runners(PPO_PENDULUM, "SB3", "SBX", "envs"),
+        {("rlyard", "SB3"): 20, ("rlyard", "SBX"): 2, **SERVICE},
+    ),
+    "sac-small": Contest(
+        "SAC, Pendulum-v1, 64 x 64, batch 128",
+        runners(SAC_SMALL, "SB3", "SBX", "products"),
+        {("rlyard", "SB3"): 15, ("rlyard", "SBX"): 3, **SERVICE},
     ),
     "sac-cheetah": Contest(
         "SAC, HalfCheetah-v5, 256 x 256, batch 256",
-        {"bare trainer": (TRAINER_RATE, SAC_CHEETAH), **sac_runners(1), **sac_runners(2, " on 2")},
+        runners(SAC_CHEETAH, "SB3", "SBX", "products")
+        | renamed(SAC_ON_TWO, "on 2", "rlyard", "SB3", "SBX", "products"),
         {
-            ("rlyard", "SB3"): 2.3,
-            ("rlyard", "SBX"): 1.4,
-            ("rlyard", "bare trainer"): 0.97,
+            ("rlyard", "SB3"): 2.6,
+            ("rlyard", "SBX"): 1.5,
             ("rlyard on 2", "SB3 on 2"): 1,
             ("rlyard on 2", "SBX on 2"): 1,
             ("rlyard on 2", "rlyard"): 1.5,
+            **SERVICE,
         },
     ),
     "sac-pendulum": Contest(

@@ -4,6 +4,8 @@ from typing import Any
 
 Spec = dict[str, Any]
 
+LEAST_SECONDS = 20  # Of a timed run. A shorter one measures noise and start-up.
+
 _PLAIN = {"normalize_observations": False, "normalize_rewards": False}
 # The least that a job can have. The peers have none.
 _EVALUATION = {"every_steps": 10**9, "episodes": 1}
@@ -29,18 +31,18 @@ A2C_CARTPOLE: Spec = {
     "network": {"hidden": [64, 64], "activation": "tanh"},
     "resources": {"cpus": 1},
     "evaluation": _EVALUATION,
-    "total_steps": 200_000,
+    "total_steps": 1_300_000,
 }
 A2C_CHEETAH = A2C_CARTPOLE | {
     "env": {"id": "HalfCheetah-v5", "num_envs": 8, **_PLAIN},
-    "total_steps": 80_000,
+    "total_steps": 320_000,
 }
 A2C_PONG = A2C_CARTPOLE | {
     "algorithm": _A2C | {"optimizer": "rmsprop_tf", "entropy_coef": 0.01, "value_coef": 0.25},
     "env": {"id": "PongNoFrameskip-v4", "num_envs": 16, "frame_skip": 4, "frame_stack": 4},
     "network": {"hidden": [], "activation": "relu", "shared": True},
     "evaluation": _EVALUATION | {"max_episode_steps": 100},
-    "total_steps": 12_000,
+    "total_steps": 13_000,
 }
 SAC_CHEETAH: Spec = {
     "algorithm": {
@@ -63,12 +65,13 @@ SAC_CHEETAH: Spec = {
     "network": {"hidden": [256, 256], "activation": "relu"},
     "resources": {"cpus": 1},
     "evaluation": _EVALUATION,
-    "total_steps": 3_000,
+    "total_steps": 3_100,
 }
 SAC_SMALL = SAC_CHEETAH | {
     "algorithm": SAC_CHEETAH["algorithm"] | {"batch_size": 128},
     "env": {"id": "Pendulum-v1", "num_envs": 1, **_PLAIN},
     "network": {"hidden": [64, 64], "activation": "relu"},
+    "total_steps": 52_000,
 }
 PPO_PENDULUM = A2C_CARTPOLE | {
     "algorithm": _A2C
@@ -86,6 +89,7 @@ PPO_PENDULUM = A2C_CARTPOLE | {
         "normalize_advantage": True,
     },
     "env": {"id": "Pendulum-v1", "num_envs": 1, **_PLAIN},
+    "total_steps": 250 * 2048,
 }
 SAC_PENDULUM: Spec = {
     "algorithm": "sac",
@@ -96,10 +100,18 @@ SAC_PENDULUM: Spec = {
 }
 
 
+def learning_steps(spec: Spec, steps: int) -> int:
+    """Those before SAC's first update cost next to nothing, and would flatter a short run."""
+    return steps - spec["algorithm"].get("learning_starts", 0)
+
+
 def with_cpus(spec: Spec, cpus: int) -> Spec:
     return spec | {"resources": {"cpus": cpus}}
 
 
 def a3c(actors: int) -> Spec:
     algorithm = _A2C | {"name": "a3c", "actors": actors}
-    return with_cpus(A2C_CARTPOLE, actors) | {"algorithm": algorithm, "total_steps": 400_000}
+    return with_cpus(A2C_CARTPOLE, actors) | {
+        "algorithm": algorithm,
+        "total_steps": 1_300_000 * actors,
+    }

@@ -12,11 +12,9 @@ from hypothesis import strategies as st
 from torch import distributions, nn
 
 from rlyard_core.accelerators.choice import EAGER
-from rlyard_core.accelerators.fused.backend import FUSED
 from rlyard_core.accelerators.feature_reuse.kernels import FeatureReusingA2C
 from rlyard_core.accelerators.feature_reuse.pooling import PooledLinears
-from rlyard_core.accelerators.fused import blas
-from rlyard_core.accelerators.fused.acting import FinishedActor
+from rlyard_core.accelerators.fused.backend import FUSED
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
 from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
 from rlyard_core.algorithms.on_policy.ppo import PPOKernels

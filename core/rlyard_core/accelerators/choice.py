@@ -64,7 +64,9 @@ def _fused() -> Backend | None:
 def _assisted_definition(spec: JobSpec, spaces: Spaces, tuned: Backend | None) -> Backend:
     """Autograd's gradients, with the smaller accelerators that support the job."""
     substitutes: dict[Any, Any] = {}
-    if tuned and not support.FUSED.obstacle(spec.algorithm.optimizer, prefix="algorithm.optimizer."):
+    if tuned and not support.FUSED.obstacle(
+        spec.algorithm.optimizer, prefix="algorithm.optimizer."
+    ):
         substitutes[Optimizer] = tuned.substitutes.get(Optimizer, Optimizer)
     has_shared_cnn = spec.network.shared and spaces.observations.images
     if has_shared_cnn and not support.FEATURE_REUSE.obstacle(spec, spaces.features):

@@ -7,6 +7,7 @@ import numpy as np
 from rlyard_core.arrays import Array, Place, State, in_place
 
 EPSILON = 1e-8  # Added to a variance, so that a constant can be divided by its deviation.
+LEAST_SPREAD = 1e-12  # Targets whose squared deviations sum to less count as constant.
 
 
 class RunningMoments:
@@ -54,7 +55,7 @@ def explained_variance(errors: Array, targets: Array) -> float | None:
     """1 - Var(errors) / Var(targets), or None if the targets do not vary."""
     errors, targets = _centred(errors), _centred(targets)
     spread = float(targets.dot(targets))
-    return 1 - float(errors.dot(errors)) / spread if spread > 1e-12 else None
+    return 1 - float(errors.dot(errors)) / spread if spread > LEAST_SPREAD else None
 
 
 def _centred(samples: Array) -> Array:

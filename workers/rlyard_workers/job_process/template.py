@@ -1,4 +1,4 @@
-"""A process that imports torch once, and forks a fresh job process for each request.
+"""A process that loads torch and the kernels once, and forks a job process for each request.
 
 It runs no job and no user's code itself, so nothing passes from one job to the next. A request
 is three descriptors: a line to the supervisor, and the job's channel and output. On the line, a
@@ -17,9 +17,17 @@ import tempfile
 import traceback
 from typing import NoReturn
 
+from rlyard_core.accelerators.fused import compiler
 from rlyard_workers.job_process.duty import serve
 from rlyard_workers.job_process.fork_server import is_single_threaded
 from rlyard_workers.job_process.naming import name_process
+
+
+def _load_kernels() -> None:
+    """Until an install's first job has compiled them, there are none to load."""
+    if not compiler.is_switched_off() and compiler.is_compiled():
+        compiler.load_all()
+    gc.freeze()  # Collecting would write to every page, and each job would get its own copy.
 
 
 def _await_request(requests: socket.socket) -> list[int]:
@@ -29,6 +37,7 @@ def _await_request(requests: socket.socket) -> list[int]:
         message, descriptors, _, _ = socket.recv_fds(requests, 1, 3)
         if not message:  # The supervisor has gone.
             os._exit(0)
+        _load_kernels()
         if not is_single_threaded():
             sys.exit("A library has started a thread, whose locks a fork would inherit.")
         if os.fork() == 0:
@@ -74,7 +83,7 @@ def _become_job(variables: dict[str, str], channel: int, output: int) -> NoRetur
 
 def main() -> None:
     name_process("rlyard-template")
-    gc.freeze()  # Collecting would write to every page, and each job would get its own copy.
+    _load_kernels()
     line, channel, output = _await_request(socket.socket(fileno=int(sys.argv[1])))
     try:
         _keep(socket.socket(fileno=line), channel, output)

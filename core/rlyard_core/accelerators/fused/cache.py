@@ -36,7 +36,9 @@ class KernelCache:
                 folder.mkdir(parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=folder).close()
                 return folder
-        raise OSError(f"none of {', '.join(str(each.parent) for each in self._folders)} is writable")
+        raise OSError(
+            f"none of {', '.join(str(each.parent) for each in self._folders)} is writable"
+        )
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,14 +1,13 @@
-"""The on-policy networks' passes, one at a time."""
+"""The on-policy losses' gradients with no step after them, for learners that average theirs."""
 
 from functools import cache, partial
 
 import numpy as np
 
-from rlyard_core.accelerators.fused.acting import FusedActor
 from rlyard_core.accelerators.fused.compiler import bind
-from rlyard_core.accelerators.fused.kernels import layers, on_policy
+from rlyard_core.accelerators.fused.kernels import on_policy
 from rlyard_core.accelerators.fused.kernels.on_policy import Objective
-from rlyard_core.accelerators.fused.networks import NOTHING, action_rows, network_of, policy_of
+from rlyard_core.accelerators.fused.networks import NOTHING, action_rows, policy_of
 from rlyard_core.accelerators.fused.updates import Updates, objective_of
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
 from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
@@ -23,17 +22,7 @@ from rlyard_schemas.metrics import Metric
 class _FusedKernels(ActorCriticKernels):
     def __init__(self, networks: ActorCritic, precision: Precision) -> None:
         super().__init__(networks, precision)
-        self._actor = FusedActor(networks.actor)
         self._updates = cache(partial(Updates, networks, optimizers={}))
-        if networks.critic:
-            self._predict = bind(layers.predict, network_of(networks.critic))
-
-    def act(self, observations: Array, noise: Array) -> Array:
-        return self._actor.act(observations, noise)
-
-    def values(self, observations: Array) -> Array:
-        self._predict(observations, values := np.empty((len(observations), 1), np.float32))
-        return values[:, 0]
 
     def _gradients(
         self,

@@ -26,28 +26,19 @@ FlagMatrix = Annotated[Array, types.boolean[:, ::1]]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
 
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",  # Dividing by zero gives infinity or NaN, as in torch.
-    "fastmath": {"contract"},  # The other flags would let the compiler assume that nothing is NaN.
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # Nothing is allocated, so no reference needs counting.
-}
-
 ENTRY_POINTS: list[Any] = []
 
 
 def entry_point(function: _Function) -> _Function:
     """A kernel that Python calls, through `compiler.bind`."""
-    ENTRY_POINTS.append(numba.njit(**_OPTIONS)(function))
-    return cast(_Function, ENTRY_POINTS[-1])
+    ENTRY_POINTS.append(compiled := _jit(function, no_cpython_wrapper=False))
+    return compiled
 
 
 def kernel(function: _Function) -> _Function:
     """A kernel that only kernels call."""
     gives_a_view = function.__annotations__["return"] == Matrix  # Numba then insists on counting.
-    options = _OPTIONS | {"_nrt": gives_a_view, "no_cpython_wrapper": True}
-    return cast(_Function, numba.njit(**options)(function))
+    return _jit(function, _nrt=gives_a_view)
 
 
 def reduction(function: _Function) -> _Function:
@@ -55,8 +46,19 @@ def reduction(function: _Function) -> _Function:
 
     It must write to no array: the order would then depend on where the arrays lie in memory.
     """
-    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}, "no_cpython_wrapper": True}
-    return cast(_Function, numba.njit(**options)(function))
+    return _jit(function, fastmath={"contract", "reassoc"})
+
+
+def _jit(function: _Function, **changes: Any) -> _Function:
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",  # Dividing by zero gives infinity or NaN, as in torch.
+        "fastmath": {"contract"},  # With all flags, the compiler may assume that nothing is NaN.
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "_nrt": False,  # Nothing is allocated, so no reference needs counting.
+    }
+    return cast(_Function, numba.njit(**options | changes)(function))
 
 
 @cache
@@ -68,7 +70,9 @@ def argument_types(dispatcher: Any) -> tuple[Any, ...]:
 def globals_used(dispatcher: Any) -> Iterator[Any]:
     """The kernels that it calls, and the constants that are compiled into it."""
     function = dispatcher.py_func
-    return (function.__globals__[n] for n in function.__code__.co_names if n in function.__globals__)
+    return (
+        function.__globals__[n] for n in function.__code__.co_names if n in function.__globals__
+    )
 
 
 def _numba_type(hint: Any) -> Any:

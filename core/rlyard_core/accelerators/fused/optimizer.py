@@ -17,7 +17,9 @@ _RULES = {
     "rmsprop_tf": optimizers.RMSPROP_TF,
 }
 
-NO_STEP = OptimizerState(NOTHING, NOTHING, NOTHING, NOTHING, np.zeros(0, np.int64), 0, 0.0, 0.0, 0.0)
+NO_STEP = OptimizerState(
+    NOTHING, NOTHING, NOTHING, NOTHING, np.zeros(0, np.int64), 0, 0.0, 0.0, 0.0
+)
 
 
 class FusedOptimizer(Optimizer):

@@ -1,16 +1,17 @@
 """Collecting a rollout, with one call for each step, and estimating its advantages."""
 
-from functools import cache
+import math
 from typing import Any
 
 import numpy as np
 
 from rlyard_core.accelerators.fused.compiler import bind
-from rlyard_core.accelerators.fused.kernels import acting, on_policy
+from rlyard_core.accelerators.fused.kernels import acting, advantages
 from rlyard_core.accelerators.fused.kernels.acting import LatestStep, RolloutBuffers
-from rlyard_core.accelerators.fused.networks import NOTHING, policy_of, space
+from rlyard_core.accelerators.fused.networks import NOTHING, network_of, policy_of, space
 from rlyard_core.algorithms.learner import Heartbeat
-from rlyard_core.algorithms.on_policy.rollout import RolloutCollector
+from rlyard_core.algorithms.on_policy.advantages import AdvantageEstimator
+from rlyard_core.algorithms.on_policy.rollout import Rollout, RolloutCollector
 from rlyard_core.arrays import Array
 from rlyard_core.policies.normalization import Standardizer
 
@@ -31,9 +32,7 @@ class FusedCollector(RolloutCollector):
             picks=self._actions if codec.is_index else np.zeros(shape, np.int64),
         )
         latest = LatestStep(**runner.buffers._asdict())
-        self._act_and_store = bind(
-            acting.act_and_store, policy, *self._statistics, latest, buffers
-        )
+        self._act_and_store = bind(acting.act_and_store, policy, *self._statistics, latest, buffers)
 
     def _play(self, noise: Array, standardizer: Standardizer | None, heartbeat: Heartbeat) -> None:
         self._noise[:] = noise
@@ -49,11 +48,27 @@ class FusedCollector(RolloutCollector):
                 self._credit_late_rewards(t)
 
 
-def fused_advantages(rewards: Array, *others: Any) -> Array:
-    _advantages()(rewards, *others, estimates := np.empty(rewards.shape, np.float32))
-    return estimates
+class FusedEstimator(AdvantageEstimator):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        setup, settings, networks = self._setup, self._settings, self._kernels.networks
+        rows = setup.spec.env.num_envs * (setup.spaces.agents or 1)
+        values = space((2 * settings.rollout_steps + 1) * rows)  # Every step may be cut.
+        critic = network_of(networks.critic or networks.actor)
+        discounts = float(settings.gamma), float(settings.gae_lambda)
+        self._estimate = bind(advantages.estimate, critic, *discounts, values)
 
-
-@cache
-def _advantages() -> Any:
-    return bind(on_policy.advantages)
+    def _targets(
+        self, rollout: Rollout, memory: Array, counted: Array | slice
+    ) -> tuple[Array, Array, float | None, Array]:
+        unit = self._returns.deviation() if self._returns else 1.0
+        estimates, returns = (np.empty(rollout.rewards.shape, np.float32) for _ in range(2))
+        share = self._estimate(
+            unit if self._settings.use_critic else 0.0,
+            rollout.observations.reshape(rollout.starts.size, -1),
+            rollout.cut_observations,
+            *(rollout.rewards, rollout.terminated, rollout.ended, rollout.present),
+            *(estimates, returns),
+        )
+        explained = None if math.isnan(share) else share
+        return estimates.ravel()[counted], returns.ravel()[counted], explained, memory

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlyard_core.accelerators.fused.kernels.layers import Network
 from rlyard_core.accelerators.fused.acting import UNCHANGED, FusedActor
 from rlyard_core.accelerators.fused.compiler import bind
 from rlyard_core.accelerators.fused.kernels import sac
+from rlyard_core.accelerators.fused.kernels.layers import Network
 from rlyard_core.accelerators.fused.kernels.replay import Ring, Transitions
 from rlyard_core.accelerators.fused.kernels.sac import Agent, Training
-from rlyard_core.accelerators.fused.networks import action_rows, network_of, policy_of, space
+from rlyard_core.accelerators.fused.networks import network_of, policy_of, space
 from rlyard_core.accelerators.fused.optimizer import state_of
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.algorithms.sac.kernels import ActorReport, CriticReport, SacKernels
@@ -83,8 +83,8 @@ class FusedSacKernels(SacKernels):
 
     def _holding(self, batch: ReplayBatch) -> _Passes:
         passes = self._passes(len(batch.rewards))
-        given = batch._replace(actions=action_rows(batch.actions))
-        for target, values in zip(passes.batch, given, strict=False):
+        given: tuple[Array, ...] = batch[:5]
+        for target, values in zip(passes.batch, given, strict=True):
             target[:] = values.reshape(target.shape)
         return passes
 
@@ -101,11 +101,17 @@ class FusedSAC(SAC):
         )
         is_index = setup.spaces.actions.is_index
         ring = Ring(
-            *(column("observations"), column("successors")),
-            space(0, 0) if is_index else column("actions"),
-            column("actions") if is_index else np.zeros(0, np.int64),
-            *(column("rewards"), column("ended"), column("terminated"), self._replay.rows),
-            *(settings.n_step, float(settings.gamma), setup.spec.env.clip_rewards),
+            observations=column("observations"),
+            successors=column("successors"),
+            actions=space(0, 0) if is_index else column("actions"),
+            picks=column("actions") if is_index else np.zeros(0, np.int64),
+            rewards=column("rewards"),
+            ended=column("ended"),
+            terminated=column("terminated"),
+            rows=self._replay.rows,
+            n_step=settings.n_step,
+            gamma=float(settings.gamma),
+            clips_rewards=setup.spec.env.clip_rewards,
         )
         agent = agent_of(self._networks, settings.batch_size)
         self._fused_update = bind(sac.update, agent, training, ring)

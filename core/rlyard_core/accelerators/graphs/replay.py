@@ -36,7 +36,7 @@ class DeviceSampler(Sampler):
         self, rng: np.random.Generator, standardizer: Standardizer | None
     ) -> tuple[Any, int]:
         self._catch_up()
-        first = self._draw(rng, self._size)
+        first = self.draw(rng, self._size)
         last, rewards, discounts = self._follow(first)
         places = np.stack([first, last]) % len(self._table)
         return (places, rewards, discounts, standardizer), self._size

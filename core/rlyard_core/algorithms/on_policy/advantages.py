@@ -30,21 +30,10 @@ class AdvantageEstimator:
         The rows of absent agents are left out of every statistic and every loss.
         """
         settings, setup = self._settings, self._setup
-        values, next_values, later_memory = self._values(rollout, critic_memory)
-        estimates = setup.backend.make(
-            advantages,
-            rollout.rewards,
-            values,
-            next_values,
-            rollout.terminated,
-            rollout.ended,
-            settings.gamma,
-            settings.gae_lambda,
-        ).ravel()
         kept = np.flatnonzero(rollout.present) if setup.spaces.agents else None
         counted = slice(None) if kept is None else kept
-        estimates, returns = estimates[counted], (estimates + values.ravel())[counted]
-        if settings.use_critic and (share := explained_variance(estimates, returns)) is not None:
+        estimates, returns, share, later_memory = self._targets(rollout, critic_memory, counted)
+        if settings.use_critic and share is not None:
             setup.window.add({Metric.EXPLAINED_VARIANCE: share})
         if self._returns:
             self._returns.update(setup.peers.join(returns[:, None]))
@@ -60,6 +49,23 @@ class AdvantageEstimator:
             for memory in (rollout.memory, critic_memory)
         )
         return PolicyBatch(observations, *targets, (actors, critics)), later_memory
+
+    def _targets(
+        self, rollout: Rollout, memory: Array, counted: Array | slice
+    ) -> tuple[Array, Array, float | None, Array]:
+        """The advantages and returns of the rows that count, the explained variance, the memory."""
+        values, next_values, memory = self._values(rollout, memory)
+        estimates = advantages(
+            rollout.rewards,
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.ended,
+            self._settings.gamma,
+            self._settings.gae_lambda,
+        ).ravel()
+        estimates, returns = estimates[counted], (estimates + values.ravel())[counted]
+        return estimates, returns, explained_variance(estimates, returns), memory
 
     def _values(self, rollout: Rollout, memory: Array) -> tuple[Array, Array, Array]:
         """The value of where each step began and of where it led, and the memory afterwards."""

@@ -62,7 +62,7 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         self._precision = Precision(spec.resources.precision, setup.device)
         self._kernels = make(self._definition, networks, self._precision)
         self._normalizers = Normalizers(spec.env, setup.spaces.observations, place)
-        self._estimator = AdvantageEstimator(setup, settings, self._kernels, place)
+        self._estimator = make(AdvantageEstimator, setup, settings, self._kernels, place)
         self._prepare()
         if has_envs:
             self.runner = make(EnvRunner, setup, self._kernels, self._normalizers)

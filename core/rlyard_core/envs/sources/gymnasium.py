@@ -18,7 +18,8 @@ class GymnasiumSlot(EnvSlot):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         spec, self._lives = self._spec, 0
-        self._write, self._reward = self._writers[0], self.rows.rewards.data
+        self._write = self._writers[0]
+        self._reward: Any = self.rows.rewards.data
         self._reads_info = bool(spec.info_metrics or self._spaces.masks or spec.end_on_life_loss)
         if self.env.has_wrapper_attr("on_skipped_info"):
             self.env.set_wrapper_attr("on_skipped_info", self.tallies[0].add)

@@ -17,6 +17,8 @@ from rlyard_core.accelerators.fused.kernels.distributions import Distribution, a
 from rlyard_core.accelerators.fused.kernels.layers import Network, forward
 from rlyard_core.policies.normalization import CLIP
 
+_CLIP = float(CLIP)
+
 
 class Policy(NamedTuple):
     """An observation is the network's inputs, and then the action mask if there is one."""
@@ -55,14 +57,18 @@ class RolloutBuffers(NamedTuple):
 
 
 @kernel
+def clipped(score: float) -> float:
+    return _CLIP if score > _CLIP else -_CLIP if score < -_CLIP else score
+
+
+@kernel
 def standardize(raw: Vector, mean: Vector, scale: Vector, shown: Vector) -> None:
     """As `Standardizer` does. With no statistics, it only copies."""
     require(len(shown) == len(raw) and len(scale) == len(mean) and len(mean) in (0, len(raw)))
     if len(mean) == 0:
         copy(raw, shown)
     for i in range(len(mean)):
-        score = (raw[i] - mean[i]) * scale[i]
-        shown[i] = CLIP if score > CLIP else -CLIP if score < -CLIP else score
+        shown[i] = clipped((raw[i] - mean[i]) * scale[i])
 
 
 @kernel

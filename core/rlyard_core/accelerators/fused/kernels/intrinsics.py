@@ -1,5 +1,6 @@
 """The few operations that Numba lacks, in LLVM's own terms: SIMD values, and a call to Fortran."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +11,7 @@ from numba.extending import models, register_model
 
 LANES = 16  # LLVM splits a value into as many registers as the processor needs.
 
-intrinsic: Any = untyped_intrinsic
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = untyped_intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _CHAR, _INT, _REAL, _DATA = types.int8, types.int32, types.float32, types.voidptr

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numba
 import numpy as np
 
-from rlyard_core.accelerators.fused.jit import Indices, Matrix, Vector, entry_point, f32, kernel
+from rlyard_core.accelerators.fused.jit import Indices, Matrix, Vector, f32, kernel
 from rlyard_core.accelerators.fused.kernels.arithmetic import (
     add_scaled,
     copy,
@@ -17,7 +17,12 @@ from rlyard_core.accelerators.fused.kernels.arithmetic import (
     require,
     tanh,
 )
-from rlyard_core.accelerators.fused.kernels.products import Linear, affine, input_gradient, weight_gradient
+from rlyard_core.accelerators.fused.kernels.products import (
+    Linear,
+    affine,
+    input_gradient,
+    weight_gradient,
+)
 from rlyard_core.arrays import Array
 
 IDENTITY, RELU, TANH = range(3)
@@ -208,13 +213,3 @@ def keep_rows(stack: Stack, rows: Indices) -> None:
             if layer.gain != NO_NORM:
                 scores, width = stack.normalized[index], size + 1
                 copy(scores[row * width : (row + 1) * width], scores[place * width :])
-
-
-@entry_point
-def predict(network: Network, inputs: Matrix, outputs: Matrix) -> None:
-    """For any number of rows."""
-    require(outputs.shape == (len(inputs), network.outputs))
-    for start in range(0, len(inputs), network.capacity):
-        found = forward(network, inputs[start : start + network.capacity])
-        for row in range(len(found)):
-            copy(found[row], outputs[start + row])

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from rlyard_core.accelerators.fused.jit import (
-    FlagMatrix,
     Indices,
     Matrix,
     Sums,
@@ -76,28 +75,6 @@ class Trainee(NamedTuple):
 
 
 @entry_point
-def advantages(
-    rewards: Matrix,
-    values: Matrix,
-    next_values: Matrix,
-    terminated: FlagMatrix,
-    ended: FlagMatrix,
-    gamma: float,
-    gae_lambda: float,
-    estimates: Matrix,
-) -> None:
-    steps, rows = shape = rewards.shape
-    require(values.shape == next_values.shape == estimates.shape == shape)
-    require(terminated.shape == ended.shape == shape)
-    for row in range(rows):
-        later = 0.0
-        for t in range(steps - 1, -1, -1):
-            ahead = gamma * next_values[t, row] * (not terminated[t, row])
-            carried = gamma * gae_lambda * later * (not ended[t, row])
-            estimates[t, row] = later = rewards[t, row] - values[t, row] + ahead + carried
-
-
-@entry_point
 def log_probs(policy: Policy, observations: Matrix, actions: Matrix, found: Vector) -> None:
     network = policy.network
     require(observations.shape == (len(actions), policy.observation_size))
@@ -107,7 +84,9 @@ def log_probs(policy: Policy, observations: Matrix, actions: Matrix, found: Vect
         outputs = forward(network, observations[start : start + network.capacity])
         for row in range(start, start + len(outputs)):
             allowed = observations[row][network.inputs :]
-            found[row] = evaluate(policy.distribution, outputs[row - start], allowed, actions[row])[0]
+            found[row] = evaluate(policy.distribution, outputs[row - start], allowed, actions[row])[
+                0
+            ]
 
 
 @kernel

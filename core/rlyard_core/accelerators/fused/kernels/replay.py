@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlyard_core.accelerators.fused.jit import Flags, Indices, Matrix, Vector, kernel
-from rlyard_core.accelerators.fused.kernels.acting import standardize
+from rlyard_core.accelerators.fused.kernels.acting import clipped, standardize
 from rlyard_core.accelerators.fused.kernels.arithmetic import copy, require
-from rlyard_core.policies.normalization import CLIP
 
 
 class Ring(NamedTuple):
@@ -40,7 +39,7 @@ class Transitions(NamedTuple):
 def _reward(ring: Ring, slot: int, deviation: float) -> float:
     """As `Normalizers.scale_rewards` gives it. A deviation of 0 leaves it unscaled."""
     reward = float(np.sign(ring.rewards[slot]) if ring.clips_rewards else ring.rewards[slot])
-    return float(min(max(reward / deviation, -CLIP), CLIP)) if deviation else reward
+    return clipped(reward / deviation) if deviation else reward
 
 
 @kernel
@@ -71,7 +70,9 @@ def gather(
     require(len(ring.picks) > 0 or ring.actions.shape[1] == batch.actions.shape[1])
     for row in range(len(slots)):
         first = slots[row] % len(ring.rewards)
-        last, batch.rewards[row], batch.discounts[row] = _follow(ring, slots[row], written, deviation)
+        last, batch.rewards[row], batch.discounts[row] = _follow(
+            ring, slots[row], written, deviation
+        )
         standardize(ring.observations[first], mean, scale, batch.observations[row])
         standardize(ring.successors[last], mean, scale, batch.successors[row])
         if len(ring.picks):

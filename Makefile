@@ -82,7 +82,7 @@ constraints: $(VENV)/.dev $(VENV)/.bench ## Pin what is installed in the virtual
 	$(BIN)/python scripts/pins.py > constraints.new && mv constraints.new constraints.txt
 
 kernels: $(VENV)/.base
-	@$(BIN)/python -c 'from rlyard_core.accelerators.fused import compiler; compiler.compile_all()'
+	@$(BIN)/rlyard compile
 
 servers:
 	@PYTHON=$(PYTHON) scripts/install-servers.sh

@@ -68,7 +68,7 @@ def products(spec: dict) -> tuple[int, float]:
             multiply(inputs, weights, out=outputs)
         return 1
 
-    with training_numerics(spec["resources"]["cpus"], in_numpy=not by_mkl):
+    with training_numerics(spec["resources"]["cpus"], in_blas=not by_mkl):
         return repeated(update)
 
 

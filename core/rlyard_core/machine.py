@@ -46,7 +46,7 @@ def processor(device: str) -> str:
 
 @cache
 def mkl_is_quickest() -> bool:
-    """torch's MKL multiplies faster than NumPy's OpenBLAS on Intel's processors, but not on AMD's.
+    """torch's MKL multiplies faster than OpenBLAS on Intel's processors, but not on AMD's.
 
     Timing them instead would let a resumed job choose, and so round, differently.
     """

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import distributions, nn
@@ -14,6 +14,8 @@ from torch import distributions, nn
 from rlyard_core.accelerators.choice import EAGER
 from rlyard_core.accelerators.feature_reuse.kernels import FeatureReusingA2C
 from rlyard_core.accelerators.feature_reuse.pooling import PooledLinears
+from rlyard_core.accelerators.fused import blas
+from rlyard_core.accelerators.fused.acting import FinishedActor
 from rlyard_core.accelerators.fused.backend import FUSED
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
 from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
@@ -23,20 +25,30 @@ from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.networks.heads import head_for
+from rlyard_core.networks.mlp import linears
 from rlyard_core.networks.passes import ForwardPasses
 from rlyard_core.networks.precision import Precision
-from rlyard_core.spaces import Spaces
+from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_schemas.spec.job import NetworkSpec
 from training import Run, quick, saved_agent, slow
 
 SEEDS = st.integers(0, 2**32 - 1)
+# Either side of each size at which a product or a loop takes another path.
+WIDTHS = st.sampled_from([1, 2, 3, 5, 9, 15, 16, 17, 33, 67, 131])
 NETWORKS = st.fixed_dictionaries(
     {
-        "hidden": st.lists(st.integers(1, 9), max_size=3),
+        "hidden": st.lists(WIDTHS, max_size=3),
         "activation": st.sampled_from(["relu", "tanh"]),
+        "layer_norm": st.booleans(),
     }
-)
-ROWS = st.lists(st.integers(1, 12), min_size=1, max_size=3)  # Buffers are reused as sizes change.
+).filter(lambda each: not each["layer_norm"] or min(each["hidden"], default=0) > 2)
+ACTIONS = {
+    "box": lambda size: Box(-1, 1, (size,)),
+    "choice": Discrete,
+    "choices": lambda size: MultiDiscrete([3, size, 2]),
+    "mixed": lambda size: Tuple([Discrete(size), Box(-1, 1, (2,))]),
+}
+ROWS = st.lists(st.integers(1, 19), min_size=1, max_size=2)  # Buffers are reused as sizes change.
 BACKENDS = pytest.mark.parametrize("backend", [EAGER, FUSED], ids=lambda backend: backend.name)
 
 
@@ -50,10 +62,29 @@ def spaces(observations, actions, discrete=False):
     )
 
 
+def spaces_of(observations, kind, actions, has_masks):
+    masks = MaskSource.INFO if has_masks else None
+    return Spaces(Box(-9, 9, (observations,)), ACTIONS[kind](actions), masks=masks)
+
+
+def observed(rng, shown, rows):
+    """Random observations, and actions that their masks allow."""
+    seen, codec = normal(rng, rows, shown.observations.number_count), shown.observations
+    taken = shown.actions.uniform(rng, rows)
+    if shown.masks:
+        picks = taken.reshape(rows, -1)[:, shown.actions.continuous :].astype(int)
+        codec.masks(seen)[:] = rng.random((rows, codec.mask_size)) < 0.5
+        for flags, picked in zip(shown.actions.by_choice(codec.masks(seen)), picks.T, strict=True):
+            flags[np.arange(rows), picked] = 1
+    return seen, taken
+
+
 def scrambled(modules, rng, scale=0.5):
     flats = [FlatParameters(module) for module in modules]
     for flat in flats:
         flat.values.copy_(torch.tensor(scale * normal(rng, len(flat.values))))
+    for layer in (each for module in modules for each in linears(module)):
+        layer.weight.data /= max(layer.in_features / 9, 1) ** 0.5
     return flats
 
 
@@ -78,29 +109,27 @@ def assert_agree(flats, kernels, call):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=2e-5 * size)
 
 
-@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize("kind", ACTIONS)
 @pytest.mark.parametrize("critic", ["own", "shared", slow(None)])
-@settings(max_examples=25)
-@given(SEEDS, NETWORKS, ROWS, st.integers(1, 4), st.floats(0, 1))
-def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions, entropy_coef):
-    rng = np.random.default_rng(seed)
+@settings(max_examples=15)
+@given(SEEDS, NETWORKS, ROWS, WIDTHS, WIDTHS, st.booleans(), st.floats(0, 1))
+def test_actor_critic_gradients(
+    kind, critic, seed, network, sizes, inputs, actions, has_masks, entropy_coef
+):
+    rng, shown = np.random.default_rng(seed), spaces_of(inputs, kind, min(actions, 17), has_masks)
     spec = NetworkSpec(**network, shared=critic == "shared")
-    networks = ActorCritic(
-        Blueprint(spaces(3, actions, discrete), spec), bool(critic), torch.Generator()
-    )
+    networks = ActorCritic(Blueprint(shown, spec), bool(critic), torch.Generator())
     flats = scrambled(networks.groups().values(), rng)
     kernels = [backend.make(A2CKernels, networks, Precision()) for backend in (EAGER, FUSED)]
     clipping = [backend.make(PPOKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
-        seen, noise = normal(rng, rows, 3), networks.actor.head.noise(rng, rows)
-        taken = rng.integers(actions, size=rows) if discrete else normal(rng, rows, actions)
+        seen, taken = observed(rng, shown, rows)
         batch = PolicyBatch(seen, taken, normal(rng, rows), returns=None)
-        assert_agree(flats, kernels, lambda k: k.act(seen, noise))
+        assert_agree(flats, clipping, lambda k: k.log_probs(batch))
         assert_agree(flats, kernels, lambda k: k.gradients(batch, entropy_coef, 0.3))
         if critic:
             whole = batch._replace(returns=normal(rng, rows))
-            assert_agree(flats, kernels, lambda k: k.values(seen))
             assert_agree(flats, kernels, lambda k: k.gradients(whole, entropy_coef, 0.3))
             assert_agree(flats, kernels, lambda k: k.value_gradients(seen, whole.returns, 0.3))
             batch = whole
@@ -111,26 +140,22 @@ def test_actor_critic_gradients(discrete, critic, seed, network, sizes, actions,
         check(rows)
 
 
-@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize("kind", ["box", "choice"])
 @pytest.mark.parametrize("log_std_shift", [0, slow(3), slow(-25)])
 @settings(max_examples=42)
-@given(SEEDS, NETWORKS, ROWS, st.integers(1, 3), st.floats(0, 2))
-def test_sac_gradients(discrete, log_std_shift, seed, network, sizes, actions, alpha):
-    rng = np.random.default_rng(seed)
-    networks = SoftActorCritic(
-        Blueprint(spaces(3, actions, discrete), NetworkSpec(**network)), torch.Generator()
-    )
+@given(SEEDS, NETWORKS, ROWS, WIDTHS, WIDTHS, st.booleans(), st.floats(0, 2))
+def test_sac_gradients(kind, log_std_shift, seed, network, sizes, inputs, actions, masks, alpha):
+    rng, shown = np.random.default_rng(seed), spaces_of(inputs, kind, min(actions, 17), masks)
+    networks = SoftActorCritic(Blueprint(shown, NetworkSpec(**network)), torch.Generator())
     flats = scrambled([networks.actor, networks.critics, networks.targets], rng)
     networks.actor.head.linear.bias.data[-1] += log_std_shift  # Into the clamp, at either end.
     kernels = [backend.make(SacKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
-        seen, noise = normal(rng, rows, 3), normal(rng, rows, actions)
+        (seen, taken), (following, _) = (observed(rng, shown, rows) for _ in range(2))
+        noise = networks.actor.head.noise(rng, rows)
         discounts = rng.choice(np.float32([0, 0.9, 0.81]), rows)
-        taken = (
-            rng.integers(actions, size=rows) if discrete else np.tanh(normal(rng, rows, actions))
-        )
-        batch = ReplayBatch(seen, taken, normal(rng, rows), normal(rng, rows, 3), discounts)
+        batch = ReplayBatch(seen, taken, normal(rng, rows), following, discounts)
         assert_agree(flats, kernels, lambda k: k.act(seen, noise))
         assert_agree(flats, kernels, lambda k: k.critic_gradients(batch, alpha, noise))
         assert_agree(flats, kernels, lambda k: k.actor_gradients(batch, alpha, noise))
@@ -153,6 +178,7 @@ ENV_OPTIONS = st.fixed_dictionaries(
         "num_envs": st.integers(1, 3),
         "normalize_observations": st.booleans(),
         "normalize_rewards": st.booleans(),
+        "clip_rewards": st.booleans(),
         "max_episode_steps": st.sampled_from([5, 100]),
     }
 )
@@ -213,12 +239,49 @@ def test_sac_updates_with_every_option(tmp_path, options, env):
     assert_same_training(tmp_path, quick(algorithm, {"id": "Pendulum-v1", **env}, total_steps=18))
 
 
+STEADY = {"optimizer": {"name": "adam", "eps": 1e-2}, "learning_rate": 0.03}
+PPO = {"name": "ppo", "rollout_steps": 7, "batch_size": 8, "entropy_coef": 0.1, **STEADY}
+LEARNERS = {
+    "a2c": {"name": "a2c", "rollout_steps": 4, "critic_batch_size": 5, **STEADY},
+    "ppo": PPO,
+    "sac": {"name": "sac", "batch_size": 9, "learning_starts": 30, "n_step": 2, **STEADY},
+}
+PROBLEMS = {
+    "masks": {"entry_point": "feature_envs:Doors"},
+    "choices": {"entry_point": "feature_envs:Doors", "kwargs": {"choices": 2}},
+    "agents": {"entry_point": "feature_envs:Relay", "kwargs": {"late": True, "absent": 1}},
+    "states": {"id": "FrozenLake-v1"},
+    "dictionary": {"entry_point": "feature_envs:Doors", "kwargs": {"source": "observation"}},
+}
+
+
 @pytest.mark.parametrize(("env_id", "shared"), [("CartPole-v1", True), ("Pendulum-v1", False)])
-def test_ppo_updates(tmp_path, env_id, shared):
-    algorithm = {"name": "ppo", "rollout_steps": 7, "batch_size": 8, "entropy_coef": 0.1}
-    algorithm |= {"optimizer": {"name": "adam", "eps": 1e-2}, "learning_rate": 0.03}
-    env, network = {"id": env_id, "num_envs": 3}, {"shared": shared}
-    assert_same_training(tmp_path, quick(algorithm, env, network=network, total_steps=60))
+@pytest.mark.parametrize("options", [{}, {"target_kl": 0.002}, {"normalize_advantage": False}])
+def test_ppo_updates(tmp_path, env_id, shared, options):
+    env, network = {"id": env_id, "num_envs": 3, "max_episode_steps": 5}, {"shared": shared}
+    assert_same_training(tmp_path, quick(PPO | options, env, network=network, total_steps=60))
+
+
+def test_an_epoch_that_is_too_long_for_one_call_is_the_same_epoch(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlyard_core.accelerators.fused.on_policy._WORK_PER_CALL", 4000)
+    env = {"id": "Pendulum-v1", "num_envs": 5}
+    assert_same_training(tmp_path, quick(PPO, env, total_steps=70))
+
+
+def test_more_rows_than_a_network_takes_at_once_train_alike(tmp_path):
+    env = {"entry_point": "feature_envs:Doors", "num_envs": 260, "max_episode_steps": 1}
+    algorithm = PPO | {"rollout_steps": 2, "batch_size": 300, "epochs": 1}
+    assert_same_training(tmp_path, quick(algorithm, env, total_steps=520))
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [(n, p) for n in LEARNERS for p in PROBLEMS if (n, p) != ("sac", "choices")],
+)
+def test_what_real_problems_bring_trains_alike(tmp_path, name, problem):
+    env = PROBLEMS[problem] | {"num_envs": 2, "normalize_observations": True}
+    spec = quick(LEARNERS[name], env, network={"layer_norm": True}, total_steps=48)
+    assert_same_training(tmp_path, spec)
 
 
 @pytest.mark.slow
@@ -279,7 +342,7 @@ def test_pooled_batches_give_a_wide_layer_the_gradients_of_autograd():
 @pytest.mark.parametrize("mkl", [False, True])
 def test_layers_large_enough_for_other_routines_train_alike(tmp_path, monkeypatch, algorithm, mkl):
     monkeypatch.setattr("rlyard_core.machine.mkl_is_quickest", lambda: mkl)
-    monkeypatch.setattr(products, "_by_mkl", by_mkl := Mock(wraps=products._by_mkl))
+    monkeypatch.setattr(blas, "mkl_sgemm_address", by_mkl := Mock(wraps=blas.mkl_sgemm_address))
     options = {
         "a2c": {"rollout_steps": 16, "optimizer": {"name": "rmsprop", "eps": 1e-2}},
         "sac": {"batch_size": 128, "learning_starts": 250, "optimizer": {"name": "adam", "eps": 1}},
@@ -294,23 +357,27 @@ def test_layers_large_enough_for_other_routines_train_alike(tmp_path, monkeypatc
 
 
 @settings(max_examples=60)
-@given(SEEDS, NETWORKS, ROWS, st.booleans(), st.booleans(), st.sampled_from([0, 3, -25]))
-def test_a_finished_policy_acts_alike(seed, network, sizes, discrete, squashed, log_std_shift):
-    rng, plan = (
-        np.random.default_rng(seed),
-        Blueprint(spaces(3, 2, discrete), NetworkSpec(**network)),
-    )
-    actor = plan.actor(head_for(plan.spaces.actions, squashed=squashed, sde=False))
-    flats = scrambled([actor], rng)
+@given(SEEDS, NETWORKS, st.sampled_from([*ACTIONS]), st.booleans(), st.sampled_from([0, 3, -25]))
+def test_a_finished_policy_acts_alike(seed, network, kind, is_special, log_std_shift):
+    """A special one is squashed, or else has masks."""
+    rng, shown = np.random.default_rng(seed), spaces_of(3, kind, 2, is_special)
+    head = head_for(shown.actions, squashed=is_special, sde=False)
+    actor = Blueprint(shown, NetworkSpec(**network)).actor(head)
+    scrambled([actor], rng)
     actor.head.linear.bias.data[-1] += log_std_shift
-    kernels = ForwardPasses(actor, Precision()), fused_acting(actor, plan)
-    for rows in sizes:
-        inputs = normal(rng, rows, 3), actor.head.noise(rng, rows)
-        assert_agree(flats, kernels, lambda k, inputs=inputs: k.act(*inputs))
+    for rows in (1, 7):
+        inputs = observed(rng, shown, rows)[0], actor.head.noise(rng, rows)
+        expected = ForwardPasses(actor, Precision()).act(*inputs)
+        found = FinishedActor(actor).act(*inputs, None)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4, strict=True)
 
 
-def test_fused_is_the_default():
+def test_fused_is_the_default_and_a_job_without_it_says_why(caplog):
     assert Run(quick("a2c", "Constant", total_steps=1)).trainer.backend == "fused"
+    assert "back end" not in caplog.text
+    spec = quick("a2c", "Constant", total_steps=1, network={"recurrent": "gru"})
+    assert Run(spec).trainer.backend == "eager"
+    assert "does not cover network.recurrent, so this job uses eager" in caplog.text
 
 
 @pytest.mark.parametrize("discrete", [True, False])

@@ -65,6 +65,19 @@ def test_rmsprop_tf_starts_at_one_with_epsilon_inside_the_root(backend):
     assert module["w"].item() == pytest.approx(-2 * 3 / (0.5 * 1 + 0.5 * 9 + 4) ** 0.5)
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [AdamSpec(name="adam", betas=(0, 0)), RmspropSpec(name="rmsprop", alpha=0, eps=1e-8)],
+    ids=["adam", "rmsprop"],
+)
+def test_with_no_decay_a_small_gradient_after_a_large_one_takes_the_same_step(backend, spec):
+    optimizer = backend.make(Optimizer, spec, module := holding(0.0))
+    for gradient in (1, 1e-4):
+        module["w"].grad.fill_(gradient)
+        optimizer.apply(optimizer.next_step(0.1))
+    assert module["w"].item() == pytest.approx(-0.2, rel=1e-3)
+
+
 def test_averages_never_become_subnormal(backend):
     module = holding(0.0)
     optimizer = backend.make(Optimizer, ADAM, module)

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlyard_core import Observer, Trainer, TrainingError
-from rlyard_core.accelerators.choice import EAGER, FUSED
+from rlyard_core.accelerators.choice import EAGER
+from rlyard_core.accelerators.fused.backend import FUSED
 from rlyard_core.algorithms.on_policy.a2c import A2CKernels
 from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
 from rlyard_core.algorithms.on_policy.ppo import PPOKernels, minibatches
@@ -190,7 +191,8 @@ FEATURED = {
 @pytest.mark.parametrize("name", FEATURED)
 def test_the_ratio_is_1_on_the_first_minibatch_of_each_rollout(name):
     """Against the policy that acted: each step's log-probability is taken as it is played."""
-    with Trainer(overlay(FEATURED[name], {"algorithm": {"learning_rate": 0.01}})) as trainer:
+    changes = {"algorithm": {"learning_rate": 0.01}, "resources": {"backend": "eager"}}
+    with Trainer(overlay(FEATURED[name], changes)) as trainer:
         learner, acted, found, reports = trainer._learner, [], [], []
         kernels, act = PPOKernels(learner._kernels.networks, Precision()), learner.runner.act
         log_probs, record = learner._kernels.log_probs, learner._record_metrics
@@ -219,6 +221,14 @@ def test_the_ratio_is_1_on_the_first_minibatch_of_each_rollout(name):
         assert first["policy/kl"] < 1e-9 < last["policy/kl"]
 
 
+@pytest.mark.parametrize("name", ["moving normaliser", "masks", "agents"])
+def test_the_ratio_is_1_in_the_kernels_too(name):
+    one_update = {"epochs": 1, "batch_size": 128 if name == "agents" else 32, "learning_rate": 0.01}
+    run = Run(overlay(FEATURED[name], {"algorithm": one_update}))
+    assert run.trainer.backend == "fused"
+    assert max(run.curves["policy/kl"].values()) < 1e-9
+
+
 @pytest.mark.parametrize("name", [n if "agents" in n else slow(n) for n in FEATURED])
 def test_it_resumes_exactly(tmp_path, name):
     spec = overlay(FEATURED[name], {"algorithm": {"clip_range": {"start": 0.3, "end": 0.01}}})
@@ -244,7 +254,7 @@ def test_target_kl_stops_the_epochs_before_the_step(tmp_path, learners):
 def test_nothing_follows_the_first_minibatch_past_one_and_a_half_times_target_kl():
     def kls(target_kl):
         algorithm = {"epochs": 10, "learning_rate": 0.01, "target_kl": target_kl}
-        with Trainer(ppo(PENDULUM, 32, algorithm)) as trainer:
+        with Trainer(ppo(PENDULUM, 32, algorithm, resources={"backend": "eager"})) as trainer:
             found = []
             trainer._learner._record_metrics = lambda metrics, _: found.append(metrics["policy/kl"])
             trainer.train()
@@ -355,14 +365,18 @@ def test_a_cnn_takes_a_long_rollout_in_pieces_and_learns_the_same(tmp_path, monk
     torch.testing.assert_close(saved_agent(tmp_path / "pieces"), saved_agent(tmp_path / "whole"))
 
 
-@pytest.mark.parametrize(("seconds", "calls"), [(0, 8 + 4), (60, 0)])
-def test_only_a_long_rollout_reports_progress_while_it_lasts(monkeypatch, seconds, calls):
+@pytest.mark.parametrize(
+    ("backend", "seconds", "calls"), [("eager", 0, 8 + 4), ("fused", 0, 8 + 2), ("fused", 60, 0)]
+)
+def test_only_a_long_rollout_reports_progress_while_it_lasts(monkeypatch, backend, seconds, calls):
+    """After each step, and then after each minibatch, or each epoch that is one call."""
+
     class Counting(Observer):
         def on_progress(self):
             steps.append(trainer.step)
 
     monkeypatch.setattr("rlyard_core.training.trainer._QUIET_SECONDS", seconds)
-    with Trainer(ppo(PENDULUM, 1)) as trainer:
+    with Trainer(ppo(PENDULUM, 1, resources={"backend": backend})) as trainer:
         steps = []
         trainer.train(Counting())
     assert steps.count(0) == calls

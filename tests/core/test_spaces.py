@@ -96,6 +96,13 @@ def test_an_environment_gets_only_members_of_its_action_space(space, size):
             np.testing.assert_allclose(theirs.numpy(), ours, rtol=1e-3, strict=True)
 
 
+@given(boxes(), st.sampled_from([0.5, 1e30, np.nan]))
+def test_a_few_actions_are_decoded_exactly_as_many_are(space, size):
+    codec, rng = ActionCodec(space), np.random.default_rng(0)
+    actions = size * rng.standard_normal((100, codec.width), np.float32)
+    np.testing.assert_array_equal(codec.split(actions[:2]), codec.decode(actions)[:2], strict=True)
+
+
 def test_every_action_can_be_reached():
     space = s.Dict(
         a=s.MultiDiscrete([2, 3], start=[-1, 4]), b=s.Box(7, 9, (), np.int32), c=s.MultiBinary(1)

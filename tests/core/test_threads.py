@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -44,7 +46,7 @@ class ThreadCounter(Observer):
 
 
 @pytest.mark.parametrize(
-    ("backend", "mkl", "cpus", "usable", "in_torch_and_numpy"),
+    ("backend", "mkl", "cpus", "usable", "in_torch_and_blas"),
     [
         ("fused", False, 1, 2, (1, 1)),
         ("fused", False, 2, 2, (1, 2)),
@@ -55,7 +57,7 @@ class ThreadCounter(Observer):
     ],
 )
 def test_one_library_gets_the_jobs_threads(
-    monkeypatch, backend, mkl, cpus, usable, in_torch_and_numpy
+    monkeypatch, backend, mkl, cpus, usable, in_torch_and_blas
 ):
     monkeypatch.setattr("rlyard_core.machine.mkl_is_quickest", lambda: mkl)
     monkeypatch.setattr("rlyard_core.training.trainer.usable_cpus", lambda: usable)
@@ -63,5 +65,20 @@ def test_one_library_gets_the_jobs_threads(
     resources = {"backend": backend, "cpus": cpus}
     with Trainer(quick("a2c", "Constant", total_steps=1, resources=resources)) as trainer:
         trainer.train(counter := ThreadCounter())
-    assert counter.counts == in_torch_and_numpy
+    assert counter.counts == in_torch_and_blas
     assert torch.get_num_threads() == before
+
+
+@pytest.mark.slow
+def test_the_limit_holds_for_kernels_that_are_loaded_after_it_is_set():
+    """As in a new process for an actor or a learner."""
+    program = """if True:
+        from threadpoolctl import threadpool_info
+        from rlyard_core.runtime.numerics import training_numerics
+        with training_numerics(threads=1):
+            from rlyard_core.accelerators.fused.blas import sgemm_address
+            sgemm_address()
+            print({each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"})
+    """
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=variables) == b"{1}\n"

@@ -7,28 +7,14 @@ import gymnasium as gym
 import pytest
 import torch
 from torch.nn.functional import linear
-from torch.optim.adam import adam
 
 import rlyard_core
-from rlyard_core.accelerators.torch_internals import (
-    add_relu,
-    fused_adam,
-    onednn_linear,
-    threshold_backward,
-)
+from rlyard_core.accelerators.torch_internals import mkl_sgemm_address, onednn_linear
 
 
-def test_the_fused_adam_kernel_is_the_public_step_less_its_counting():
-    settings = {"lr": 0.1, "beta1": 0.5, "beta2": 0.9, "eps": 0.01, "weight_decay": 0.0}
-
-    def stepped(step, count):
-        vectors = [[each] for each in torch.rand(4, 9, generator=torch.manual_seed(0))]
-        step(
-            *vectors, [], [steps := torch.tensor(count)], amsgrad=False, maximize=False, **settings
-        )
-        return vectors, steps
-
-    torch.testing.assert_close(stepped(fused_adam, 3.0), stepped(adam, 2.0))
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="torch has no MKL here")
+def test_torch_exports_mkls_product():
+    assert mkl_sgemm_address()
 
 
 @pytest.mark.parametrize("bias", [None, torch.arange(5.0)])
@@ -36,15 +22,6 @@ def test_onednns_product_is_the_public_one_for_transposed_factors_too(bias):
     inputs, weight = torch.rand(2, 5, 5, generator=torch.manual_seed(0))
     for factors in [(inputs, weight), (inputs, weight.T), (inputs.T, weight.T)]:
         torch.testing.assert_close(onednn_linear(*factors, bias), linear(*factors, bias))
-
-
-def test_relus_kernels_work_in_place_as_autograd_does():
-    inputs, bias, d_outputs = torch.randn(3, 4, 5, generator=torch.manual_seed(0))
-    expected = torch.relu(inputs.requires_grad_() + bias[0])
-    expected.backward(d_outputs)
-    add_relu(outputs := inputs.detach(), bias[0])
-    threshold_backward(d_outputs, outputs, 0, grad_input=d_outputs)
-    torch.testing.assert_close((outputs, d_outputs), (expected, inputs.grad))
 
 
 def test_no_other_module_uses_a_private_part_of_torch():

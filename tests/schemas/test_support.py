@@ -99,7 +99,7 @@ def test_a_feature_of_the_spaces_must_be_listed_too():
         ({"algorithm": "a3c"}, "FUSED FEATURE_REUSE"),
         ({"algorithm": {"name": "a2c", "critic_batch_size": 4}}, "FUSED FEATURE_REUSE"),
         ({"algorithm": {"name": "a2c", "sde": True}}, "CUDA_GRAPH FEATURE_REUSE"),
-        ({"network": {"layer_norm": True}}, "CUDA_GRAPH FEATURE_REUSE"),
+        ({"network": {"layer_norm": True}}, "FUSED CUDA_GRAPH FEATURE_REUSE"),
         ({"network": {"entry_point": "my:Net"}}, "CUDA_GRAPH FEATURE_REUSE"),
         ({"network": {"recurrent": "gru"}}, ""),
         ({"resources": {"precision": "bf16"}}, "CUDA_GRAPH FEATURE_REUSE"),

@@ -55,6 +55,13 @@ class Installed(BaseModel):
     versions: dict[str, str]
 
 
+class Compiling(BaseModel):
+    """The kernels are being compiled, until a second of these says that they are done."""
+
+    kind: Literal["compiling"] = "compiling"
+    is_done: bool
+
+
 class Started(BaseModel):
     kind: Literal["started"] = "started"
     resolved: dict[str, Any]
@@ -105,7 +112,7 @@ class Ended(BaseModel):
 
 
 Order = Assignment | ExportOrder | GpuTrial
-_Report = Installed | Started | Progress | Measured | Checkpointed | Filmed | Ended
+_Report = Installed | Compiling | Started | Progress | Measured | Checkpointed | Filmed | Ended
 Message = Order | Collected | _Report
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("kind")])
 

@@ -14,6 +14,7 @@ from rlyard_workers.messages import (
     Assignment,
     Checkpointed,
     Collected,
+    Compiling,
     Ended,
     Filmed,
     Installed,
@@ -30,6 +31,7 @@ _FLUSH_SECONDS = 1.0
 _FLUSH_CHARACTERS = 1_000_000  # Keeps each transaction small, even in a flood of output.
 _STOP_GRACE_SECONDS = 20.0
 _CLOSE_SECONDS = 30.0
+_COMPILE_SECONDS = 1200.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 
 
@@ -50,7 +52,7 @@ class Monitor:
         self._assignment, self._recorder, self._uploader = assignment, recorder, uploader
         self._stop_asked, self._on_started = stop_asked, on_started
         self._stall_seconds, self._is_installing = stall_seconds, installs
-        self.has_started = False
+        self.has_started = self._is_compiling = False
         self._ended: Ended | None = None
         self._is_killed = False
         self._stop_deadline: float | None = None
@@ -85,6 +87,8 @@ class Monitor:
             case Installed():
                 self._is_installing = False
                 self._recorder.installed(message)
+            case Compiling():
+                self._is_compiling = not message.is_done
             case Started():
                 self.has_started = True
                 self._recorder.started(message)
@@ -123,6 +127,8 @@ class Monitor:
             return min(self._stall_seconds, _CLOSE_SECONDS)
         if self._is_installing:
             return INSTALL_SECONDS
+        if self._is_compiling:
+            return max(self._stall_seconds, _COMPILE_SECONDS)
         return max(self._stall_seconds, 0 if self.has_started else _LEAST_START_SECONDS)
 
     @contextmanager

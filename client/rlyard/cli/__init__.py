@@ -9,7 +9,7 @@ import typer
 
 import rlyard
 from rlyard.cli import check, jobs, studies, training
-from rlyard.cli.admin import operations, roles, webhooks
+from rlyard.cli.admin import kernels, operations, roles, webhooks
 from rlyard.cli.display import complain, say
 from rlyard.cli.results import downloads, metrics
 from rlyard.errors import ApiError, InvalidRequestError, RlyardError
@@ -23,7 +23,8 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (training, check, studies, jobs, downloads, metrics, roles, operations, webhooks):
+_FOR_USERS = (training, check, studies, jobs, downloads, metrics)
+for module in (*_FOR_USERS, roles, operations, webhooks, kernels):
     app.add_typer(module.commands)
 
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any, Protocol
 
 from pydantic_core import to_jsonable_python
@@ -14,6 +16,10 @@ from rich.text import Text
 
 from rlyard.job import Job
 from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.workers import COMPILING
+
+_QUICK_START_SECONDS = 2.0
+_OPENING_LINES = 100
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -87,8 +93,8 @@ def score(value: float | None) -> str:
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
 
 
-def moment(time: datetime) -> str:
-    return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+def moment(when: datetime) -> str:
+    return when.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
 def progress_bar(clock: ProgressColumn) -> Progress:
@@ -106,10 +112,22 @@ def follow(job: Job) -> None:
     """Show a progress bar until the job is paused or finished."""
     with progress_bar(TimeRemainingColumn(compact=True, elapsed_when_finished=True)) as progress:
         bar = progress.add_task(plain(title_of(job.spec)), total=None, status="")
+        may_compile, quick_until = True, time.monotonic() + _QUICK_START_SECONDS
         for _ in job.watch():
+            is_starting = job.state == JobState.RUNNING and job.summary.steps_per_second is None
+            if may_compile and is_starting and time.monotonic() > quick_until:
+                may_compile = not _say_if_compiling(job)
             progress.update(
                 bar, total=job.total_steps, completed=job.step, status=_status(job), refresh=True
             )
+
+
+def _say_if_compiling(job: Job) -> bool:
+    """A minute with no word would look like a hang."""
+    lines = (line.text for line in islice(job.logs(), _OPENING_LINES))
+    if found := next((each for each in lines if each.startswith(COMPILING)), None):
+        say(found)
+    return found is not None
 
 
 def _status(job: Job) -> str:

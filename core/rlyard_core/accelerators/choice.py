@@ -41,32 +41,35 @@ def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
         ("fused", support.FUSED) if device == "cpu" else ("cuda_graph", support.CUDA_GRAPH)
     )
     tuned = _fused() if device == "cpu" else CUDA_GRAPH
-    obstacle = supported.obstacle(spec, spaces.features) if tuned else "NUMBA_DISABLE_JIT"
+    obstacle = supported.obstacle(spec, spaces.features)
     if tuned and not obstacle:
         return tuned
-    reason = f"The {name} back end does not cover {obstacle}"
+    reason = f"does not cover {obstacle}" if obstacle else "is switched off by NUMBA_DISABLE_JIT"
     if spec.resources.backend == name:
-        raise unsupported(f"{reason}. Set resources.backend to auto.")
-    log.warning("%s, so this job uses eager, which is slower.", reason)
+        raise unsupported(f"The {name} back end {reason}. Set resources.backend to auto.")
+    log.warning("The %s back end %s, so this job uses eager.", name, reason)
     return _assisted_definition(spec, spaces, tuned)
 
 
+def compile_kernels() -> None:
+    """For any back end, since evaluations act through a kernel."""
+    from rlyard_core.accelerators.fused import compiler
+
+    compiler.compile_all()
+
+
 def _fused() -> Backend | None:
-    """Its kernels are compiled now, if this install has not compiled them yet."""
+    """Numba is imported only by a program that needs it."""
     from rlyard_core.accelerators.fused import backend, compiler
 
-    if compiler.is_switched_off():
-        return None
-    compiler.compile_all()
-    return backend.FUSED
+    return None if compiler.is_switched_off() else backend.FUSED
 
 
 def _assisted_definition(spec: JobSpec, spaces: Spaces, tuned: Backend | None) -> Backend:
     """Autograd's gradients, with the smaller accelerators that support the job."""
     substitutes: dict[Any, Any] = {}
-    if tuned and not support.FUSED.obstacle(
-        spec.algorithm.optimizer, prefix="algorithm.optimizer."
-    ):
+    optimizer = spec.algorithm.optimizer
+    if tuned and not support.FUSED.obstacle(optimizer, prefix="algorithm.optimizer."):
         substitutes[Optimizer] = tuned.substitutes.get(Optimizer, Optimizer)
     has_shared_cnn = spec.network.shared and spaces.observations.images
     if has_shared_cnn and not support.FEATURE_REUSE.obstacle(spec, spaces.features):

@@ -157,7 +157,8 @@ def _restore_own_state(env: Any, state: State) -> None:
     env.reset(seed=0)
     *outer, inner = _layers(env)
     inner.set_state(decode(state["own"]))
-    for layer, values in zip(outer, decode(state["wrappers"]), strict=True):
+    holders = [layer for layer in outer if _EPISODIC[type(layer)]]  # The others may come and go.
+    for layer, values in zip(holders, filter(None, decode(state["wrappers"])), strict=True):
         vars(layer).update(zip(_EPISODIC[type(layer)], values, strict=True))
     _restore_rng_state(env, state)
 

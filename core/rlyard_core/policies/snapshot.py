@@ -1,6 +1,7 @@
 """An actor as it was at one step, with all that it needs to act: the content of a policy file."""
 
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from rlyard_core.arrays import Array, State
 from rlyard_core.envs.factory import make_env
 from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
-from rlyard_core.networks.heads import HEADS, SdeHead
+from rlyard_core.networks.heads import HEADS, Head, SdeHead, head_for
 from rlyard_core.networks.passes import ForwardPasses, Sequences
 from rlyard_core.networks.precision import Precision
 from rlyard_core.policies.normalization import Standardizer, standardized
@@ -29,7 +30,7 @@ class Snapshot:
         statistics = content["observation_statistics"]
         self.standardizer = Standardizer(**statistics) if statistics else None
         plan = Blueprint(self.spaces, NetworkSpec(**content["network"]), code)
-        self.actor = plan.actor(HEADS[content["distribution"]]).requires_grad_(False)
+        self.actor = plan.actor(self._head_class()).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
         self._passes = ForwardPasses(self.actor, Precision())
         is_plain = not isinstance(self.actor.head, SdeHead)
@@ -90,6 +91,15 @@ class Snapshot:
         if self.actor.reader.state_size:
             return self._passes.act_recurrent(observations, noise, Sequences(starts[None], memory))
         return self._passes.act(observations, noise), None
+
+    def _head_class(self) -> type[Head]:
+        head, actions = HEADS[self.content["distribution"]], self.spaces.actions
+        fitting = {
+            head_for(actions, squashed=a, sde=b) for a, b in product((True, False), repeat=2)
+        }
+        if head not in fitting:
+            raise ValueError(f"a {head.name} distribution cannot act in {actions.space}")
+        return head
 
     @cached_property
     def _fused(self) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rlyard_core import machine
-from rlyard_core.accelerators.choice import choose_backend
+from rlyard_core.accelerators.choice import choose_backend, compile_kernels
 from rlyard_core.algorithms.learner import Learner, Setup
 from rlyard_core.algorithms.on_policy.a2c import A2C
 from rlyard_core.algorithms.on_policy.a3c import A3C
@@ -49,6 +49,7 @@ def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
 
 
 def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
+    compile_kernels()
     build = _LEARNERS[setup.spec.algorithm.name]
     if setup.spec.resources.learners == 1:
         return setup.backend.make(build, setup)

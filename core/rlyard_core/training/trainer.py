@@ -91,8 +91,8 @@ class Trainer:
         self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources
         threads = min(resources.cpus, usable_cpus()) if resources.learners == 1 else 1
-        in_numpy = setup.backend.name == "fused" and not machine.mkl_is_quickest()
-        self._numerics = partial(training_numerics, threads, in_numpy=in_numpy)
+        in_blas = setup.backend.name == "fused" and not machine.mkl_is_quickest()
+        self._numerics = partial(training_numerics, threads, in_blas=in_blas)
 
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
         self._best_return: float | None = None

@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from rlyard_schemas.spec.job import ATARI_GAME, JobSpec
 
+COMPILING = "Compiling the kernels"  # How a line in the log of an install's first job begins.
+
 # From an extra to the module that it installs, and the Gymnasium ids that need it.
 EXTRAS: dict[str, tuple[str, str | None]] = {
     "mujoco": (

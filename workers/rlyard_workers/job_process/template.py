@@ -25,7 +25,7 @@ from rlyard_workers.job_process.naming import name_process
 
 def _load_kernels() -> None:
     """Until an install's first job has compiled them, there are none to load."""
-    if not compiler.is_switched_off() and compiler.is_compiled():
+    if compiler.is_ready():
         compiler.load_all()
     gc.freeze()  # Collecting would write to every page, and each job would get its own copy.
 

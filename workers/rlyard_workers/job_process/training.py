@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from safetensors import SafetensorError
 
 from rlyard_core import Observer, Trainer, TrainingError, machine
+from rlyard_core.accelerators.fused import compiler
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
 from rlyard_schemas.spec.job import JobSpec
@@ -20,6 +21,7 @@ from rlyard_workers.messages import (
     Channel,
     Checkpointed,
     Collected,
+    Compiling,
     Ended,
     Filmed,
     Measured,
@@ -105,6 +107,10 @@ def _may_have_children(spec: JobSpec) -> bool:
 
 def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended:
     """The trainer is left open, on `closers`."""
+    if not compiler.is_ready():  # Before any child is forked, so that none has to load them.
+        channel.send(Compiling(is_done=False))
+        compiler.compile_all()
+        channel.send(Compiling(is_done=True))
     fork_server.shorten_socket_paths()
     if _may_have_children(check_spec(assignment.spec)):
         fork_server.start_warm()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlyard_core.accelerators.fused.compiler import bind, is_switched_off
+from rlyard_core.accelerators.fused.compiler import bind, is_ready
 from rlyard_core.accelerators.fused.kernels import acting
 from rlyard_core.accelerators.fused.networks import NOTHING, policy_of
 from rlyard_core.arrays import Array
@@ -42,7 +42,7 @@ class FinishedActor:
         self._actor, self._local = actor, threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FinishedActor, (self._actor,)
+        return finished_actor, (self._actor,)
 
     def act(self, observations: Array, noise: Array, standardizer: Standardizer | None) -> Array:
         if (fused := getattr(self._local, "fused", None)) is None:
@@ -52,4 +52,5 @@ class FinishedActor:
 
 
 def finished_actor(actor: Actor) -> FinishedActor | None:
-    return None if is_switched_off() else FinishedActor(actor)
+    """None unless the kernels are ready: a program that only acts should not wait for them."""
+    return FinishedActor(actor) if is_ready() else None

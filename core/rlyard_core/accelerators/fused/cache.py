@@ -3,8 +3,6 @@
 import fcntl
 import hashlib
 import os
-import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,70 +11,54 @@ from typing import Any, Self
 import numba
 from platformdirs import user_cache_path
 
+_SEAL = "checksum"
+
 
 class KernelCache:
-    """A folder for one version of the kernels on one kind of processor.
+    """All the kernels of one version, for one kind of processor.
 
-    Numba's own choice of folder would not do: it misses a change in a function that a cached one
-    calls, and cannot read from a folder that it may not write to.
+    Numba's own cache would not do: it misses a change in a function that a cached one calls,
+    cannot read from a folder that it may not write to, and runs whatever a damaged file holds.
     """
 
-    def __init__(self, fingerprint: str, names: list[str]) -> None:
-        self._names = names
+    def __init__(self, fingerprint: str) -> None:
         name = "kernels-" + hashlib.sha256(fingerprint.encode()).hexdigest()[:16]
         self._folders = [parent / name for parent in _parents()]
 
-    @property
-    def is_complete(self) -> bool:
-        return all(map(self._folder_with, self._names))
-
-    def writable_folder(self) -> Path:
+    def find(self) -> Path | None:
+        """The first folder that was filled, and has not changed since."""
         for folder in self._folders:
             with suppress(OSError):
+                if (folder / _SEAL).read_bytes() == _checksum(folder):
+                    return folder
+        return None
+
+    @contextmanager
+    def locked(self) -> Iterator[Path]:
+        """The first folder that can be written to, once no other process is filling it."""
+        for folder in self._folders:
+            try:
                 folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-                return folder
-        raise OSError(
-            f"none of {', '.join(str(each.parent) for each in self._folders)} is writable"
-        )
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Of several processes that start at once, one compiles and the others wait for it."""
-        with (self.writable_folder() / "lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-
-    def attach(self, dispatcher: Any, name: str) -> bool:
-        """Have Numba load the function from here, if it is stored."""
-        if folder := self._folder_with(name):
-            _cache_in(folder, dispatcher)
-        return folder is not None
-
-    @contextmanager
-    def storing(self, dispatcher: Any, name: str) -> Iterator[None]:
-        """Compile the function within this."""
-        folder = self.writable_folder()
-        for damaged in folder.glob(f"{name}-*"):
-            damaged.unlink()
-        _cache_in(folder, dispatcher)
-        yield
-        (folder / f"{name}.done").touch()
-
-    def _folder_with(self, name: str) -> Path | None:
-        return next((each for each in self._folders if os.access(each / f"{name}.done", 0)), None)
+                lock = (folder / "lock").open("a")
+            except OSError:
+                continue
+            with lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield folder
+            return
+        raise OSError(f"cannot write to {' or '.join(str(each.parent) for each in self._folders)}")
 
 
-def _parents() -> Iterator[Path]:
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(chosen).absolute()
-        return
-    yield Path(__file__).with_name("__pycache__")
-    yield user_cache_path("rlyard")
+@contextmanager
+def filling(folder: Path) -> Iterator[None]:
+    for leftover in _compiled_files(folder):
+        leftover.unlink()
+    yield
+    (folder / _SEAL).write_bytes(_checksum(folder))
 
 
-def _cache_in(folder: Path, dispatcher: Any) -> None:
-    """The setting is put back, since an environment may have Numba functions of its own."""
+def cache_in(folder: Path, dispatcher: Any) -> None:
+    """Have Numba load or store this function here. An environment's own are unaffected."""
     config: Any = numba.config
     before, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     _Locator.folder = folder
@@ -84,6 +66,20 @@ def _cache_in(folder: Path, dispatcher: Any) -> None:
         dispatcher.enable_caching()
     finally:
         config.CACHE_LOCATOR_CLASSES = before
+
+
+def _parents() -> list[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen).absolute()]
+    return [Path(__file__).with_name("__pycache__"), user_cache_path("rlyard")]
+
+
+def _compiled_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.nb[ci]"))
+
+
+def _checksum(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, _compiled_files(folder)))).digest()
 
 
 class _Locator:
@@ -105,7 +101,7 @@ class _Locator:
         return self._path
 
     def get_source_stamp(self) -> str:
-        return sys.version
+        return ""
 
     def get_disambiguator(self) -> str:
         return "0"

@@ -3,7 +3,6 @@
 import importlib
 import logging
 import numbers
-import pickle
 import pkgutil
 import subprocess
 import sys
@@ -20,13 +19,14 @@ from numba.extending import is_jitted
 from numba.np.numpy_support import as_dtype
 
 from rlyard_core.accelerators.fused import jit, kernels
-from rlyard_core.accelerators.fused.cache import KernelCache
+from rlyard_core.accelerators.fused.cache import KernelCache, cache_in, filling
+from rlyard_schemas.records.workers import COMPILING
 
 log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 
-_COMPILE_ALL = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.load_all()"
+_FILL = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import fill; fill(sys.argv[1])"
 _loading = threading.Lock()
 
 
@@ -60,25 +60,34 @@ def bind(entry_point: Callable[..., _Result], *fixed: Any) -> Callable[..., _Res
 
 
 def compile_all() -> None:
-    """Fill the cache, in a process of its own, which takes the compiler's memory with it."""
-    if _cache().is_complete:
+    """Make every kernel ready. Of several processes, one compiles and the others wait for it."""
+    if is_switched_off() or is_ready():
         return
+    log.warning("%s, which takes about a minute. It is done once for an install.", COMPILING)
     try:
-        folder = _cache().writable_folder()
-    except OSError:
-        return  # Each kernel is then compiled as it is needed, and `_load` warns.
-    log.warning(
-        "Compiling the kernels for this processor, which can take a minute. It is done once, and "
-        "kept in %s.",
-        folder,
-    )
-    command = [sys.executable, "-c", _COMPILE_ALL, *sys.path]
-    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        with _cache().locked() as folder:
+            if not is_stored():
+                _fill_elsewhere(folder)
+    except OSError as error:
+        log.warning(
+            "The kernels cannot be stored, so each job compiles them anew: %s. Set NUMBA_CACHE_DIR "
+            "to a folder that can be written to.",
+            error,
+        )
+    load_all()
 
 
 def load_all() -> None:
     for each in _entry_points():
         _load(each)
+
+
+def fill(folder: str) -> None:
+    with filling(Path(folder)):
+        for each in _entry_points():
+            cache_in(Path(folder), each)
+        for each in _entry_points():
+            _compile_with_callees(each)
 
 
 def is_switched_off() -> bool:
@@ -87,71 +96,55 @@ def is_switched_off() -> bool:
     return bool(config.DISABLE_JIT)
 
 
-def is_compiled() -> bool:
-    return _cache().is_complete
+def is_ready() -> bool:
+    """Whether kernels can be called with no wait for the compiler."""
+    if is_switched_off():
+        return False
+    return all(each.signatures for each in _entry_points()) or is_stored()
+
+
+def is_stored() -> bool:
+    return not is_switched_off() and _cache().find() is not None
+
+
+def _fill_elsewhere(folder: Path) -> None:
+    """In a process of its own, which takes the compiler's memory with it."""
+    command = [sys.executable, "-c", _FILL, str(folder), *sys.path]
+    ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if ended.returncode:
+        last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(last_line or f"the compiler ended with status {ended.returncode}")
 
 
 def _load(dispatcher: Any) -> Any:
     """The compiled function itself, which converts its arguments without checking their types."""
     with _loading:
-        if not (dispatcher.signatures or _read(dispatcher)):
-            _compile_once(dispatcher)
+        if not dispatcher.signatures and (folder := _cache().find()):
+            cache_in(folder, dispatcher)
+            _compile(dispatcher)
+        _compile_with_callees(dispatcher)
         return dispatcher.get_overload(jit.argument_types(dispatcher))
 
 
-def _read(dispatcher: Any) -> bool:
-    if not _cache().attach(dispatcher, _name(dispatcher)):
-        return False
-    try:
-        _compile(dispatcher)
-    except (EOFError, OSError, pickle.UnpicklingError):  # A crash can leave a file cut short.
-        return False
-    return True
-
-
-def _compile_once(dispatcher: Any) -> None:
-    name = _name(dispatcher)
-    try:
-        with _cache().locked():
-            if not _read(dispatcher):  # The process that had the lock may have stored it.
-                log.warning("Compiling the kernel %s, which is done once.", name)
-                _compile_with_callees(dispatcher, _cache())
-    except OSError as error:
-        log.warning(
-            "Each process compiles the kernel %s anew, since it cannot be stored: %s. Set "
-            "NUMBA_CACHE_DIR to a folder that can be written to.",
-            *(name, error),
-        )
-        _compile_with_callees(dispatcher, None)
-
-
-def _compile_with_callees(dispatcher: Any, store: KernelCache | None) -> None:
+def _compile_with_callees(dispatcher: Any) -> None:
     """Left to itself, Numba would compile a callee again for each constant that it is given."""
-    if dispatcher.signatures or _read(dispatcher):
-        return
-    for callee in filter(is_jitted, jit.globals_used(dispatcher)):
-        _compile_with_callees(callee, store)
-    if store and dispatcher in jit.ENTRY_POINTS:
-        with store.storing(dispatcher, _name(dispatcher)):
-            _compile(dispatcher)
-    else:
+    if not dispatcher.signatures:
+        for callee in filter(is_jitted, jit.globals_used(dispatcher)):
+            _compile_with_callees(callee)
         _compile(dispatcher)
 
 
 def _compile(dispatcher: Any) -> None:
-    """Numba loads it instead, from a cache that is attached and holds it."""
+    """Numba loads it instead, from a cache that holds it."""
     dispatcher.compile(jit.argument_types(dispatcher))
     dispatcher.disable_compile()
 
 
-def _name(dispatcher: Any) -> str:
-    return f"{dispatcher.__module__.rpartition('.')[2]}.{dispatcher.__name__}"
-
-
+@cache
 def _entry_points() -> list[Any]:
     for module in pkgutil.iter_modules(kernels.__path__):
         importlib.import_module(f"{kernels.__name__}.{module.name}")
-    return sorted(jit.ENTRY_POINTS, key=_name)
+    return sorted(jit.ENTRY_POINTS, key=lambda each: (each.__module__, each.__name__))
 
 
 @cache
@@ -165,7 +158,7 @@ def _cache() -> KernelCache:
         config.CPU_NAME or llvmlite.binding.get_host_cpu_name(),
         config.CPU_FEATURES or llvmlite.binding.get_host_cpu_features().flatten(),
     )
-    return KernelCache(repr(fingerprint), [*map(_name, _entry_points())])
+    return KernelCache(repr(fingerprint))
 
 
 def _constants(dispatcher: Any) -> Iterator[Any]:

@@ -71,8 +71,8 @@ def _stack_of(
 ) -> Stack:
     table = np.zeros(len(parts), layers.LAYER)
     for index, (linear, norm) in enumerate(parts):
-        starts = [each.storage_offset() for each in (*linear.parameters(), *norm.parameters())]
-        weight, bias, gain, shift, *_ = *starts, layers.NO_NORM, layers.NO_NORM
+        weight, bias = (each.storage_offset() for each in linear.parameters())
+        gain, shift = [each.storage_offset() for each in norm.parameters()] or [layers.NO_NORM] * 2
         sgemm = sgemm_address((batch_rows or 0) * linear.weight.numel())
         is_small = linear.weight.numel() <= _SMALL_LAYER
         sizes = linear.in_features, linear.out_features

@@ -44,6 +44,7 @@ class FusedOptimizer(Optimizer):
         )
         self._norm = bind(optimizers.gradient_norm, self.state)
         self._step = bind(optimizers.step, self.state)
+        self._shortening_of = bind(optimizers.shortening_of)
         self._shortening = 1.0
 
     def next_step(self, rate: float) -> OptimizerStep:
@@ -53,7 +54,7 @@ class FusedOptimizer(Optimizer):
         return self._norm()
 
     def shorten_gradients(self, norm: float, limit: float) -> None:
-        self._shortening = limit / (norm + 1e-6) if norm > limit else 1.0
+        self._shortening = self._shortening_of(norm, limit)
 
     def apply(self, step: OptimizerStep) -> None:
         self._step(step[0], self._shortening)

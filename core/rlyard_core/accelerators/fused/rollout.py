@@ -26,10 +26,16 @@ class FusedCollector(RolloutCollector):
         self._statistics = space(2, size) if is_standardized else (NOTHING, NOTHING)
         self._noise = space(*shape, policy.noise_size)
         buffers = RolloutBuffers(
-            *(self._observations, self._starts, self._present, self._successors),
-            *(self._rewards, self._ended, self._terminated, self._noise),
+            observations=self._observations,
+            starts=self._starts,
+            present=self._present,
+            successors=self._successors,
+            rewards=self._rewards,
+            ended=self._ended,
+            terminated=self._terminated,
+            noise=self._noise,
             actions=space(*shape, 1) if codec.is_index else self._actions,
-            picks=self._actions if codec.is_index else np.zeros(shape, np.int64),
+            picks=self._actions if codec.is_index else np.zeros((0, 0), np.int64),
         )
         latest = LatestStep(**runner.buffers._asdict())
         self._act_and_store = bind(acting.act_and_store, policy, *self._statistics, latest, buffers)
@@ -67,8 +73,12 @@ class FusedEstimator(AdvantageEstimator):
             unit if self._settings.use_critic else 0.0,
             rollout.observations.reshape(rollout.starts.size, -1),
             rollout.cut_observations,
-            *(rollout.rewards, rollout.terminated, rollout.ended, rollout.present),
-            *(estimates, returns),
+            rollout.rewards,
+            rollout.terminated,
+            rollout.ended,
+            rollout.present,
+            estimates,
+            returns,
         )
         explained = None if math.isnan(share) else share
         return estimates.ravel()[counted], returns.ravel()[counted], explained, memory

@@ -38,7 +38,10 @@ def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
         space(rows, size), space(rows, width), space(rows), space(rows, size), space(rows)
     )
     return Agent(
-        *(policy, critics, targets, batch),
+        policy,
+        critics,
+        targets,
+        batch,
         joined=space(rows, size + width),
         values=space(rows),
         entropies=space(rows),
@@ -47,9 +50,10 @@ def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
     )
 
 
-def _sharing(space: str, guest: Network, host: Network) -> Network:
+def _sharing(field: str, guest: Network, host: Network) -> Network:
+    """The host is no narrower: a critic has the actor's hidden layers, and at least its inputs."""
     body, head = (
-        ours._replace(**{space: getattr(theirs, space)})
+        ours._replace(**{field: getattr(theirs, field)})
         for ours, theirs in ((guest.body, host.body), (guest.head, host.head))
     )
     return guest._replace(body=body, head=head)
@@ -96,8 +100,11 @@ class FusedSAC(SAC):
         self._acting = FusedActor(self._networks.actor)
         limit = math.inf if settings.max_grad_norm is None else settings.max_grad_norm
         training = Training(
-            *(state_of(self._actor), state_of(self._critics), self._targets.values.numpy()),
-            *(float(settings.tau), float(limit)),
+            state_of(self._actor),
+            state_of(self._critics),
+            self._targets.values.numpy(),
+            float(settings.tau),
+            float(limit),
         )
         is_index = setup.spaces.actions.is_index
         ring = Ring(
@@ -127,6 +134,9 @@ class FusedSAC(SAC):
             self._networks.actor.head.noise(self._rng, 2, rows),
             *normalizers.standardizer() or UNCHANGED,
             normalizers.reward_sums.deviation() if normalizers.reward_sums else 0.0,
-            *(self._replay.written, alpha, actor_rate, critic_rate),
+            self._replay.written,
+            alpha,
+            actor_rate,
+            critic_rate,
         )
         return report_of(CriticReport(*found[:3]), ActorReport(*found[3:6]), *found[6:])

@@ -89,8 +89,14 @@ class Updates:
             action_rows(batch.actions),
             batch.advantages if self._objective.trains_policy else NOTHING,
             batch.returns if self._objective.trains_value else NOTHING,
-            *(old_log_probs, order, edges, clip_range),
-            *(now.entropy_coef, now.value_coef, now.learning_rate, now.critic_learning_rate),
+            old_log_probs,
+            order,
+            edges,
+            clip_range,
+            now.entropy_coef,
+            now.value_coef,
+            now.learning_rate,
+            now.critic_learning_rate,
         )
 
     def take_totals(self) -> Totals:

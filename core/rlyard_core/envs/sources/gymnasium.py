@@ -23,7 +23,7 @@ class GymnasiumSlot(EnvSlot):
         self._reads_info = bool(spec.info_metrics or self._spaces.masks or spec.end_on_life_loss)
         if self.env.has_wrapper_attr("on_skipped_info"):
             self.env.set_wrapper_attr("on_skipped_info", self.tallies[0].add)
-        _pass_over_order_checks(self.env)
+        self.env = _without_order_checks(self.env)
 
     @staticmethod
     def accepts(env: Any) -> bool:
@@ -90,9 +90,10 @@ class GymnasiumSlot(EnvSlot):
                 self.rows.ended[0] = self.rows.terminated[0] = True
 
 
-def _pass_over_order_checks(env: Any) -> None:
-    """A slot always resets before it steps. The wrapper stays, since checkpoints list it."""
-    while isinstance(env, gym.Wrapper):
-        if type(env) is gym.wrappers.OrderEnforcing:
-            vars(env)["step"] = env.env.step
-        env = env.env
+def _without_order_checks(env: Any) -> Any:
+    """That wrapper would do nothing but take time, since a slot always resets before it steps."""
+    if type(env) is gym.wrappers.OrderEnforcing:
+        return env.env
+    if type(env) is gym.wrappers.TimeLimit:
+        env.env = _without_order_checks(env.env)
+    return env

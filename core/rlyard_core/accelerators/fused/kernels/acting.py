@@ -53,7 +53,7 @@ class RolloutBuffers(NamedTuple):
     terminated: FlagMatrix
     noise: Matrices
     actions: Matrices
-    picks: IndexMatrix  # The last column of the actions, as integers.
+    picks: IndexMatrix  # The same as integers, if an action is one index. Otherwise empty.
 
 
 @kernel
@@ -120,4 +120,5 @@ def act_and_store(
         _choose(policy, rollout.observations[t], rollout.noise[t], rollout.actions[t])
         for row in range(rows):
             rollout.present[t, row] = now.present[row]
-            rollout.picks[t, row] = rollout.actions[t, row, -1]
+            if len(rollout.picks):
+                rollout.picks[t, row] = rollout.actions[t, row, 0]

@@ -64,11 +64,9 @@ def relu(values: Vector) -> None:
 def tanh(values: Vector) -> None:
     for i in range(len(values)):
         x = values[i]
-        x = _TANH_REACH if x > _TANH_REACH else x
-        x = -_TANH_REACH if x < -_TANH_REACH else x
         s = x * x
         above = _ONE + s * (_P1 + s * (_P2 + s * (_P3 + s * _P4)))
         below = _ONE + s * (_Q1 + s * (_Q2 + s * (_Q3 + s * _Q4)))
         y = x * above / below
-        y = _ONE if y > _ONE else y
-        values[i] = -_ONE if y < -_ONE else y
+        y = _ONE if (y > _ONE) | (x > _TANH_REACH) else y
+        values[i] = -_ONE if (y < -_ONE) | (x < -_TANH_REACH) else y

@@ -78,8 +78,7 @@ def _normalize(values: Matrix, gain: Vector, shift: Vector, normalized: Matrix) 
         centre = f32(mean(x))
         for i in range(size):
             x[i] -= centre
-        variance = dot(x, x) / size  # If it overflows, the scores are NaN and not 0.
-        scores[size] = scale = f32(1 / math.sqrt(variance + _NORM_EPSILON) + 0 * variance)
+        scores[size] = scale = f32(1 / math.sqrt(dot(x, x) / size + _NORM_EPSILON))
         for i in range(size):
             scores[i] = x[i] * scale
             x[i] = scores[i] * gain[i] + shift[i]

@@ -83,10 +83,8 @@ def log_probs(policy: Policy, observations: Matrix, actions: Matrix, found: Vect
     for start in range(0, len(actions), network.capacity):
         outputs = forward(network, observations[start : start + network.capacity])
         for row in range(start, start + len(outputs)):
-            allowed = observations[row][network.inputs :]
-            found[row] = evaluate(policy.distribution, outputs[row - start], allowed, actions[row])[
-                0
-            ]
+            allowed, action = observations[row][network.inputs :], actions[row]
+            found[row], _ = evaluate(policy.distribution, outputs[row - start], allowed, action)
 
 
 @kernel
@@ -111,8 +109,13 @@ def _gather(batch: Samples, chosen: Indices, space: Samples) -> Samples:
             space.returns[place] = batch.returns[row]
         if len(batch.old_log_probs):
             space.old_log_probs[place] = batch.old_log_probs[row]
-    shown, taken = space.observations[:rows], space.actions[:rows]
-    return Samples(shown, taken, space.advantages[:rows], space.returns, space.old_log_probs)
+    return Samples(
+        space.observations[:rows],
+        space.actions[:rows],
+        space.advantages[:rows],
+        space.returns[:rows],
+        space.old_log_probs[:rows],
+    )
 
 
 @kernel

@@ -31,12 +31,13 @@ def _adam(state: OptimizerState, rate: float, shortening: float) -> None:
     steps = float(state.steps[0])
     size = f32(rate / (1 - state.mean_decay**steps))
     unbias = f32(1 / (1 - state.square_decay**steps))
-    first, second = f32(1 - state.mean_decay), f32(1 - state.square_decay)
+    old_mean, new_mean = f32(state.mean_decay), f32(1 - state.mean_decay)
+    old_square, new_square = f32(state.square_decay), f32(1 - state.square_decay)
     factor, eps, tiny = f32(shortening), f32(state.eps), f32(NEGLIGIBLE)
     for i in range(len(weights)):
         gradient = factor * gradients[i]
-        mean = means[i] + first * (gradient - means[i])
-        square = squares[i] + second * (gradient * gradient - squares[i])
+        mean = old_mean * means[i] + new_mean * gradient
+        square = old_square * squares[i] + new_square * (gradient * gradient)
         means[i] = f32(0) if abs(mean) < tiny else mean
         squares[i] = f32(0) if square < tiny else square
         weights[i] -= size * mean / (math.sqrt(square * unbias) + eps)
@@ -45,14 +46,14 @@ def _adam(state: OptimizerState, rate: float, shortening: float) -> None:
 @kernel
 def _rmsprop(state: OptimizerState, rate: float, shortening: float) -> None:
     weights, gradients, squares = state.weights, state.gradients, state.square
-    size, second = f32(rate), f32(1 - state.square_decay)
-    factor, tiny = f32(shortening), f32(NEGLIGIBLE)
+    old_square, new_square = f32(state.square_decay), f32(1 - state.square_decay)
+    size, factor, tiny = f32(rate), f32(shortening), f32(NEGLIGIBLE)
     inside = f32(state.eps if state.rule == RMSPROP_TF else 0)
     outside = f32(state.eps) - inside
     for i in range(len(weights)):
         gradient = factor * gradients[i]
         # The step uses this value, and not one read back, which another A3C actor may have written.
-        square = squares[i] + second * (gradient * gradient - squares[i])
+        square = old_square * squares[i] + new_square * (gradient * gradient)
         squares[i] = f32(0) if square < tiny else square
         weights[i] -= size * gradient / (math.sqrt(square + inside) + outside)
 
@@ -66,7 +67,7 @@ def gradient_norm(state: OptimizerState) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@entry_point
 def shortening_of(norm: float, limit: float) -> float:
     """What a gradient is multiplied by, to be no longer than the limit."""
     return limit / (norm + 1e-6) if norm > limit else 1.0

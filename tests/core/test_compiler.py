@@ -116,7 +116,8 @@ def test_a_policy_acts_without_waiting_for_the_compiler(request):
     install = request.getfixturevalue("install")
     policy = type(trained.policy)(trained.trainer._learner.snapshot())
     assert policy.predict([1, 2, 3])[0] == pytest.approx(expected, abs=1e-6)
-    assert not (install.fills or policy._snapshot._fused)
+    assert not install.fills
+    assert policy._snapshot._fused is None
 
 
 def test_with_numba_switched_off_a_job_is_eager_and_says_why(monkeypatch, caplog):

@@ -124,7 +124,8 @@ def test_actor_critic_gradients(
     clipping = [backend.make(PPOKernels, networks, Precision()) for backend in (EAGER, FUSED)]
 
     def check(rows):
-        seen, taken = observed(rng, shown, rows)
+        seen, _ = observed(rng, shown, rows)
+        taken = kernels[0].act(seen, networks.actor.head.noise(rng, rows))
         batch = PolicyBatch(seen, taken, normal(rng, rows), returns=None)
         assert_agree(flats, clipping, lambda k: k.log_probs(batch))
         assert_agree(flats, kernels, lambda k: k.gradients(batch, entropy_coef, 0.3))

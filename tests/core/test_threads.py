@@ -13,6 +13,11 @@ from training import quick
 V1 = ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """These tests start from the libraries' own thread counts."""
+
+
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)

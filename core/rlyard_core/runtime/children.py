@@ -25,8 +25,9 @@ _EXIT_SECONDS = 2.0
 _FAULT = "$fault"
 
 # A child forked from us would inherit the locks of threads that it does not have. A fork server has
-# none, and imports torch once for all of them.
+# none, and loads torch and the kernels once for all of them.
 _PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+_PRELOADED = [__name__, "rlyard_core.accelerators.fused.preload"]
 
 
 class SharedArrays:
@@ -76,7 +77,7 @@ class Child:
     def __init__(self, who: str, serve: Callable[..., None], *arguments: Any) -> None:
         self.who = who
         self.pipe, theirs = _PROCESSES.Pipe()
-        multiprocessing.set_forkserver_preload([__name__])
+        multiprocessing.set_forkserver_preload(_PRELOADED)
         everything = (serve, theirs, dict(os.environ), *arguments)
         self.process = _PROCESSES.Process(target=_run, args=everything, name=who)
         try:

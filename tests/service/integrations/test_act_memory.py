@@ -91,7 +91,7 @@ def test_a_large_state_is_never_held_whole():
 
 
 def test_slices_go_by_the_graph_and_are_single_rows_where_it_does_not_tell():
-    assert [rows_at_once(wide(units)) for units in (8, 2**16, 2**23)] == [1000, 61, 1]
+    assert [rows_at_once(wide(units)) for units in (8, 2**16, 2**23)] == [1000, 15, 1]
     same = node("Identity", ["observation"], ["action"])
     assert rows_at_once(policy(same, node("NonZero", ["observation"], ["found"]))) == 1
     result = helper.make_tensor_value_info("inner", TensorProto.FLOAT, [None, 1])

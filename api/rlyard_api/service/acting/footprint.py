@@ -4,7 +4,7 @@ import math
 
 import onnx
 
-_SLICE_BYTES = 16_000_000
+_SLICE_BYTES = 4_000_000  # Fragments of the heap can hold several times this.
 _MOST_ROWS = 1000
 _OUTPUT_VALUE_BYTES = 80  # As a Python number, and as JSON.
 _SMALL_CONSTANT_BYTES = 1024  # Shapes, axes and the like, whose values decide other shapes.

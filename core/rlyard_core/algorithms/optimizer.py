@@ -5,7 +5,7 @@ RMSprop with epsilon inside the root, and cannot keep its averages in shared mem
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -125,6 +125,10 @@ def clip_gradients(
 def on_the_host(report: Report) -> dict[str, float]:
     """What an update has reported, unless that shows it to have diverged."""
     values = {name: float(value) for name, value in report.items()}
-    if not math.isfinite(sum(values.values())):
-        raise diverged("a loss or its gradient is")
+    check_losses(values.values())
     return values
+
+
+def check_losses(values: Iterable[float]) -> None:
+    if not math.isfinite(sum(values)):
+        raise diverged("a loss or its gradient is")

@@ -27,6 +27,7 @@ class Head(nn.Module):
     def __init__(self, features: int, actions: ActionCodec, log_std: float = 0.0) -> None:
         super().__init__()
         self.continuous, self.choices = actions.continuous, actions.choices
+        self.action_width = actions.width
         self.noise_size = self.continuous + sum(self.choices)
         self._build(features, log_std)
 

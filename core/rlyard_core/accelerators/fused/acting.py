@@ -23,7 +23,7 @@ class FusedActor:
 
     def __init__(self, actor: Actor) -> None:
         self._act = bind(acting.act, policy_of(actor))
-        self._width = actor.head.continuous + len(actor.head.choices)
+        self._width = actor.head.action_width
         self._is_index = isinstance(actor.head, CategoricalHead)
 
     def act(

@@ -12,8 +12,8 @@ from rlyard_core.algorithms.on_policy.a2c import A2C
 from rlyard_core.algorithms.on_policy.kernels import PolicyBatch
 from rlyard_core.algorithms.on_policy.learner import OnPolicyLearner, Scheduled
 from rlyard_core.algorithms.on_policy.ppo import KL_MARGIN, PPO
+from rlyard_core.algorithms.optimizer import check_losses
 from rlyard_core.arrays import Array
-from rlyard_core.errors import diverged
 from rlyard_schemas.metrics import Metric
 
 _WORK_PER_CALL = 2**32  # Samples times weights: about a second, so that heartbeats go on.
@@ -40,8 +40,7 @@ class _FusedLearner(OnPolicyLearner[Any]):
 
     def _record_totals(self, updates: Updates, now: Scheduled) -> None:
         totals = updates.take_totals()
-        if not math.isfinite(sum([total for total, _ in totals.values()])):
-            raise diverged("a loss or its gradient is")
+        check_losses([total for total, _ in totals.values()])
         if Metric.ENTROPY in totals:
             entropy, count = totals.pop(Metric.ENTROPY)
             self._record_metrics({Metric.ENTROPY: entropy / count}, now, count)

@@ -25,7 +25,7 @@ from rlyard_core.networks.precision import Precision
 
 
 def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
-    policy, head = policy_of(networks.actor, rows), networks.actor.head
+    policy = policy_of(networks.actor, rows)
     first, second, third, fourth = (
         network_of(each, rows) for each in twins_of(networks.critics) + twins_of(networks.targets)
     )
@@ -33,7 +33,7 @@ def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
     policy = policy._replace(network=_sharing("d_inputs", policy.network, first))
     critics = first, _sharing("d_inputs", second, first)
     targets = _sharing("outputs", third, first), _sharing("outputs", fourth, second)
-    size, width = policy.observation_size, head.continuous or 1
+    size, width = policy.observation_size, networks.actor.head.action_width
     batch = Transitions(
         space(rows, size), space(rows, width), space(rows), space(rows, size), space(rows)
     )

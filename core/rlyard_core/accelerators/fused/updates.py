@@ -57,12 +57,12 @@ class Updates:
         rows: int,
         optimizers: Mapping[str, Optimizer],
     ) -> None:
-        policy, head = policy_of(networks.actor, rows), networks.actor.head
+        policy = policy_of(networks.actor, rows)
         first, second, third = (
             state_of(optimizers[name]) if name in optimizers else NO_STEP for name in _GROUPS
         )
         shown = space(rows, policy.observation_size)
-        taken = space(rows, head.continuous + len(head.choices))
+        taken = space(rows, networks.actor.head.action_width)
         self._objective, self._totals = objective, np.zeros((len(_METRICS), 2))
         trainee = Trainee(
             policy,

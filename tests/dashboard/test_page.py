@@ -176,6 +176,7 @@ def test_the_keyboard_alone_reaches_a_job_reads_its_chart_and_cancels_it(page, s
     tab_to(button(page, "Cancel"))
     page.keyboard.press("Enter")
     page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)  # Until then, the button takes no new press.
     expect(button(page, "Cancel")).to_be_focused()
     page.keyboard.press("Enter")
     tab_to(button(page, "Cancel the job"))

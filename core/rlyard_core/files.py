@@ -37,6 +37,7 @@ class Part:
 class FileFormat:
     name: str
     version: int
+    upgrade: Callable[[State], None] = lambda content: None  # From any older version.
 
     def write(self, path: Path, content: State, stored: Collection[str] = ()) -> list[str]:
         """Write a file, and beside it the parts that are not `stored`. Returns all parts' names."""
@@ -73,12 +74,20 @@ class FileFormat:
                 f"{path} has format version {version}, and this rlyard reads up to "
                 f"{self.version}. Upgrade rlyard."
             )
+        if version < self.version:
+            self.upgrade(content)
         return dict(content)
 
 
+def _count_each_column(state: State) -> None:
+    """Before version 3, all columns of the observations' statistics had one count."""
+    if moments := state["learner"]["agent"]["normalizers"].get("observations"):
+        moments["count"] = np.resize(moments["count"], len(moments["mean"]))
+
+
 POLICY = FileFormat("rlyard.policy", version=2)
-TRAINING_STATE = FileFormat("rlyard.training_state", version=2)
-PART = FileFormat("rlyard.training_part", version=1)
+TRAINING_STATE = FileFormat("rlyard.training_state", version=3, upgrade=_count_each_column)
+PART = FileFormat("rlyard.training_part", version=2)
 
 
 def parts_in(folder: Path) -> set[str]:

@@ -32,6 +32,7 @@ SAC = {
     "buffer_size": 21,
     "learning_starts": 30,
     "n_step": 2,
+    "actor_every": 2,
     **MOVING,
 }
 PENDULUM = {"id": "Pendulum-v1", "normalize_observations": True, "max_episode_steps": 7}
@@ -122,7 +123,7 @@ def test_a_bad_capture_falls_back_and_leaves_no_trace(tmp_path, capturing, caplo
     assert words in caplog.text
 
 
-@pytest.mark.parametrize(("name", "graphs"), [("a2c", 2), ("ppo", 4), ("sac", 2)])
+@pytest.mark.parametrize(("name", "graphs"), [("a2c", 2), ("ppo", 4), ("sac", 3)])
 def test_a_job_is_eager_if_its_last_capture_fails(capturing, name, graphs):
     records = iter([*[lambda run: run] * (graphs - 1), fail])
     capturing(lambda run: next(records)(run))
@@ -161,7 +162,8 @@ def test_nothing_captured_waits_for_the_device_or_takes_data_from_the_host(monke
     Trainer(on(JOBS[name], device="cuda")).close()
     for maker in ("tensor", "as_tensor", "from_numpy"):
         monkeypatch.setattr(torch, maker, None)
-    assert [graph.run().device.type for graph in graphs] == ["meta"] * (4 if "ppo" in name else 2)
+    count = {"a2c": 2, "ppo": 4, "sac": 3}[name[:3]]
+    assert [graph.run().device.type for graph in graphs] == ["meta"] * count
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from rlyard_core.networks.heads import SdeHead
 from rlyard_core.networks.passes import ForwardPasses, Sequences
 from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.runtime.seeding import Stream, env_seeds
+from rlyard_core.spaces.observations import numbers_of
 
 _UNSAVED_ENVS = "the environments could not be saved and restored, so new episodes have begun"
 
@@ -74,20 +75,28 @@ class EnvRunner:
         for episode in self.envs.step(actions).values():
             self._setup.window.add(episode)
 
-    def observe(self, successors: Array, rewards: Array, ended: Array, present: Array) -> int:
-        """Update the running statistics from arrays of shape (steps, rows, ...).
+    def note_observations(self, acted_on: Array, present: Array) -> None:
+        """Update the running statistics from raw rows, of shape (steps, rows, ...)."""
+        if moments := self._normalizers.observations:
+            moments.update(self._samples(numbers_of(acted_on, len(moments.mean)), present))
 
-        Returns the number of agent steps that all learners took.
-        """
+    def note_rewards(self, rewards: Array, ended: Array, present: Array) -> None:
+        """Update the running statistics from arrays of shape (steps, rows)."""
+        if moments := self._normalizers.reward_sums:
+            gamma = self._setup.spec.algorithm.gamma
+            sums = self._normalizers.discounted_sums(rewards, ended, self._reward_sums, gamma)
+            moments.update(self._samples(sums, present))
+
+    def agent_steps(self, present: Array) -> int:
+        """How many all learners have taken."""
         setup = self._setup
-
-        def samples(values: Array) -> Array:
-            flat = values[present] if setup.spaces.agents else values.reshape(-1, values.shape[-1])
-            return setup.peers.join(flat)
-
-        gamma = setup.spec.algorithm.gamma
-        self._normalizers.observe(successors, rewards, ended, self._reward_sums, gamma, samples)
         return int(present.sum()) if setup.spaces.agents else present.size * setup.peers.size
+
+    def _samples(self, values: Array, present: Array) -> Array:
+        """The entries that count, from all learners."""
+        setup = self._setup
+        flat = values[present] if setup.spaces.agents else values.reshape(-1, values.shape[-1])
+        return setup.peers.join(flat)
 
     def _carried(self) -> dict[str, Array]:
         return {

@@ -51,12 +51,16 @@ class Optimizer:
             buffer.data = placed(buffer.data)
         self._steps = place(np.zeros(1, np.int64))
 
+    @property
+    def steps(self) -> int:
+        return int(self._steps[0])
+
     def pull(self) -> None:
         self._parameters.values.copy_(self.weights)
 
     def next_step(self, rate: float) -> OptimizerStep:
         """Count a step, and return what `apply` needs for it. This is the host's part."""
-        self._steps[0] = steps = int(self._steps[0]) + 1
+        self._steps[0] = steps = self.steps + 1
         if steps % _SWEEP_EVERY == 0:
             for average in self._averages.values():
                 average.masked_fill_(average.abs() < NEGLIGIBLE, 0.0)

@@ -14,6 +14,7 @@ from rlyard_core.envs.batch import EnvBatch, Purpose
 from rlyard_core.errors import TrainingError, reworded
 from rlyard_core.runtime import seeding
 from rlyard_core.spaces import Spaces
+from rlyard_core.spaces.observations import numbers_of
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec
 
@@ -26,6 +27,7 @@ _Step = tuple[Array, int]  # An action, and a digest of what followed.
 class Trial:
     spaces: Spaces
     wrappers: list[type]
+    origin: Array  # The quantities in the first observation.
     seconds: list[float] = field(default_factory=list)  # Of each step.
     numbers: list[Array] = field(default_factory=list)  # Of each observation.
     rewards: list[Array] = field(default_factory=list)
@@ -49,7 +51,9 @@ def try_env(spec: EnvSpec, code: UserCode, steps: int, seconds: float) -> Trial:
             return envs
 
         first, rng, saved = begin(None), np.random.default_rng(0), None
-        trial = Trial(first.spaces, first.wrappers())
+        shown = first.buffers.observations[first.buffers.present][0]
+        origin = numbers_of(shown, first.spaces.observations.measured)
+        trial = Trial(first.spaces, first.wrappers(), origin)
         deadline, middle = time.monotonic() + seconds, min(steps, _MOST_REPEATED_STEPS) // 2
         while len(trial.steps) < steps and (time.monotonic() < deadline or not trial.steps):
             if len(trial.steps) == middle and first.has_own_state:

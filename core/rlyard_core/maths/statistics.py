@@ -6,38 +6,46 @@ import numpy as np
 
 from rlyard_core.arrays import Array, Place, State, in_place
 
-EPSILON = 1e-8  # Added to a variance, so that a constant can be divided by its deviation.
 LEAST_SPREAD = 1e-12  # Targets whose squared deviations sum to less count as constant.
+
+_CONSTANT_SAMPLES = 100
 
 
 class RunningMoments:
-    """Mean and population variance, merged batch by batch (Chan, Golub and LeVeque, 1979).
+    """Each column's mean and population variance, merged batch by batch (Chan et al., 1979).
 
-    They start as `prior` samples of mean 0 and variance 1, so one sample has a finite deviation.
+    Nothing here has a unit, unless they start as `prior` samples of mean 0 and variance 1.
+
+    A column that has been constant counts as at most 100 samples. Otherwise its first move, after
+    a million steps, would stand a thousand deviations from its mean.
     """
 
-    def __init__(self, size: int, place: Place = in_place, prior: float = 1e-4) -> None:
+    def __init__(self, size: int, place: Place = in_place, prior: float = 0.0) -> None:
         self.mean = place(np.zeros(size))
-        self.variance = place(np.ones(size))
-        self.count = place(np.full(1, prior))
+        self.variance = place(np.full(size, float(prior > 0)))
+        self.count = place(np.full(size, prior, float))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.count[0]
 
     def update(self, rows: Array) -> None:
         """Take in an array of shape (samples, size)."""
-        added = len(rows)
-        count = float(self.count[0]) + added
-        share = added / count
-        deviations = rows - self.mean
-        weights = np.full(added, 1 / count)
-        shift = weights.dot(deviations)
+        before, mean = self.count.copy(), self.mean.copy()
+        if np.count_nonzero(self.variance) < len(mean):
+            before[(self.variance == 0) & (before > _CONSTANT_SAMPLES)] = _CONSTANT_SAMPLES
+            mean = mean if before[0] else rows[0].astype(float)  # So a constant's variance is 0.
+        count, deviations, ones = before + len(rows), rows - mean, np.ones(len(rows))
+        shift = ones.dot(deviations) / count
+        spread = ones.dot(deviations * deviations) / count - shift * shift
         # Each field is written once, so a race between A3C's actors can only drop an update.
-        spread = weights.dot(deviations * deviations) - shift * shift
-        self.variance[:] = (1 - share) * self.variance + np.maximum(spread, 0)
-        self.mean += shift
-        self.count[0] = count
+        self.variance[:] = before / count * self.variance + np.maximum(spread, 0)
+        self.mean[:] = mean + shift
+        self.count[:] = count
 
     def deviation(self) -> float:
-        """Of a statistic of size 1."""
-        return math.sqrt(self.variance[0] + EPSILON)
+        """Of a single column."""
+        return math.sqrt(self.variance[0])
 
     def arrays(self) -> State:
         return {"mean": self.mean, "variance": self.variance, "count": self.count}

@@ -79,7 +79,7 @@ class ActorCritic:
             self.critic = Critic(self.actor.reader, self.actor.body)
         elif use_critic:
             extractor = plan.extractor(generator)
-            self.critic = Critic(extractor, Mlp(extractor.output_size, plan.spec))
+            self.critic = Critic(extractor, Mlp(extractor.output_size, plan.spec.of_critics))
             initialize(self.critic.body, math.sqrt(2))
         if self.critic:
             initialize(self.critic.head, 1.0)
@@ -106,7 +106,7 @@ class SoftActorCritic:
         self.actor = plan.actor(head_for(actions, squashed=True, sde=plan.sde), generator)
         extractor = plan.extractor(generator)
         inputs, outputs = extractor.output_size + actions.continuous, sum(actions.choices) or 1
-        twins = [Critic(extractor, Mlp(inputs, plan.spec), outputs) for _ in range(2)]
+        twins = [Critic(extractor, Mlp(inputs, plan.spec.of_critics), outputs) for _ in range(2)]
         networks: list[Actor | Critic] = [self.actor, *twins]
         for network in networks:
             init_uniform(network.body, generator)

@@ -89,10 +89,9 @@ class _Graph(nn.Module):
         if isinstance(part, Measures):
             drawn = rng.standard_normal(shape)
             if self._standardizer:
-                drawn = (
-                    drawn / self._standardizer.scale[part.columns]
-                    + self._standardizer.mean[part.columns]
-                )
+                mean, scale = (each[part.columns] for each in self._standardizer)
+                origin = self._spaces.observations.origins[part.columns]
+                drawn = origin + mean + drawn / np.where(scale > 0, scale, 1)
             values = np.clip(drawn, space.low.ravel(), space.high.ravel())
         elif isinstance(space, Box):
             values = rng.integers(0, int(space.high.max()) + 1, shape)

@@ -1,24 +1,33 @@
 """Scaling observations and rewards by their running statistics."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from rlyard_core.arrays import Array, Place, State, in_place
-from rlyard_core.maths.statistics import EPSILON, RunningMoments
+from rlyard_core.maths.statistics import RunningMoments
 from rlyard_core.spaces.observations import ObservationCodec, numbers_of
 from rlyard_schemas.spec.job import EnvSpec
 
 CLIP = np.float32(10.0)
 
+_LEAST_VARIANCE = 1e-70  # The inverse of a smaller one's root would overflow float32.
+_MOST_MEAN_RETURN = 10  # After scaling. Returns that barely vary would otherwise become huge.
+
 
 class Standardizer(NamedTuple):
-    """Statistics of observations, frozen at one moment."""
+    """Statistics of observations, frozen at one moment. Like rows, `mean` is less the origin."""
 
     mean: Array
-    scale: Array
+    scale: Array  # 1 / deviation, or 0 for a quantity that has never changed.
+
+    @classmethod
+    def from_description(cls, described: State, codec: ObservationCodec) -> "Standardizer":
+        return cls((described["mean"] - codec.origins).astype(np.float32), described["scale"])
+
+    def describe(self, codec: ObservationCodec) -> State:
+        return {"mean": self.mean.astype(np.float64) + codec.origins, "scale": self.scale}
 
     def __call__(self, observations: Array) -> Array:
         if observations.dtype != np.uint8:
@@ -42,44 +51,34 @@ class Normalizers:
         """It leaves flags, one-hot choices, masks and pixels as they are."""
         if self.observations is None:
             return None
-        codec = self._codec
-        mean, scale = (
-            np.zeros(codec.number_count, np.float32),
-            np.ones(codec.number_count, np.float32),
-        )
-        mean[: codec.measured] = self.observations.mean
-        scale[: codec.measured] = 1 / np.sqrt(self.observations.variance + EPSILON)
+        codec, variance = self._codec, self.observations.variance
+        mean, scale = np.zeros((2, codec.number_count), np.float32)
+        mean[: codec.measured], scale[codec.measured :] = self.observations.mean, 1
+        np.power(variance, -0.5, out=scale[: codec.measured], where=variance > _LEAST_VARIANCE)
         return Standardizer(mean, scale)
+
+    def reward_unit(self) -> float:
+        """What rewards are divided by. It is 0 if they are not, or if all so far were 0."""
+        if self.reward_sums is None:
+            return 0.0
+        mean = abs(float(self.reward_sums.mean[0]))
+        return max(self.reward_sums.deviation(), mean / _MOST_MEAN_RETURN)
 
     def scale_rewards(self, rewards: Array) -> Array:
         if self._clips_rewards:
             rewards = np.sign(rewards)
-        if self.reward_sums is None:
-            return rewards
-        return _clipped(rewards / self.reward_sums.deviation())
+        return _clipped(rewards / unit) if (unit := self.reward_unit()) else rewards
 
-    def observe(
-        self,
-        observations: Array,
-        rewards: Array,
-        ended: Array,
-        sums: Array,
-        gamma: float,
-        samples: Callable[[Array], Array],
-    ) -> None:
-        """Take in arrays of shape (steps, rows, ...).
+    def discounted_sums(self, rewards: Array, ended: Array, sums: Array, gamma: float) -> Array:
+        """What `reward_sums` takes in, from arrays of shape (steps, rows).
 
-        `sums` carries each row's discounted sum of rewards from call to call. `samples` turns such
-        an array into the list of its entries that count.
+        `sums` carries each row's sum from call to call.
         """
-        if self.observations is not None:
-            self.observations.update(samples(numbers_of(observations, self._codec.measured)))
-        if self.reward_sums is not None:
-            history = (np.sign(rewards) if self._clips_rewards else rewards).astype(np.float64)
-            for row, carried in zip(history, gamma * ~ended, strict=True):
-                row += sums
-                np.multiply(row, carried, out=sums)
-            self.reward_sums.update(samples(history[..., None]))
+        history: Array = (np.sign(rewards) if self._clips_rewards else rewards).astype(np.float64)
+        for row, carried in zip(history, gamma * ~ended, strict=True):
+            row += sums
+            np.multiply(row, carried, out=sums)
+        return history[..., None]
 
     def arrays(self) -> State:
         parts = {"observations": self.observations, "reward_sums": self.reward_sums}

@@ -27,8 +27,8 @@ class Snapshot:
         self.content, self.code = content, code
         self._env = EnvSpec(**content["env"])
         self.spaces = Spaces.from_description(content["spaces"])
-        statistics = content["observation_statistics"]
-        self.standardizer = Standardizer(**statistics) if statistics else None
+        statistics, codec = content["observation_statistics"], self.spaces.observations
+        self.standardizer = Standardizer.from_description(statistics, codec) if statistics else None
         plan = Blueprint(self.spaces, NetworkSpec(**content["network"]), code)
         self.actor = plan.actor(self._head_class()).requires_grad_(False)
         self.actor.load_state_dict({k: torch.tensor(v) for k, v in content["actor"].items()})
@@ -53,7 +53,7 @@ class Snapshot:
             "evaluation_seed_bits": evaluation_seed_bits,
             "spaces": spaces.describe(),
             "distribution": actor.head.name,
-            "observation_statistics": standardizer._asdict() if standardizer else None,
+            "observation_statistics": standardizer and standardizer.describe(spaces.observations),
             "actor": {name: each.cpu().numpy().copy() for name, each in actor.state_dict().items()},
         }
         return cls(content, code)

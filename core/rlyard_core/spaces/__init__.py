@@ -28,11 +28,12 @@ class Spaces:
         stack: int = 1,
         masks: MaskSource | None = None,
         agents: int | None = None,
+        origin: Array | None = None,
     ) -> None:
         self.actions = ActionCodec(action_space)
         self.masks = masks if self.actions.choices else None
         mask_size = sum(self.actions.choices) if self.masks else 0
-        self.observations = ObservationCodec(observation_space, stack, mask_size)
+        self.observations = ObservationCodec(observation_space, stack, mask_size, origin)
         self.agents = agents  # None for a Gymnasium environment.
 
     @property
@@ -68,6 +69,10 @@ class Spaces:
         """The newest frame of a batch of the observation's own masks."""
         return values[:, -1] if self.observations.stack > 1 else values
 
+    def measured_from(self, origin: Array | None) -> "Spaces":
+        shown, actions = self.observations, self.actions.space
+        return Spaces(shown.space, actions, shown.stack, self.masks, self.agents, origin)
+
     def describe(self) -> State:
         return {
             "observation": describe(self.observations.space),
@@ -75,13 +80,14 @@ class Spaces:
             "stack": self.observations.stack,
             "masks": self.masks,
             "agents": self.agents,
+            "origin": self.observations.origin,
         }
 
     @classmethod
     def from_description(cls, described: State) -> "Spaces":
         spaces = build(described["observation"]), build(described["action"])
         masks = described["masks"] and MaskSource(described["masks"])
-        return cls(*spaces, described["stack"], masks, described["agents"])
+        return cls(*spaces, described["stack"], masks, described["agents"], described.get("origin"))
 
 
 def _joined(flags: Any) -> Array:

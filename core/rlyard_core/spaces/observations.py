@@ -23,8 +23,12 @@ def numbers_of(rows: Array, count: int) -> Array:
 
 
 class ObservationCodec:
-    def __init__(self, space: Space, stack: int = 1, mask_size: int = 0) -> None:
-        self.space, self.stack, self.mask_size = space, stack, mask_size
+    """`origin` has a value for each quantity, and rows hold the differences from it."""
+
+    def __init__(
+        self, space: Space, stack: int = 1, mask_size: int = 0, origin: Array | None = None
+    ) -> None:
+        self.space, self.stack, self.mask_size, self.origin = space, stack, mask_size, origin
         self.parts = [part_for(leaf, stack) for leaf in leaves(space, "observation")]
         self.images = [part for part in self.parts if isinstance(part, Image)]
         measures = [part for part in self.parts if isinstance(part, Measures)]
@@ -41,6 +45,11 @@ class ObservationCodec:
         self.number_count = self.vector_size + mask_size
         self._pixels = slice(4 * self.number_count, 4 * self.number_count + stack * self.frame_size)
         self.mask_part = next((p for p in self._numeric if p.leaf.path == (MASK_KEY,)), None)
+        self.origins = np.zeros(self.number_count)  # Of every number.
+        if origin is not None and len(origin) == self.measured:
+            self.origins[: self.measured] = origin
+            for part in measures:
+                part.origin = origin[part.columns].reshape(part.shape)
 
     def empty(self, *shape: int) -> Array:
         if self.images:
@@ -67,26 +76,13 @@ class ObservationCodec:
 
     def writer(self, row: Array) -> Callable[[Any], None]:
         """A function that writes one observation, but for its mask, into `row`."""
-        targets = [(part, self._view(row[None], part)) for part in self.parts]
+        writers = [part.writer(self._view(row[None], part)) for part in self.parts]
 
         def write(observation: Any) -> None:
-            for part, target in targets:
-                part.check(values := part.read_one(observation))
-                target[...] = part.encode(values, np)
+            for writer in writers:
+                writer(observation)
 
-        first, view = targets[0]
-        if first.leaf.path or not isinstance(first, Measures | Image):
-            return write
-        shape, shaped, is_image = first.shape, view.reshape(first.shape), isinstance(first, Image)
-
-        def write_quickly(observation: Any) -> None:
-            is_array = type(observation) is np.ndarray and observation.shape == shape
-            if is_array and not (is_image and observation.dtype != np.uint8):
-                shaped[...] = observation
-            else:
-                write(observation)
-
-        return write_quickly
+        return write if len(writers) > 1 else writers[0]
 
     def read(self, observation: Any) -> tuple[list[Array], bool]:
         """Each part's values in one observation or a batch, and whether it was just one."""

@@ -4,6 +4,7 @@
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,48 @@ class Part:
     def encode(self, values: Any, xp: Any) -> Any:
         return xp.asarray(values.reshape(values.shape[0], self.size), dtype=xp.float32)
 
+    def writer(self, target: Array) -> Callable[[Any], None]:
+        """A function that writes this leaf of one observation into `target`, its own columns.
+
+        Subclasses add a quick way for values that are exactly as their space says.
+        """
+
+        def write(observation: Any) -> None:
+            self.check(values := self.read_one(observation))
+            target[...] = self.encode(values, np)
+
+        return write
+
 
 class Measures(Part):
-    """Quantities, which may be standardised."""
+    """Quantities, which may be standardised.
+
+    float32 cannot tell 1,700,000,000 from 1,700,000,030. So `origin`, one typical value, is
+    subtracted in float64 first, and only the difference is rounded.
+    """
+
+    origin: Array | None = None
+
+    def encode(self, values: Any, xp: Any) -> Any:
+        if self.origin is not None:
+            wide = xp.float32 if values.dtype == xp.float32 else xp.float64
+            values = xp.asarray(values, dtype=wide) - xp.asarray(self.origin, dtype=wide)
+        return super().encode(values, xp)
+
+    def writer(self, target: Array) -> Callable[[Any], None]:
+        write, shape, origin = super().writer(target), self.shape, self.origin
+        shaped, pick = target.reshape(shape), self.leaf.pick if self.leaf.path else None
+
+        def write_quickly(observation: Any) -> None:
+            value = pick(observation) if pick else observation
+            if type(value) is not np.ndarray or value.shape != shape or value.dtype.kind != "f":
+                write(observation)
+            elif origin is None:
+                shaped[...] = value
+            else:
+                np.subtract(value, origin, shaped)
+
+        return write_quickly
 
 
 class Flags(Part):
@@ -77,6 +117,7 @@ class Choices(Part):
                 f"{leaf.name} has {self.width:,} possible values, and the limit is "
                 f"{_MOST_CHOICES:,}. Split it into a MultiDiscrete, or make it a Box."
             )
+        self.counts = counts
         self._owners = np.repeat(np.arange(self.size), counts)
         self._values = np.arange(self.width) + (self.low - np.cumsum(counts) + counts)[self._owners]
 
@@ -91,6 +132,19 @@ class Choices(Part):
         flat = xp.asarray(values.reshape(values.shape[0], self.size), dtype=xp.int64)
         is_chosen = flat[:, xp.asarray(self._owners)] == xp.asarray(self._values)
         return xp.asarray(is_chosen, dtype=xp.float32)
+
+    def writer(self, target: Array) -> Callable[[Any], None]:
+        write, low, flags = super().writer(target), int(self.low[0]), target[0]
+
+        def write_quickly(observation: Any) -> None:
+            value = self.leaf.pick(observation)
+            if isinstance(value, int | np.int64) and 0 <= value - low < self.width:
+                flags.fill(0)
+                flags[value - low] = 1
+            else:
+                write(observation)
+
+        return write_quickly if self.size == 1 else write
 
 
 class Image(Part):
@@ -117,6 +171,18 @@ class Image(Part):
     def encode(self, values: Any, xp: Any) -> Any:
         frames = values.reshape(values.shape[0], self._stack, self.width)
         return xp.asarray(frames, dtype=xp.uint8)
+
+    def writer(self, target: Array) -> Callable[[Any], None]:
+        write, shape = super().writer(target), self.shape
+
+        def write_quickly(observation: Any) -> None:
+            value = self.leaf.pick(observation)
+            if type(value) is np.ndarray and value.shape == shape and value.dtype == np.uint8:
+                target[...] = value.reshape(target.shape)
+            else:
+                write(observation)
+
+        return write_quickly
 
 
 def part_for(leaf: Leaf, stack: int) -> Part:

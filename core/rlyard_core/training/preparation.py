@@ -18,6 +18,7 @@ from rlyard_core.checks.monitor import Finding, warn
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.runtime.seeding import SEED_BITS, VERSION_1_SEED_BITS
 from rlyard_core.training.data_parallel import DataParallelLearner
+from rlyard_core.training.warm_start import WarmStart
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.job import JobSpec
@@ -33,7 +34,7 @@ _BOUND_TO_A_CHECKPOINT = (
     *("algorithm.name", "algorithm.optimizer.name", "algorithm.sde", "algorithm.use_critic"),
     *("algorithm.normalize_returns", "env.normalize_observations", "env.normalize_rewards"),
     *("network.hidden", "network.activation", "network.layer_norm", "network.shared"),
-    *("network.recurrent", "network.memory_size", "resources.learners"),
+    *("network.recurrent", "network.memory_size", "network.critic_hidden", "resources.learners"),
 )
 
 
@@ -57,7 +58,7 @@ def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
 
 
 def prepare(
-    given: JobSpec, code: UserCode, saved: State | None = None
+    given: JobSpec, code: UserCode, saved: State | None = None, warm: WarmStart | None = None
 ) -> tuple[Setup, list[Finding], str | None]:
     """Try the environment and resolve the spec.
 
@@ -65,7 +66,9 @@ def prepare(
     """
     findings = warn("ambiguous_setting", ambiguous_settings(given))
     with training_numerics(threads=1):
-        spec, trial, advice = examine(given, code, _TRIAL_STEPS, _TRIAL_SECONDS)
+        spec, trial, advice = examine(
+            warm.adapt(given) if warm else given, code, _TRIAL_STEPS, _TRIAL_SECONDS
+        )
     check_fit(spec, trial.spaces, code)
     findings += warn("env_check", advice)
     has_images = bool(trial.spaces.observations.images)
@@ -73,7 +76,12 @@ def prepare(
     is_unordered = device == "cuda" and (has_images or spec.network.entry_point)
     doubt = "a GPU may sum convolutions in any order" if is_unordered else trial.why_inexact
     backend = choose_backend(spec, trial.spaces, device)
-    setup = Setup(spec, trial.spaces, code, device, backend, _evaluation_seed_bits(saved))
+    if saved or warm:  # Their statistics are measured from their own origin.
+        origin = warm.origin if warm else saved and saved.get("origin")
+    else:
+        origin = trial.origin if spec.env.normalize_observations else None
+    spaces = trial.spaces.measured_from(origin)
+    setup = Setup(spec, spaces, code, device, backend, _evaluation_seed_bits(saved))
     return setup, findings, doubt
 
 

@@ -85,9 +85,10 @@ class Trainer:
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        setup, findings, doubt = prepare(warm.adapt(given) if warm else given, user_code, saved)
+        setup, findings, doubt = prepare(given, user_code, saved, warm)
         self._monitor = Monitor(setup.spec, findings)
         self._evaluation_seed_bits = setup.evaluation_seed_bits
+        self._observation_origin = setup.spaces.observations.origin
         self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources
         threads = min(resources.cpus, usable_cpus()) if resources.learners == 1 else 1
@@ -191,6 +192,7 @@ class Trainer:
         self.policy().save(folder / POLICY_FILE)
         state = {
             "resolved": self.resolved,
+            "origin": self._observation_origin,
             "learner": self._learner.state(),
             "evaluator": self._evaluator.state(),
             "evaluation_seed_bits": self._evaluation_seed_bits,

@@ -24,6 +24,7 @@ class WarmStart:
             "network": policy["network"],
             "env": {name: policy["env"][name] for name in shaping},
         }
+        self.origin = policy["spaces"].get("origin")
         self._learned = TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]
 
     def adapt(self, spec: JobSpec) -> JobSpec:

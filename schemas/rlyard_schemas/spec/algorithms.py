@@ -144,6 +144,7 @@ class SACSpec(LearnerSpec):
     )
     train_every: BatchSize = preset(1, "Steps of each environment between rounds of updates.")
     gradient_steps: BatchSize = preset(1, "Updates in each round.")
+    actor_every: BatchSize = preset(1, "The actor learns at one in this many updates.")
     tau: Annotated[float, Field(gt=0, le=1), NUMBER] = preset(
         0.005, "How far the target critics move towards the critics at each update."
     )

@@ -138,6 +138,9 @@ class NetworkSpec(Block):
     hidden: Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)] = preset(
         (64, 64), "Width of each hidden layer."
     )
+    critic_hidden: Annotated[tuple[Width, ...], Field(max_length=MAX_LAYERS)] | None = preset(
+        None, "The critic's own widths. Null follows `hidden`."
+    )
     activation: Annotated[Literal["relu", "tanh"], KEYWORD] = preset(
         "tanh", "Follows each hidden layer."
     )
@@ -153,6 +156,11 @@ class NetworkSpec(Block):
         None, description="`module:name` of your own torch module, which comes before `hidden`."
     )
     kwargs: dict[str, Any] = Field({}, description="Its arguments, after the observation space.")
+
+    @property
+    def of_critics(self) -> "NetworkSpec":
+        hidden = self.hidden if self.critic_hidden is None else self.critic_hidden
+        return self.model_copy(update={"hidden": hidden})
 
 
 class StopSpec(Block):

@@ -64,7 +64,7 @@ _COMMON = {
     *_in("env", "max_episode_steps", "max_training_episode_steps", "end_on_life_loss"),
     *_in("env", "normalize_observations", "normalize_rewards", "clip_rewards"),
     *_in("env", "from_pixels", "frame_skip", "frame_stack", "action_masks"),
-    *_in("network", "hidden", "activation: relu", "shared"),
+    *_in("network", "hidden", "critic_hidden", "activation: relu", "shared"),
     *_in("algorithm", "gamma", "learning_rate", "critic_learning_rate", "max_grad_norm"),
     *_in("algorithm", "initial_log_std"),
     *_in("algorithm.optimizer", "name: adam", "name: rmsprop", "name: rmsprop_tf"),
@@ -80,7 +80,7 @@ _A3C = _A2C | _in("algorithm", "name: a3c", "actors")
 _PPO = _A2C | _in("algorithm", "name: ppo", "epochs", "batch_size", "clip_range", "target_kl")
 _SAC = {
     *_in("algorithm", "name: sac", "batch_size", "buffer_size", "train_every", "gradient_steps"),
-    *_in("algorithm", "learning_starts", "warmup_hold_steps", "tau", "n_step"),
+    *_in("algorithm", "learning_starts", "warmup_hold_steps", "tau", "n_step", "actor_every"),
     *_in("algorithm", "alpha", "initial_alpha", "target_entropy"),
 }
 _BY_AUTOGRAD = {"algorithm.sde", *_in("network", "layer_norm", "entry_point", "kwargs")}

@@ -27,6 +27,7 @@ class FusedCollector(RolloutCollector):
         self._noise = space(*shape, policy.noise_size)
         buffers = RolloutBuffers(
             observations=self._observations,
+            acted_on=self._acted_on,
             starts=self._starts,
             present=self._present,
             successors=self._successors,

@@ -17,7 +17,7 @@ from rlyard_core.accelerators.fused.networks import network_of, policy_of, space
 from rlyard_core.accelerators.fused.optimizer import state_of
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.algorithms.sac.kernels import ActorReport, CriticReport, SacKernels
-from rlyard_core.algorithms.sac.learner import SAC, report_of
+from rlyard_core.algorithms.sac.learner import SAC, actor_metrics, critic_metrics
 from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.arrays import Array, Report
 from rlyard_core.networks.actors import SoftActorCritic, twins_of
@@ -30,7 +30,8 @@ def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
         network_of(each, rows) for each in twins_of(networks.critics) + twins_of(networks.targets)
     )
     # Networks that take turns share their space, which then stays in cache.
-    policy = policy._replace(network=_sharing("d_inputs", policy.network, first))
+    if _widths(policy.network) == _widths(first):
+        policy = policy._replace(network=_sharing("d_inputs", policy.network, first))
     critics = first, _sharing("d_inputs", second, first)
     targets = _sharing("outputs", third, first), _sharing("outputs", fourth, second)
     size, width = policy.observation_size, networks.actor.head.action_width
@@ -50,8 +51,12 @@ def agent_of(networks: SoftActorCritic, rows: int) -> Agent:
     )
 
 
+def _widths(network: Network) -> list[int]:
+    return list(network.body.layers["outputs"])
+
+
 def _sharing(field: str, guest: Network, host: Network) -> Network:
-    """The host is no narrower: a critic has the actor's hidden layers, and at least its inputs."""
+    """The host has the guest's hidden layers, and at least its inputs."""
     body, head = (
         ours._replace(**{field: getattr(theirs, field)})
         for ours, theirs in ((guest.body, host.body), (guest.head, host.head))
@@ -110,6 +115,7 @@ class FusedSAC(SAC):
         ring = Ring(
             observations=column("observations"),
             successors=column("successors"),
+            kept=self._replay.packing.kept,
             actions=space(0, 0) if is_index else column("actions"),
             picks=column("actions") if is_index else np.zeros(0, np.int64),
             rewards=column("rewards"),
@@ -127,16 +133,21 @@ class FusedSAC(SAC):
         raw, standardizer = self._runner.buffers.observations, self._normalizers.standardizer()
         return self._acting.act(raw, noise, standardizer)
 
-    def _sample_and_update(self, alpha: float, actor_rate: float, critic_rate: float) -> Report:
+    def _sample_and_update(
+        self, alpha: float, actor_rate: float | None, critic_rate: float
+    ) -> Report:
         normalizers, rows = self._normalizers, self._settings.batch_size
         found = self._fused_update(
             self._sampler.draw(self._rng, rows),
-            self._networks.actor.head.noise(self._rng, 2, rows),
+            self._networks.actor.head.noise(self._rng, 1 if actor_rate is None else 2, rows),
             *normalizers.standardizer() or UNCHANGED,
-            normalizers.reward_sums.deviation() if normalizers.reward_sums else 0.0,
+            normalizers.reward_unit(),
             self._replay.written,
             alpha,
-            actor_rate,
+            actor_rate or 0.0,
             critic_rate,
         )
-        return report_of(CriticReport(*found[:3]), ActorReport(*found[3:6]), *found[6:])
+        report = critic_metrics(CriticReport(*found[:3]), found[3])
+        if actor_rate is not None:
+            report |= actor_metrics(ActorReport(*found[4:7]), found[7])
+        return report

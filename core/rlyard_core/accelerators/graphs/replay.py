@@ -16,8 +16,10 @@ _SLOTS_AT_ONCE = 16_384  # After a resume all must be copied, and the host has r
 
 
 def device_sampler(replay: Replay, spec: JobSpec, spaces: Spaces, *rest: Any) -> Sampler:
-    """Frames are stacked on the host."""
-    return (Sampler if spaces.observations.images else DeviceSampler)(replay, spec, spaces, *rest)
+    """Frames are stacked, and choices unpacked, on the host."""
+    codec = spaces.observations
+    is_plain = not codec.images and replay.packing.width == codec.number_count
+    return (DeviceSampler if is_plain else Sampler)(replay, spec, spaces, *rest)
 
 
 class DeviceSampler(Sampler):

@@ -9,6 +9,7 @@ from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.arrays import Array
 from rlyard_core.maths.returns import credit_late_rewards
 from rlyard_core.policies.normalization import Normalizers, Standardizer, standardized
+from rlyard_core.spaces.observations import numbers_of
 
 
 class Rollout(NamedTuple):
@@ -39,6 +40,8 @@ class RolloutCollector:
         self._starts = np.zeros((steps + 1, runner.rows), bool)
         self._actions = spaces.actions.empty(*shape)
         self._successors = spaces.observations.empty(*shape)
+        measured = len(normalizers.observations.mean) if normalizers.observations else 0
+        self._acted_on = np.zeros((*shape, measured), np.float32)  # The quantities, still raw.
         self._rewards = np.zeros(shape, np.float32)
         self._present, self._terminated, self._ended = np.ones((3, *shape), bool)
 
@@ -47,10 +50,14 @@ class RolloutCollector:
 
         Observation statistics stay frozen meanwhile, so acting and learning see the same.
         """
-        runner, standardizer = self._runner, self._normalizers.standardizer()
-        memory = runner.memory
+        runner, normalizers = self._runner, self._normalizers
+        is_first = normalizers.observations is not None and normalizers.observations.is_empty
+        memory, standardizer = runner.memory, normalizers.standardizer()
         self._play(runner.noise(rng, len(self._rewards)), standardizer, heartbeat)
-        steps = runner.observe(self._successors, self._rewards, self._ended, self._present)
+        runner.note_observations(self._acted_on, self._present)
+        runner.note_rewards(self._rewards, self._ended, self._present)
+        if is_first:
+            standardizer = self._standardize_again()
         cut = self._ended ^ self._terminated
         return Rollout(
             self._observations,
@@ -63,13 +70,25 @@ class RolloutCollector:
             cut,
             standardized(self._successors[cut], standardizer),
             memory,
-            steps,
+            runner.agent_steps(self._present),
         )
+
+    def _standardize_again(self) -> Standardizer | None:
+        """The first rollout is played blind, and learned from with the statistics that it gave.
+
+        An untrained policy all but ignores what it sees, so it would have acted much the same.
+        """
+        numbers_of(self._observations[:-1], self._acted_on.shape[-1])[:] = self._acted_on
+        self._observations[-1] = self._runner.buffers.observations
+        standardizer = self._normalizers.standardizer()
+        self._observations[:] = standardized(self._observations, standardizer)
+        return standardizer
 
     def _play(self, noise: Array, standardizer: Standardizer | None, heartbeat: Heartbeat) -> None:
         runner, buffers = self._runner, self._runner.buffers
         for t, draws in enumerate(noise):
             self._observations[t] = standardized(buffers.observations, standardizer)
+            self._acted_on[t] = numbers_of(buffers.observations, self._acted_on.shape[-1])
             self._starts[t], self._present[t] = buffers.starts, buffers.present
             self._actions[t] = actions = runner.act(self._observations[t], draws)
             runner.step(actions)

@@ -1,6 +1,7 @@
 """Soft actor-critic (Haarnoja et al., 2018)."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,11 @@ class SAC:
         self._normalizers = Normalizers(spec.env, spaces.observations)
         scale_rewards = self._normalizers.scale_rewards
         self._sampler = make(Sampler, self._replay, spec, spaces, scale_rewards, setup.device)
-        changed = [*self._actor.vectors(), *self._critics.vectors(), self._targets.values]
-        self._run_update = setup.recorder.record(self._update, self._example, changed)
+        record, changed = setup.recorder.record, [*self._critics.vectors(), self._targets.values]
+        if settings.actor_every > 1:
+            self._run_critics = record(self._update, partial(self._example, False), changed)
+        changed = [*changed, *self._actor.vectors()]
+        self._run_both = record(self._update, partial(self._example, True), changed)
         self._runner = make(EnvRunner, setup, self._kernels, self._normalizers)
 
     def arrays(self) -> State:
@@ -108,20 +112,20 @@ class SAC:
 
     def _explore(self) -> None:
         runner, buffers = self._runner, self._runner.buffers
+        present = buffers.present.copy()
+        runner.note_observations(buffers.observations[None], present[None])
         is_warming_up = self.step < self._settings.learning_starts
         if not is_warming_up or runner.memory.size:  # A memory must follow the whole episode.
             actions = self._act(runner.noise(self._rng, 1)[0])
         if is_warming_up:
             actions = self._random_actions()
-        present = buffers.present.copy()
         self._replay.begin_step(buffers, actions)
         runner.step(actions)
         self._replay.end_step(buffers)
         if self._setup.spaces.agents:
             self._replay.credit_late_rewards(self._settings.gamma)
-        self.step += runner.observe(
-            buffers.successors[None], buffers.rewards[None], buffers.ended[None], present[None]
-        )
+        runner.note_rewards(buffers.rewards[None], buffers.ended[None], present[None])
+        self.step += runner.agent_steps(present)
 
     def _act(self, noise: Array) -> Array:
         raw, standardizer = self._runner.buffers.observations, self._normalizers.standardizer()
@@ -139,18 +143,29 @@ class SAC:
 
     def _learn(self) -> None:
         alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)
-        report = on_the_host(self._sample_and_update(alpha, actor_rate, critic_rate))
-        entropy, share = report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE)
-        report |= self._temperature.learn(entropy, share, actor_rate)
+        moves_actor = self._critics.steps % self._settings.actor_every == 0
+        report = on_the_host(
+            self._sample_and_update(alpha, actor_rate if moves_actor else None, critic_rate)
+        )
+        if moves_actor:
+            entropy, share = report[Metric.ENTROPY], report.pop(_ENTROPY_SHARE)
+            report |= self._temperature.learn(entropy, share, actor_rate)
         report[Metric.TEMPERATURE], report[Metric.LEARNING_RATE] = alpha, actor_rate
         report[Metric.CRITIC_LEARNING_RATE] = critic_rate
         self._setup.window.add(report)
 
-    def _sample_and_update(self, alpha: float, actor_rate: float, critic_rate: float) -> Report:
+    def _sample_and_update(
+        self, alpha: float, actor_rate: float | None, critic_rate: float
+    ) -> Report:
+        """With no `actor_rate`, only the critics learn."""
         sample, rows = self._sampler.sample(self._rng, self._normalizers.standardizer())
-        noise = self._networks.actor.head.noise(self._rng, 2, rows)
-        steps = self._actor.next_step(actor_rate), self._critics.next_step(critic_rate)
-        report: Report = self._run_update(sample, noise, alpha, *steps)
+        noise = self._networks.actor.head.noise(self._rng, 1 if actor_rate is None else 2, rows)
+        given = sample, noise, alpha, self._critics.next_step(critic_rate)
+        report: Report = (
+            self._run_critics(*given)
+            if actor_rate is None
+            else self._run_both(*given, self._actor.next_step(actor_rate))
+        )
         return report
 
     def _update(
@@ -158,8 +173,8 @@ class SAC:
         sample: Any,
         noise: Array,
         alpha: Scalar,
-        actor_step: OptimizerStep,
         critic_step: OptimizerStep,
+        actor_step: OptimizerStep | None = None,
     ) -> Report:
         settings, peers, batch = self._settings, self._setup.peers, self._sampler.batch_of(sample)
 
@@ -167,29 +182,34 @@ class SAC:
         [critic_norm] = clip_gradients([self._critics], settings.max_grad_norm, peers)
         self._critics.apply(critic_step)
         self._targets.values.lerp_(self._critics.weights, settings.tau)
+        if actor_step is None:
+            return critic_metrics(critic, critic_norm)
 
         actor = self._kernels.actor_gradients(batch, alpha, noise[1])
         [actor_norm] = clip_gradients([self._actor], settings.max_grad_norm, peers)
         self._actor.apply(actor_step)
-        return report_of(critic, actor, critic_norm, actor_norm)
+        return critic_metrics(critic, critic_norm) | actor_metrics(actor, actor_norm)
 
-    def _example(self) -> tuple[Any, ...]:
-        rng = np.random.default_rng(0)
+    def _example(self, moves_actor: bool) -> tuple[Any, ...]:
+        rng, networks = np.random.default_rng(0), 1 + moves_actor
         sample = self._sampler.example(rng, self._normalizers.standardizer())
-        noise = self._networks.actor.head.noise(rng, 2, self._settings.batch_size)
-        return sample, noise, 0.1, (1e-3, 1), (1e-3, 1)
+        noise = self._networks.actor.head.noise(rng, networks, self._settings.batch_size)
+        return sample, noise, 0.1, *[(1e-3, 1)] * networks
 
 
-def report_of(
-    critic: CriticReport, actor: ActorReport, critic_norm: Scalar, actor_norm: Scalar
-) -> Report:
+def critic_metrics(report: CriticReport, gradient_norm: Scalar) -> Report:
     return {
-        Metric.POLICY_LOSS: actor.loss,
-        Metric.VALUE_LOSS: critic.loss,
-        Metric.ENTROPY: actor.entropy,
-        Metric.Q_MEAN: critic.q_mean,
-        Metric.Q_TARGET_MEAN: critic.target_mean,
-        Metric.ACTOR_GRADIENT_NORM: actor_norm,
-        Metric.CRITIC_GRADIENT_NORM: critic_norm,
-        _ENTROPY_SHARE: actor.entropy_share,
+        Metric.VALUE_LOSS: report.loss,
+        Metric.Q_MEAN: report.q_mean,
+        Metric.Q_TARGET_MEAN: report.target_mean,
+        Metric.CRITIC_GRADIENT_NORM: gradient_norm,
+    }
+
+
+def actor_metrics(report: ActorReport, gradient_norm: Scalar) -> Report:
+    return {
+        Metric.POLICY_LOSS: report.loss,
+        Metric.ENTROPY: report.entropy,
+        Metric.ACTOR_GRADIENT_NORM: gradient_norm,
+        _ENTROPY_SHARE: report.entropy_share,
     }

@@ -45,6 +45,7 @@ class RolloutBuffers(NamedTuple):
     """Of shape (steps, rows, ...). Observations and starts have one more step."""
 
     observations: Matrices
+    acted_on: Matrices  # The first numbers of each, before they were standardised.
     starts: FlagMatrix
     present: FlagMatrix
     successors: Matrices
@@ -120,5 +121,6 @@ def act_and_store(
         _choose(policy, rollout.observations[t], rollout.noise[t], rollout.actions[t])
         for row in range(rows):
             rollout.present[t, row] = now.present[row]
+            copy(now.observations[row][: rollout.acted_on.shape[2]], rollout.acted_on[t, row])
             if len(rollout.picks):
                 rollout.picks[t, row] = rollout.actions[t, row, 0]

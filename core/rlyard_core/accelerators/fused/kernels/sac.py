@@ -236,18 +236,23 @@ def update(
     noise: Matrices,
     mean: Vector,
     scale: Vector,
-    reward_deviation: float,
+    reward_unit: float,
     written: int,
     alpha: float,
     actor_rate: float,
     critic_rate: float,
 ) -> tuple[float, ...]:
-    """Returns a `CriticReport`'s fields, an `ActorReport`'s, and the norms of both gradients."""
-    require(len(noise) == 2)
-    gather(ring, slots, written, mean, scale, reward_deviation, agent.batch)
+    """The actor learns too if it is given noise.
+
+    Returns a `CriticReport`'s fields and that gradient's norm, then the same for the actor.
+    """
+    require(1 <= len(noise) <= 2)
+    gather(ring, slots, written, mean, scale, reward_unit, agent.batch)
     critic = critic_gradients(agent, alpha, noise[0])
     critic_norm = _descend(training.critics, training.max_grad_norm, critic_rate)
     _move_towards(training.target_weights, training.critics.weights, training.tau)
+    if len(noise) == 1:
+        return (*critic, critic_norm, 0.0, 0.0, 0.0, 0.0)
     actor = actor_gradients(agent, alpha, noise[1])
     actor_norm = _descend(training.actor, training.max_grad_norm, actor_rate)
-    return (*critic, *actor, critic_norm, actor_norm)
+    return (*critic, critic_norm, *actor, actor_norm)

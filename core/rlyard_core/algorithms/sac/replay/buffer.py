@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from rlyard_core.algorithms.sac.replay.frames import Frames
+from rlyard_core.algorithms.sac.replay.packing import Packing
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.errors import FormatError, TrainingError
@@ -18,6 +19,7 @@ from rlyard_schemas.errors import FaultCode
 
 _TRANSITIONS_PER_PART = 4096
 _MOST_BYTES_PER_PART = 32 * 2**20
+_SHOWN = ("observations", "successors")
 
 
 class Replay:
@@ -33,9 +35,10 @@ class Replay:
         self.rows, self._length = rows, max(length, codec.stack)
         self.capacity = self._length * rows
         self.oldest = self.written = 0
-        numbers, flag = np.zeros(codec.number_count, np.float32), np.zeros((), bool)
+        self.packing = Packing(codec)
+        numbers, flag = np.zeros(self.packing.width, np.float32), np.zeros((), bool)
         samples = {
-            **dict.fromkeys(("observations", "successors"), numbers),
+            **dict.fromkeys(_SHOWN, numbers),
             **dict.fromkeys(("starts", "present", "terminated", "ended"), flag),
             "actions": spaces.actions.empty(),
             "rewards": np.zeros((), np.float32),
@@ -48,6 +51,8 @@ class Replay:
             for name, sample in samples.items()
         }
         self._frames = Frames(codec, self._columns) if codec.images else None
+        # Parts have the length that they had before choices were packed, so old ones still fit.
+        size += len(_SHOWN) * numbers.itemsize * (codec.number_count - self.packing.width)
         self._part_length = max(min(_TRANSITIONS_PER_PART, _MOST_BYTES_PER_PART // size) // rows, 1)
         self._learner = peers.rank
 
@@ -68,7 +73,7 @@ class Replay:
 
     def begin_step(self, buffers: StepBuffers, actions: Array) -> None:
         at, columns = self.written % self._length, self._columns
-        columns["observations"][at] = self._codec.numbers(buffers.observations)
+        columns["observations"][at] = self.packing.pack(self._codec.numbers(buffers.observations))
         columns["starts"][at], columns["present"][at] = buffers.starts, buffers.present
         columns["actions"][at] = actions
         if self._frames:
@@ -77,7 +82,7 @@ class Replay:
     def end_step(self, buffers: StepBuffers) -> None:
         at, columns = self.written % self._length, self._columns
         columns["rewards"][at] = buffers.rewards
-        columns["successors"][at] = self._codec.numbers(buffers.successors)
+        columns["successors"][at] = self.packing.pack(self._codec.numbers(buffers.successors))
         columns["terminated"][at], columns["ended"][at] = buffers.terminated, buffers.ended
         self.written += 1
         self.oldest = max(self.oldest, self.written - self._length)
@@ -109,10 +114,11 @@ class Replay:
 
     def observations(self, name: str, slots: Array) -> Array:
         """Whole rows of `observations` or `successors`."""
+        numbers = self.packing.unpack(self.read(name, slots))
         if not self._frames:
-            return self.read(name, slots)
+            return numbers
         rows = self._codec.empty(len(slots))
-        self._codec.numbers(rows)[:] = self.read(name, slots)
+        self._codec.numbers(rows)[:] = numbers
         self._frames.fill(self._codec.frames(rows), slots, is_successor=name == "successors")
         return rows
 
@@ -154,7 +160,8 @@ class Replay:
         count = min(len(steps["rewards"]), self.oldest - floor)
         at = np.arange(self.oldest - count, self.oldest) % self._length
         for name, column in self._columns.items():
-            column[at] = steps[name][len(steps[name]) - count :]
+            held = steps[name][len(steps[name]) - count :]
+            column[at] = self.packing.pack(held) if name in _SHOWN else held
         self.oldest -= count
         if self._frames:
             self._frames.restore_finals(steps, self.oldest)

@@ -6,9 +6,13 @@ python benchmarks/default_peer.py ALGORITHM ENV SECONDS SEED EPISODES
 import json
 import sys
 import time
+from functools import partial
 
+import gymnasium as gym
 import torch
 from gymnasium.spaces import Box, Dict
+
+FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
 
 
 def main(algorithm: str, env_id: str, seconds: int, seed: int, episodes: int) -> None:
@@ -18,11 +22,9 @@ def main(algorithm: str, env_id: str, seconds: int, seed: int, episodes: int) ->
     from stable_baselines3.common.vec_env import VecNormalize
 
     torch.set_num_threads(1)
+    options = {} if ":" in env_id else {"render_mode": None}  # Or it asks for rgb_array.
     envs, fresh = (
-        make_vec_env(env_id, 1, each, env_kwargs={"render_mode": None})
-        if ":" not in env_id
-        else make_vec_env(lambda: __import__("gymnasium").make(env_id), 1, each)
-        for each in (seed, 10**6)
+        make_vec_env(partial(gym.make, env_id, **options), 1, each) for each in (seed, FRESH_SEED)
     )
     space = envs.observation_space
     if algorithm == "ppo":  # VecNormalize takes only boxes.

@@ -2,21 +2,24 @@
 
 import argparse
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import mean, stdev
 from typing import NamedTuple
 
 import numpy as np
 
 import rlyard
+from default_peer import FRESH_SEED
+from defaults import TABLES
 from local_service import local_service
 from rlyard_schemas.cpus import usable_cpus
+from rlyard_schemas.spec.validation import read_spec
+from scoring import FIRST_SEED, fresh_policy, print_head, print_row, spread
 from zoo_peer import ZOO, peer_result, ppo_settings
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
-FIRST_SEED = 100  # The presets are tuned on lower ones.
-FRESH_SEED = 10**6  # No job has it, so these episodes picked no checkpoint.
+TUNED = Path(__file__).parents[1] / "examples" / "tuned"
 
 
 class Row(NamedTuple):
@@ -27,6 +30,7 @@ class Row(NamedTuple):
     target: float | str  # Or whom to beat: `peer` or `random`.
     episodes: int = 100
     as_the_peer: bool = False  # Take the peer's settings, and compare with its spread in mind.
+    tuned: str | None = None  # A file in examples/tuned, to take the settings from.
 
 
 ROWS = {
@@ -35,12 +39,12 @@ ROWS = {
     "sac-pendulum": Row("sac", "Pendulum-v1", 20_000, 5, -200),
     "a2c-acrobot": Row("a2c", "Acrobot-v1", 500_000, 3, -90),
     "a3c-acrobot": Row("a3c", "Acrobot-v1", 500_000, 3, -90),
-    "a2c-lander": Row("a2c", "LunarLander-v3", 500_000, 3, 155),
-    "a2c-cheetah": Row("a2c", "HalfCheetah-v5", 1_000_000, 3, 3000, episodes=20),
+    "a2c-lander": Row("a2c", "LunarLander-v3", 500_000, 3, 155, tuned="a2c-lunar-lander"),
+    "a2c-cheetah": Row("a2c", "HalfCheetah-v5", 1_000_000, 3, 3000, 20, tuned="a2c-half-cheetah"),
     "a2c-hopper": Row("a2c", "Hopper-v5", 1_000_000, 3, 730, episodes=20),
     "sac-car": Row("sac", "MountainCarContinuous-v0", 50_000, 3, 90),
     "sac-cartpole": Row("sac", "CartPole-v1", 100_000, 3, 475),
-    "a2c-spread": Row("a2c", SPREAD, 500_000, 3, "random"),
+    "a2c-spread": Row("a2c", SPREAD, 500_000, 3, "random", tuned="a2c-simple-spread"),
     "sac-cheetah": Row("sac", "HalfCheetah-v5", 100_000, 2, "peer", episodes=20),
     "a2c-breakout": Row("a2c", "BreakoutNoFrameskip-v4", 1_000_000, 1, 10, episodes=20),
     "ppo-lander": Row("ppo", "LunarLander-v3", 1_000_000, 3, 200),
@@ -50,11 +54,6 @@ ROWS = {
     "ppo-zoo-pendulum": Row("ppo", "Pendulum-v1", 100_000, 3, "peer", as_the_peer=True),
     "ppo-zoo-hopper": Row("ppo", "Hopper-v5", 1_000_000, 3, "peer", 20, as_the_peer=True),
 }
-
-
-def fresh_policy(job: rlyard.Job, checkpoint: str):
-    with tempfile.TemporaryDirectory() as folder:
-        return rlyard.load_policy(job.download_policy(folder, checkpoint=checkpoint), code=True)
 
 
 def fresh_score(job: rlyard.Job, checkpoint: str, episodes: int) -> float:
@@ -74,15 +73,13 @@ def random_score(job: rlyard.Job, episodes: int) -> float:
     return total / episodes
 
 
-def spread(values: list[float]) -> str:
-    digits = 0 if abs(mean(values)) >= 100 else 1
-    deviation = f" ± {stdev(values):,.{digits}f}" if len(values) > 1 else ""
-    return f"{mean(values):,.{digits}f}{deviation}"
-
-
-def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
+def measure(client: rlyard.Client, row: Row, peer_seeds: int, with_auto: bool) -> bool:
     settings = {"algorithm": row.algorithm, "env": row.env, "total_steps": row.steps}
     settings |= ppo_settings(row.env) if row.as_the_peer else {}
+    if row.tuned:
+        settings |= read_spec((TUNED / f"{row.tuned}.yaml").read_text()).as_submitted()
+    if with_auto:
+        settings = {"env": row.env, "total_steps": row.steps}
     jobs = [client.submit(settings, seed=FIRST_SEED + index) for index in range(row.seeds)]
     seconds = [job.wait().step / job.summary.steps_per_second for job in jobs]
     best, last = (
@@ -99,12 +96,12 @@ def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
     elif target == "random":
         target, label = random_score(jobs[0], row.episodes), "random, "
     is_met = mean(best) >= target
-    if row.as_the_peer:  # Last policy against last policy.
+    if row.as_the_peer and not with_auto:  # Last policy against last policy.
         deviation = max(stdev(last), stdev(peer["score"] for peer in peers))
         is_met = mean(last) >= target - deviation
     cells = [
-        f"{row.algorithm.upper()}, {row.env.partition(':')[0]}"
-        + (", the peer's settings" if row.as_the_peer else ""),
+        f"{jobs[0].resolved['algorithm']['name'].upper()}, {row.env.partition(':')[0]}"
+        + (", the peer's settings" if row.as_the_peer and not with_auto else ""),
         f"{row.steps:,}",
         f"{label}{target:,.0f}",
         spread(best) + ("" if is_met else " (missed)"),
@@ -114,20 +111,25 @@ def measure(client: rlyard.Client, row: Row, peer_seeds: int) -> bool:
         f"{spread([peer['score'] for peer in peers])} ({len(peers)})" if peers else "",
         f"{mean(peer['seconds'] for peer in peers):,.0f}" if peers else "",
     ]
-    print(f"| {' | '.join(cells)} |", flush=True)
+    print_row(*cells)
     return is_met
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
-    parser.add_argument("--peer-seeds", type=int, default=5, help="At most. 0 leaves it out.")
+    parser, names = argparse.ArgumentParser(description=__doc__), [*TABLES, *ROWS]
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="ROW")
+    parser.add_argument(
+        "--peer-seeds", type=int, default=3, help="At most. 0 leaves out the zoo's."
+    )
+    parser.add_argument("--auto", action="store_true", help="Give the rows no algorithm.")
     arguments = parser.parse_args()
-    ours = "Best policy | Seeds that reach it | Last policy | Seconds"
-    print(f"| Run | Steps | Target | {ours} | Peer (seeds) | Its seconds |")
-    print("|---" * 9 + "|")
+    rows = [ROWS[name] for name in arguments.only if name in ROWS]
     with local_service(slots=usable_cpus()) as client:
-        met = [measure(client, ROWS[name], arguments.peer_seeds) for name in arguments.only]
+        met = [TABLES[n](client, arguments.peer_seeds) for n in arguments.only if n in TABLES]
+        if rows:
+            ours = "Best policy", "Seeds that reach it", "Last policy", "Seconds"
+            print_head("Run", "Steps", "Target", *ours, "Peer (seeds)", "Its seconds")
+        met += [measure(client, row, arguments.peer_seeds, arguments.auto) for row in rows]
     sys.exit(not all(met))
 
 

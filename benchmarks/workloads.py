@@ -59,10 +59,13 @@ SAC_CHEETAH: Spec = {
         "tau": 0.005,
         "alpha": "auto",
         "initial_alpha": 1.0,
+        "target_entropy": "auto",
         "n_step": 1,
+        "actor_every": 1,
+        "warmup_hold_steps": 1,
     },
     "env": {"id": "HalfCheetah-v5", "num_envs": 1, **_PLAIN},
-    "network": {"hidden": [256, 256], "activation": "relu"},
+    "network": {"hidden": [256, 256], "activation": "relu", "layer_norm": False},
     "resources": {"cpus": 1},
     "evaluation": _EVALUATION,
     "total_steps": 3_100,
@@ -70,7 +73,7 @@ SAC_CHEETAH: Spec = {
 SAC_SMALL = SAC_CHEETAH | {
     "algorithm": SAC_CHEETAH["algorithm"] | {"batch_size": 128},
     "env": {"id": "Pendulum-v1", "num_envs": 1, **_PLAIN},
-    "network": {"hidden": [64, 64], "activation": "relu"},
+    "network": {"hidden": [64, 64], "activation": "relu", "layer_norm": False},
     "total_steps": 52_000,
 }
 PPO_PENDULUM = A2C_CARTPOLE | {

@@ -129,13 +129,13 @@ def ppo_settings(env_id: str) -> dict:
     }
 
 
-def peer_result(*run: str | int) -> dict[str, float]:
+def peer_result(*run: str | int, script: str = __file__, label: str = "") -> dict[str, float]:
     """Kept between runs, since it takes hours and no change to rlyard moves it."""
     arguments = list(map(str, run))
     versions = map(version, ("stable-baselines3", "gymnasium"))
-    path = KEPT / f"{'_'.join([*arguments, *versions])}.json"
+    path = KEPT / f"{label}{'_'.join([*arguments, *versions])}.json"
     if not path.exists():
-        printed = subprocess.check_output([sys.executable, __file__, *arguments], text=True)
+        printed = subprocess.check_output([sys.executable, script, *arguments], text=True)
         KEPT.mkdir(parents=True, exist_ok=True)
         path.write_text(printed.splitlines()[-1])
     return json.loads(path.read_text())

@@ -8,7 +8,9 @@ from pydantic_core import to_jsonable_python
 
 from rlyard_schemas.spec import algorithms, job
 from rlyard_schemas.spec.fields import Block
-from rlyard_schemas.spec.presets import NAMED_PRESETS, PRESETS, EnvKind, EnvTraits, resolve
+from rlyard_schemas.spec.presets import PRESETS
+from rlyard_schemas.spec.resolution import resolve
+from rlyard_schemas.spec.traits import TYPICAL, EnvKind
 from rlyard_schemas.spec.validation import check_spec
 
 INTRODUCTION = """\
@@ -36,18 +38,9 @@ falling rate falls over all of it. `checkpoints.every_steps` turns `every_second
 Environments and batches are rounded to suit `learners`, and PPO's batch to suit its rollout.
 """
 
-NAMED_INTRODUCTION = """\
-### Named environments
-
-These alone get settings of their own, in every version of the environment, over the preset of
-their kind. `network.recurrent`, `from_pixels` and `use_critic: false` each leave them out.
-
-| Algorithm | Environment | Settings |
-|---|---|---|"""
-
 SECTIONS: list[tuple[str, type[Block], type[Block] | None]] = [
     ("Top level", job.JobSpec, None),
-    ("`algorithm`, for all", algorithms.LearnerSpec, None),
+    ("`algorithm`, for all, and all that `auto` takes", algorithms.LearnerSpec, None),
     ("`algorithm`, for `a2c`, `a3c` and `ppo`", algorithms.ActorCriticSpec, algorithms.LearnerSpec),
     ("`algorithm`, for `a2c`", algorithms.A2CSpec, algorithms.ActorCriticSpec),
     ("`algorithm`, for `a3c`", algorithms.A3CSpec, algorithms.ActorCriticSpec),
@@ -68,13 +61,6 @@ BLOCKS |= {
 }
 SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]
 
-TRAITS = {
-    EnvKind.DISCRETE: EnvTraits(4, 0, options=2),
-    EnvKind.SMALL_CONTINUOUS: EnvTraits(4, 2),
-    EnvKind.CONTINUOUS: EnvTraits(40, 2),
-    EnvKind.PIXELS: EnvTraits(0, 2, has_images=True),
-    EnvKind.ATARI: EnvTraits(0, 0, options=4, has_images=True),
-}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 TYPES = {"string": "text", "boolean": "true, false", "object": "mapping", "array": "list"}
 
@@ -128,7 +114,7 @@ def preset_rows(name: str) -> dict[str, list[str]]:
     columns = []
     for kind in EnvKind:
         spec = check_spec({"algorithm": name, "env": "ALE/Any-v5" if kind == "atari" else "any"})
-        columns.append(preset_values(resolve(spec, TRAITS[kind])))
+        columns.append(preset_values(resolve(spec, TYPICAL[kind])))
     return {setting: [column[setting] for column in columns] for setting in columns[0]}
 
 
@@ -154,22 +140,6 @@ def inline(setting: str, cells: list[str]) -> str:
     return f"`{setting}: {cells[0].strip('`')}`{exception}"
 
 
-def named_table() -> Iterator[str]:
-    yield NAMED_INTRODUCTION
-    for (algorithm, env), changes in NAMED_PRESETS.items():
-        cells = (
-            f"`{'.'.join(path)}: {json.dumps(value)}`"
-            for key, block in changes.items()
-            for path, value in (
-                [((key, name), each) for name, each in block.items()]
-                if isinstance(block, dict)
-                else [((key,), block)]
-            )
-        )
-        yield f"| `{algorithm}` | {env} | {', '.join(cells)} |"
-
-
 lines = [INTRODUCTION, *(line for each in SECTIONS for line in section(*each))]
 lines += [PRESETS_INTRODUCTION, *(line for name in PRESETS for line in preset_table(name))]
-lines += named_table()
 print("\n".join(lines).rstrip())

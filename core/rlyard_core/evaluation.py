@@ -1,6 +1,8 @@
 """Trying a policy on environments that training never touches."""
 
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from rlyard_schemas.metrics import INFO_PREFIX, Metric
 from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec
 
 _MOST_ENVS = 16
+_LEAST_RANDOM_STEPS = 10  # A briefer episode is played again, or its return is one throw of dice.
 
 # From observations, where episodes start, the memory and a generator, to actions and the memory.
 Act = Callable[[Array, Array, Array | None, np.random.Generator | None], tuple[Array, Array | None]]
@@ -45,9 +48,10 @@ class Evaluator:
             seed, Stream.EVALUATION_ENVS, count=settings.episodes, bits=seed_bits
         )
         self._copies = min(settings.episodes, _MOST_ENVS)
-        self.envs = open_envs(
-            env, code, Purpose.EVALUATION, range(self._copies), spaces, env_kwargs
+        self._open = partial(
+            open_envs, env, code, Purpose.EVALUATION, range(self._copies), spaces, env_kwargs
         )
+        self.envs = self._open()
         self._is_used = False
 
     def state(self) -> list[Any] | None:
@@ -58,17 +62,47 @@ class Evaluator:
             self._is_used = saved is not None and self.envs.restore_own_states(saved)
 
     def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
-        self._is_used = True
         samples = not self._settings.deterministic
         rng = seeding.generator(self._seed, Stream.EVALUATION_ACTIONS) if samples else None
-        episodes: list[Episode] = []
-        with seeding.own_globals(self._seed):
-            for first in range(0, len(self._seeds), self._copies):
-                episodes += self._play(self._seeds[first : first + self._copies], act, rng, on_step)
-        return episodes
+        return self._play_all(self._seeds, act, rng, on_step)
+
+    def random_returns(self, on_step: Callable[[], None], seconds: float) -> list[float]:
+        """What random actions earn in the same episodes, or in as many as fit in that time."""
+        rng, began = seeding.generator(self._seed, Stream.RANDOM_ACTIONS), time.monotonic()
+
+        def play(seeds: list[int]) -> list[Episode]:
+            def act(observations: Array, *_: object) -> tuple[Array, None]:
+                return self.envs.spaces.random_actions(observations, rng), None
+
+            return self._play_all(seeds, act, None, on_step)
+
+        episodes = play(self._seeds[:1])
+        fitting = seconds / (time.monotonic() - began)
+        episodes += play(self._seeds[1 : int(min(fitting, len(self._seeds)))])
+        longest = max(episode[Metric.EPISODE_LENGTH] for episode in episodes)
+        rounds = int(min(_LEAST_RANDOM_STEPS / longest, fitting / len(self._seeds)))
+        played = [episodes, *(play(self._seeds) for _ in range(rounds - 1))]
+        if self.envs.has_own_state:  # Part of it outlasts a reset, and would move the scores.
+            self.envs.close()
+            self.envs, self._is_used = self._open(), False
+        return list(np.mean([returns_of(each) for each in played], axis=0).tolist())
 
     def close(self) -> None:
         self.envs.close()
+
+    def _play_all(
+        self,
+        seeds: list[int],
+        act: Act,
+        rng: np.random.Generator | None,
+        on_step: Callable[[], None],
+    ) -> list[Episode]:
+        self._is_used = True
+        episodes: list[Episode] = []
+        with seeding.own_globals(self._seed):
+            for first in range(0, len(seeds), self._copies):
+                episodes += self._play(seeds[first : first + self._copies], act, rng, on_step)
+        return episodes
 
     def _play(
         self,
@@ -100,12 +134,16 @@ class Evaluator:
         return [episodes[copy] for copy in range(len(seeds))]
 
 
+def returns_of(episodes: list[Episode]) -> list[float]:
+    return [float(episode[Metric.EPISODE_RETURN]) for episode in episodes]
+
+
 def summarize(episodes: list[Episode]) -> dict[str, float]:
     window = Window()
     for episode in episodes:
         window.add(episode)
     means = window.close()
-    returns = np.array([episode[Metric.EPISODE_RETURN] for episode in episodes])
+    returns = np.array(returns_of(episodes))
     return {
         Metric.EVAL_RETURN_MEAN: float(returns.mean()),
         Metric.EVAL_RETURN_STD: float(returns.std()),

@@ -79,14 +79,16 @@ class FileFormat:
         return dict(content)
 
 
-def _count_each_column(state: State) -> None:
-    """Before version 3, all columns of the observations' statistics had one count."""
+def _upgrade_state(state: State) -> None:
+    """Before version 3, scores were only means, and a normaliser's columns had one count."""
+    means = {name: state[f"{name}_return"] for name in ("best", "last")}
+    state["scores"] = {name: [] if mean is None else [mean] for name, mean in means.items()}
     if moments := state["learner"]["agent"]["normalizers"].get("observations"):
         moments["count"] = np.resize(moments["count"], len(moments["mean"]))
 
 
 POLICY = FileFormat("rlyard.policy", version=2)
-TRAINING_STATE = FileFormat("rlyard.training_state", version=3, upgrade=_count_each_column)
+TRAINING_STATE = FileFormat("rlyard.training_state", version=3, upgrade=_upgrade_state)
 PART = FileFormat("rlyard.training_part", version=2)
 
 

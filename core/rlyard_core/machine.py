@@ -53,6 +53,12 @@ def mkl_is_quickest() -> bool:
     return torch.backends.mkl.is_available() and "GenuineIntel" in processor("cpu")
 
 
+def may_use_gpu(spec: JobSpec) -> bool:
+    resources = spec.resources
+    is_barred = resources.device == "cpu" or resources.backend == "fused"
+    return not is_barred and torch.cuda.device_count() >= resources.learners
+
+
 def choose_device(spec: JobSpec, has_images: bool) -> str:
     """On-policy updates are small, and quicker on the CPU unless there is a CNN."""
     resources, name = spec.resources, spec.algorithm.name

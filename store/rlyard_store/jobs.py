@@ -40,7 +40,7 @@ def create(
         project=spec.project,
         state=JobState.QUEUED.value,
         priority=spec.priority,
-        search_text=_search_text(job_id, spec),
+        search_text=search_text(job_id, spec),
         spec=submitted,
         origin=origin,
         study_id=study_id,
@@ -61,7 +61,7 @@ def create(
     return job
 
 
-def _search_text(job_id: str, spec: JobSpec) -> str:
+def search_text(job_id: str, spec: JobSpec) -> str:
     """What a list shows of a job. It leaves out the default project."""
     task = f"{spec.algorithm.name} on {spec.env.name}"
     project = "" if spec.project == "default" else spec.project

@@ -8,7 +8,8 @@ from rlyard_core.envs.factory import make_env
 from rlyard_core.files import pack, unpack
 from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.user_code import UserCode
-from rlyard_schemas.spec.presets import EnvTraits, resolve
+from rlyard_schemas.spec.resolution import resolve
+from rlyard_schemas.spec.traits import EnvTraits
 from rlyard_schemas.spec.validation import check_spec
 
 

@@ -180,5 +180,5 @@ def test_an_update_that_wide_observations_make_too_large_is_refused(
 def test_mujoco_trains():
     pytest.importorskip("mujoco")
     run = Run(quick({"name": "sac", "batch_size": 8}, "HalfCheetah-v5", total_steps=40))
-    assert run.trainer.resolved["algorithm"]["target_entropy"] == -6
+    assert run.trainer.resolved["algorithm"]["target_entropy"] == -3
     assert run.policy.action_space.contains(run.policy.predict(np.zeros(17))[0])

@@ -26,7 +26,7 @@ from rlyard_core.networks.precision import Precision
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.spec.job import NetworkSpec
 from rlyard_schemas.spec.presets import overlay
-from training import Run, broken_and_unbroken, quick, same_arrays, saved_agent, slow
+from training import QUICK, Run, broken_and_unbroken, quick, same_arrays, saved_agent, slow
 
 BACKENDS = pytest.mark.parametrize("backend", [EAGER, FUSED], ids=lambda backend: backend.name)
 KINDS = pytest.mark.parametrize("actions", [Discrete(3), Box(-1, 1, (2,))], ids=["choice", "box"])
@@ -369,7 +369,8 @@ def test_a_cnn_takes_a_long_rollout_in_pieces_and_learns_the_same(tmp_path, monk
     ("backend", "seconds", "calls"), [("eager", 0, 8 + 4), ("fused", 0, 8 + 2), ("fused", 60, 0)]
 )
 def test_only_a_long_rollout_reports_progress_while_it_lasts(monkeypatch, backend, seconds, calls):
-    """After each step, and then after each minibatch, or each epoch that is one call."""
+    """After each random step and each of its own, and then after each minibatch,
+    or each epoch that is one call."""
 
     class Counting(Observer):
         def on_progress(self):
@@ -379,7 +380,7 @@ def test_only_a_long_rollout_reports_progress_while_it_lasts(monkeypatch, backen
     with Trainer(ppo(PENDULUM, 1, resources={"backend": backend})) as trainer:
         steps = []
         trainer.train(Counting())
-    assert steps.count(0) == calls
+    assert steps.count(0) == QUICK["evaluation"]["max_episode_steps"] + calls
 
 
 @pytest.mark.slow

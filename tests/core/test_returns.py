@@ -65,7 +65,7 @@ def test_one_sample_is_not_nan():
     assert explained_variance(np.float32([1]), np.float32([3])) is None
     moments = RunningMoments(1)
     moments.update(np.float32([[3]]))
-    assert 0 < moments.deviation() < 1
+    assert moments.deviation() == 0
 
 
 def test_explained_variance():
@@ -78,7 +78,7 @@ def test_explained_variance():
 def test_running_moments_equal_those_of_all_samples(sizes):
     rng = np.random.default_rng(0)
     batches = [rng.normal(1000, 2, (size, 3)) for size in sizes]
-    moments = RunningMoments(3, prior=0)
+    moments = RunningMoments(3)
     for batch in batches:
         moments.update(batch)
     np.testing.assert_allclose(moments.mean, np.concatenate(batches).mean(0))
@@ -90,7 +90,9 @@ def test_rewards_are_scaled_by_the_deviation_of_their_discounted_sums():
         EnvSpec(id="Any", normalize_rewards=True), ObservationCodec(Box(0, 1, (1,)))
     )
     sums = np.array([8.0])
-    normalizers.observe(np.zeros((3, 1, 1)), column(2, 2, 2), MIDDLE, sums, 0.5, np.concatenate)
+    normalizers.reward_sums.update(
+        normalizers.discounted_sums(column(2, 2, 2), MIDDLE, sums, 0.5).reshape(-1, 1)
+    )
     scaled = normalizers.scale_rewards(np.float32([2, 1000]))
     assert scaled == pytest.approx([2 / np.std([10, 7, 2]), 10], rel=1e-3)
     assert sums == [1.0]

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from rlyard_core import Trainer, load_policy
+from rlyard_core.checks.scores import mean_of
 from rlyard_core.files import POLICY, TRAINING_STATE, FileFormat
 from toy_envs import Constant
 from training import Run, quick
@@ -33,6 +34,8 @@ def seeds_given(tmp_path, monkeypatch):
 def as_version_1(path, kind):
     content = kind.read(path)
     older = {k: v for k, v in content.items() if k not in ("evaluation_seed_bits", "monitor")}
+    if scores := older.pop("scores", None):
+        older |= {f"{name}_return": mean_of(scores[name]) for name in ("best", "last")}
     FileFormat(kind.name, version=1).write(path, older)
 
 

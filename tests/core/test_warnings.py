@@ -17,7 +17,10 @@ CUT, STUCK = "evaluation_cut", "deterministic_policy_stuck"
 
 
 def warnings_of(trainer):
-    return {each.code: each.message for each in trainer.summary.warnings}
+    """These runs are not meant to learn. `test_diagnosis.py` covers that warning."""
+    found = {each.code: each.message for each in trainer.summary.warnings}
+    found.pop("did_not_learn", None)
+    return found
 
 
 def turnstile(env=None, **evaluation):
@@ -70,11 +73,11 @@ class Reporting(Constant):
 def test_a_mistyped_info_key_is_named_with_the_nearest(caplog, reduce):
     metrics = [{"key": key, "reduce": reduce} for key in ("costs.enrgy", "crashes")]
     run = Run(quick("a2c", {"info_metrics": metrics}, total_steps=64), env_factory=Reporting)
-    [warning] = run.trainer.summary.warnings
-    assert warning.code == "missing_info_key"
-    assert "names costs.enrgy" in warning.message
-    assert warning.message.endswith("Did you mean costs.energy?")
-    assert warning.message in caplog.text
+    [(code, message)] = warnings_of(run.trainer).items()
+    assert code == "missing_info_key"
+    assert "names costs.enrgy" in message
+    assert message.endswith("Did you mean costs.energy?")
+    assert message in caplog.text
     assert not [name for name in run.curves if "flag" in name]
 
 
@@ -146,6 +149,7 @@ def against_the_clock(monkeypatch, seconds, **evaluation):
     rules = {"stop": {"seconds": seconds}, "checkpoints": {"every_seconds": None}}
     spec = quick(algorithm, env, evaluation=evaluation, **rules)
     monkeypatch.setattr(trainer_module, "time", clock := Clock())
+    monkeypatch.setattr(Trainer, "_score_random_actions", lambda *_: None)
     with Trainer(spec, env_factory=lambda: clock.wrap(Constant())) as trainer:
         clock.now = 0
         assert trainer.train(clock)

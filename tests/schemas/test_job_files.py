@@ -115,7 +115,11 @@ def refusal(source):
         ("learning_rate: 1", "/learning_rate", "did you mean algorithm.learning_rate?"),
         ("network: {hiden: [8]}", "/network/hiden", "did you mean hidden?"),
         ("network: {net_arch: [8]}", "/network/net_arch", "did you mean hidden?"),
-        ("network: {zzz: 1}", "/network/zzz", "choose from hidden, activation, layer_norm"),
+        (
+            "network: {zzz: 1}",
+            "/network/zzz",
+            "choose from hidden, critic_hidden, activation, layer_norm",
+        ),
         ("network: {activation: rleu}", "/network/activation", "did you mean relu?"),
         ("network: {hidden: [64, 0]}", "/network/hidden/1", "greater than or equal to 1, not 0"),
         ("network: {hidden: 64}", "/network/hidden", "must be a list"),
@@ -155,8 +159,8 @@ def test_a_bad_setting_is_refused_with_its_path(settings, pointer, words):
     ("algorithm", "pointer", "words"),
     [
         ("sax", "/algorithm/name", "did you mean sac?"),
-        ("dqn", "/algorithm/name", "one of a2c, a3c, ppo, sac"),
-        ("{gamma: 0.9}", "/algorithm/name", "is required"),
+        ("dqn", "/algorithm/name", "one of auto, a2c, a3c, ppo, sac"),
+        ("{tau: 0.9}", "/algorithm/tau", "set algorithm.name to sac"),
         ("{name: a2c, lr: 1}", "/algorithm/lr", "did you mean learning_rate?"),
         ("{name: a2c, tau: 1}", "/algorithm/tau", "belongs to sac"),
         ("{name: a2c, gamma: 1.5}", "/algorithm/gamma", "less than or equal to 1, not 1.5"),

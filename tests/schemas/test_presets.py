@@ -1,8 +1,9 @@
 import pytest
 
 from rlyard_schemas.errors import SpecError
-from rlyard_schemas.spec.presets import EnvTraits, resolve
+from rlyard_schemas.spec.resolution import resolve
 from rlyard_schemas.spec.schedules import Ramp, pin, value_at
+from rlyard_schemas.spec.traits import EnvTraits
 from rlyard_schemas.spec.validation import check_spec, read_spec
 
 DISCRETE, SMALL, LARGE = EnvTraits(4, 0, 2), EnvTraits(3, 1), EnvTraits(17, 6)
@@ -25,7 +26,7 @@ def test_a_resolved_spec_can_be_submitted_as_it_is(algorithm, traits):
 
 def test_a_given_setting_beats_the_preset_and_leaves_its_neighbours():
     spec = resolved(LARGE, {"name": "sac", "learning_rate": 0.5}, network={"hidden": [8]})
-    assert (spec.algorithm.learning_rate, spec.algorithm.learning_starts) == (0.5, 5000)
+    assert (spec.algorithm.learning_rate, spec.algorithm.learning_starts) == (0.5, 2000)
     assert (spec.network.hidden, spec.network.activation) == ((8,), "relu")
 
 
@@ -40,7 +41,7 @@ def test_what_was_left_open_is_recorded():
     spec = resolved(LARGE, {"name": "sac", "learning_rate": {"start": 1, "end": 0}}, total_steps=80)
     assert spec.algorithm.learning_rate == [(0, 1), (80, 0)]
     assert spec.algorithm.critic_learning_rate == [(0, 1), (80, 0)]
-    assert spec.algorithm.target_entropy == -6
+    assert spec.algorithm.target_entropy == -3
     assert spec.algorithm.learning_starts == 20
     assert (spec.resources.device, spec.resources.backend) == ("auto", "auto")
 
@@ -58,38 +59,6 @@ def test_points_are_joined_by_lines_and_held_outside(step, value):
 def test_a_ramp_spans_the_run_and_holds_if_it_is_extended():
     points = pin(Ramp(start=1, end=0.5), total_steps=100)
     assert [value_at(points, step) for step in (0, 50, 100, 200)] == [1, 0.75, 0.5, 0.5]
-
-
-@pytest.mark.parametrize(
-    ("env", "changes", "gamma"),
-    [
-        ("LunarLander-v3", {}, 0.998),
-        ("mpe2.simple_spread_v4:parallel_env", {}, 0.9),
-        ("LunarLanderContinuous-v3", {}, 0.99),
-        ("LunarLander-v3", {"algorithm": "a3c"}, 0.99),
-        ("LunarLander-v3", {"algorithm": {"name": "a2c", "gamma": 0.5}}, 0.5),
-        ("LunarLander-v3", {"algorithm": {"name": "a2c", "use_critic": False}}, 0.99),
-        ("LunarLander-v3", {"network": {"recurrent": "gru"}}, 0.99),
-        ("LunarLander-v3", {"resources": {"device": "cuda", "backend": "cuda_graph"}}, 0.998),
-    ],
-)
-def test_a_named_preset_is_for_its_own_environment_and_clashes_with_no_choice(env, changes, gamma):
-    spec = resolve(check_spec({"algorithm": "a2c", "env": env, **changes}), DISCRETE)
-    assert read_spec(spec.model_dump_json()).algorithm.gamma == gamma
-
-
-@pytest.mark.parametrize(
-    ("env", "dropped"), [("HalfCheetah-v5", {}), ("LunarLander-v3", {"critic_batch_size": None})]
-)
-def test_naming_the_graph_back_end_drops_only_what_it_cannot_run(env, dropped):
-    def settings(backend):
-        resources = {"device": "cuda", "backend": backend}
-        spec = resolved(LARGE, "a2c", env=env, seed=0, resources=resources)
-        return spec.model_dump(exclude={"resources"})
-
-    expected = settings("auto")
-    expected["algorithm"] |= dropped
-    assert settings("cuda_graph") == expected
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ EACH = pytest.mark.parametrize("accelerator", ACCELERATORS.values(), ids=list(AC
 OPTIMIZERS = [AdamSpec(name="adam"), RmspropSpec(name="rmsprop")]
 SPECS = [
     check_spec({"algorithm": {"name": name, "optimizer": optimizer.name}, "env": "Any-v0"})
-    for name in ALGORITHMS
+    for name in ["auto", *ALGORITHMS]
     for optimizer in OPTIMIZERS
 ]
 

@@ -62,6 +62,8 @@ def test_a_new_job(http):
         "summary": {
             "best_eval_return": None,
             "last_eval_return": None,
+            "random_return": None,
+            "choice": None,
             "steps_per_second": None,
             "stop_reason": None,
             "warnings": [],
@@ -307,14 +309,14 @@ def test_algorithms_come_with_settings_and_presets(idle_client):
         "sac": ["Discrete", "Box"],
     }
     assert found["sac"].settings["properties"]["tau"]["maximum"] == 1
-    assert found["sac"].presets["continuous"]["network"]["hidden"] == [256, 256]
+    assert found["sac"].presets["continuous"]["network"]["hidden"] == [64, 64]
 
 
 def test_the_openapi_document_is_whole(http):
     response = http.get("/openapi.json")
     schemas = response.json()["components"]["schemas"]
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', response.text)) <= set(schemas)
-    assert schemas["JobSpec"]["required"] == ["algorithm", "env"]
+    assert schemas["JobSpec"]["required"] == ["env"]
     assert "default" not in schemas["EnvSpec"]["properties"]["num_envs"]
     assert "HTTPValidationError" not in schemas
 

@@ -3,7 +3,8 @@
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.records.jobs import JobState
-from rlyard_schemas.spec.presets import EnvTraits, resolve
+from rlyard_schemas.spec.resolution import resolve
+from rlyard_schemas.spec.traits import EnvTraits
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_store import jobs
 from rlyard_store.results import logs, metrics

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.records.jobs import JobState, StopReason
+from rlyard_schemas.spec.validation import parse_spec
+from rlyard_store import jobs
 from rlyard_store.database import DatabaseFullError, DatabaseUnavailableError, Row
 from rlyard_store.objects import StorageError, StorageFullError
 from rlyard_store.results import logs, metrics
@@ -56,6 +58,9 @@ class Recorder:
         self.changes |= message.model_dump(include={"resolved", "device", "backend"})
         self.changes["versions"] = self._requirements | message.versions
         self.changes["total_steps"] = message.resolved["total_steps"]
+        self.changes["search_text"] = jobs.search_text(
+            self.lease.job_id, parse_spec(message.resolved)
+        )
         if self.lease.attempt > 1:
             self.changes["resumed_exactly"] = message.inexact_reason is None
             if message.inexact_reason:
@@ -139,4 +144,10 @@ def _why_finished(job: Row) -> str:
             return f"Evaluation reached {goal:g} at step {job.step:,}."
         case StopReason.SECONDS:
             return f"The time allowed by stop.seconds ran out at step {job.step:,}."
-    return f"Trained for {job.step:,} steps."
+        case StopReason.PATIENCE:
+            count = job.resolved["stop"]["patience"]
+            return f"It stopped gaining: stop.patience of {count:,} ran out at step {job.step:,}."
+    is_cap = "total_steps" not in job.spec and job.resolved["stop"].get("patience")
+    return (
+        f"Trained for {job.step:,} steps{', the cap for a job with no budget' if is_cap else ''}."
+    )

@@ -34,7 +34,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Try an environment on this machine, and say what a job would make of it."""
-    spec = check_spec({"algorithm": "a2c"} | gather_spec(file, algorithm, env, assignments))
+    spec = check_spec(gather_spec(file, algorithm, env, assignments))
 
     with exiting_on_ctrl_c():
         from rlyard_core.checks.report import check_env
@@ -75,6 +75,7 @@ def _print(report: "Report") -> None:
             "Action masks": report.action_masks and f"from {report.action_masks}",
             "Speed": f"{report.steps_per_second:,.0f} steps/s",
             "Algorithms": ", ".join(report.algorithms),
+            "Choice": report.choice,
             **{f"Not {name}": reason for name, reason in report.unfit.items()},
             "Exact resume": "yes" if report.resumes_exactly else f"no: {report.why_inexact}",
         }

@@ -1,6 +1,7 @@
 """Printing. Results go to standard output, and progress and errors to standard error."""
 
 import json
+import math
 import re
 import time
 from collections.abc import Iterable, Sequence
@@ -15,9 +16,14 @@ from rich.table import Table
 from rich.text import Text
 
 from rlyard.job import Job
-from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.jobs import JobState, StopReason
 from rlyard_schemas.records.workers import COMPILING
 
+_ENDINGS: dict[str, str] = {
+    StopReason.EVAL_RETURN: " It reached stop.eval_return.",
+    StopReason.SECONDS: " Its time ran out.",
+    StopReason.PATIENCE: " It had stopped gaining.",
+}
 _QUICK_START_SECONDS = 2.0
 _OPENING_LINES = 100
 
@@ -84,7 +90,24 @@ def title_of(spec: dict[str, Any]) -> str:
 
 
 def steps_of(job: Job) -> str:
-    return f"{job.step:,}/{job.total_steps:,}" if job.total_steps else f"{job.step:,}"
+    return f"{job.step:,}/{job.total_steps:,}" if _has_length(job) else f"{job.step:,}"
+
+
+def _has_length(job: Job) -> bool:
+    """Left to presets, `total_steps` is a cap, which a stop rule is meant to come before."""
+    rules = (job.resolved or job.spec).get("stop", {})
+    has_rule = rules.get("seconds") or rules.get("patience")
+    return bool(job.total_steps) and ("total_steps" in job.spec or not has_rule)
+
+
+def _expected_steps(job: Job) -> float | None:
+    total = job.total_steps if _has_length(job) else None
+    seconds = (job.resolved or {}).get("stop", {}).get("seconds")
+    if job.state == JobState.SUCCEEDED:
+        return job.step
+    if seconds and job.summary.steps_per_second:
+        return float(min(seconds * job.summary.steps_per_second, total or math.inf))
+    return total
 
 
 def score(value: float | None) -> str:
@@ -113,12 +136,21 @@ def follow(job: Job) -> None:
     with progress_bar(TimeRemainingColumn(compact=True, elapsed_when_finished=True)) as progress:
         bar = progress.add_task(plain(title_of(job.spec)), total=None, status="")
         may_compile, quick_until = True, time.monotonic() + _QUICK_START_SECONDS
+        has_said_choice = False
         for _ in job.watch():
             is_starting = job.state == JobState.RUNNING and job.summary.steps_per_second is None
             if may_compile and is_starting and time.monotonic() > quick_until:
                 may_compile = not _say_if_compiling(job)
+            if job.summary.choice and not has_said_choice:
+                has_said_choice = True
+                say(job.summary.choice)
             progress.update(
-                bar, total=job.total_steps, completed=job.step, status=_status(job), refresh=True
+                bar,
+                description=plain(title_of(job.resolved or job.spec)),
+                total=_expected_steps(job),
+                completed=job.step,
+                status=_status(job),
+                refresh=True,
             )
 
 
@@ -147,10 +179,20 @@ def print_outcome(job: Job) -> None:
             say(job.error.traceback.rstrip())
         complain(f"Job {job.id} failed ({job.error.code}): {job.error.message}")
         return
-    print(f"Job {job.id} {job.state} at step {job.step:,}.")
-    if job.summary.best_eval_return is not None:
-        best, last = score(job.summary.best_eval_return), score(job.summary.last_eval_return)
-        print(f"Evaluation return: {best} (best), {last} (last)")
+    summary = job.summary
+    print(f"Job {job.id} {job.state} at step {job.step:,}.{_why_it_ended(job)}")
+    if summary.best_eval_return is not None:
+        best, last = score(summary.best_eval_return), score(summary.last_eval_return)
+        random = (
+            "" if summary.random_return is None else f", {score(summary.random_return)} (random)"
+        )
+        print(f"Evaluation return: {best} (best), {last} (last){random}")
+
+
+def _why_it_ended(job: Job) -> str:
+    if job.summary.stop_reason == StopReason.TOTAL_STEPS:
+        return "" if _has_length(job) else " It reached the cap on its steps."
+    return _ENDINGS.get(job.summary.stop_reason or "", "")
 
 
 def say_warnings(job: Job) -> None:

@@ -50,7 +50,7 @@ def list_jobs(
         rows = [
             (
                 job.id,
-                job.name or display.title_of(job.spec),
+                job.name or display.title_of(job.resolved or job.spec),
                 display.state_of(job),
                 display.steps_of(job),
                 display.score(job.summary.best_eval_return),
@@ -98,7 +98,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Project": job.project,
         "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
-        "Training": display.title_of(job.spec),
+        "Training": display.title_of(job.resolved or job.spec),
         "Seed": job.resolved and str(job.resolved["seed"]),
         "State": display.state_of(job),
         "Waiting": job.waiting_reason,

@@ -32,7 +32,9 @@ JobFile = Annotated[
     Path | None,
     typer.Argument(metavar="[JOB.yaml]", help="A job file, YAML or JSON, or - for standard input."),
 ]
-Algorithm = Annotated[str | None, typer.Option("--algorithm", "-a", help="a2c, a3c, ppo or sac.")]
+Algorithm = Annotated[
+    str | None, typer.Option("--algorithm", "-a", help="auto, ppo, sac, a2c or a3c.")
+]
 Env = Annotated[str | None, typer.Option("--env", "-e", help="A Gymnasium id.")]
 Code = Annotated[
     Path | None,

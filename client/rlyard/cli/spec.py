@@ -14,7 +14,7 @@ def gather_spec(
     file: Path | None, algorithm: str | None, env: str | None, assignments: list[str] | None
 ) -> dict[str, Any]:
     if not (file or algorithm or env or assignments):
-        raise typer.BadParameter("give a job file, or --algorithm and --env")
+        raise typer.BadParameter("give a job file, or --env")
     spec = read_source(file)
     apply_options(spec, algorithm, env, assignments)
     return spec

@@ -75,9 +75,9 @@ class EnvRunner:
         for episode in self.envs.step(actions).values():
             self._setup.window.add(episode)
 
-    def note_observations(self, acted_on: Array, present: Array) -> None:
+    def note_observations(self, normalizers: Normalizers, acted_on: Array, present: Array) -> None:
         """Update the running statistics from raw rows, of shape (steps, rows, ...)."""
-        if moments := self._normalizers.observations:
+        if moments := normalizers.observations:
             moments.update(self._samples(numbers_of(acted_on, len(moments.mean)), present))
 
     def note_rewards(self, rewards: Array, ended: Array, present: Array) -> None:

@@ -50,17 +50,17 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
             "The same seed and actions gave another episode, so runs cannot be repeated. Call "
             "super().reset(seed=seed), and draw from self.np_random."
         )
-    steps = len(trial.seconds)
+    steps = len(trial.steps)
     if steps < _TELLING_STEPS:
         return
-    if not trial.episodes:
+    if not trial.lengths:
         yield f"No episode ended in {steps:,} steps. If none ever does, set env.max_episode_steps."
     if not np.any(trial.rewards):
         yield f"{steps:,} random steps earned no reward, so there may be nothing to learn from."
     for name, each in spec.named_info_metrics.items():
         if found_flag(each.key) not in trial.names:
             yield f"env.info_metrics names {each.key}, and no step's info had a number there."
-        elif trial.reported[INFO_PREFIX + name] < trial.episodes:
+        elif trial.reported[INFO_PREFIX + name] < len(trial.lengths):
             yield (
                 f"Only some episodes report {each.key}, and the others are left out of its mean. "
                 "For a rate, report False too, or use reduce: sum."

@@ -9,18 +9,17 @@ import torch
 from rlyard_core.checks.advice import advise
 from rlyard_core.checks.trial import Trial, try_env
 from rlyard_core.errors import TrainingError, unsupported
-from rlyard_core.machine import memory_bytes
+from rlyard_core.machine import may_use_gpu, memory_bytes
 from rlyard_core.networks.encoders import CustomEncoder, ObservationBatch
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec import costs
+from rlyard_schemas.spec.auto import Choice, choose_algorithm
 from rlyard_schemas.spec.combinations import conflicts_when_resolved
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.presets import EnvTraits, resolve
-
-# A step that takes longer than this outweighs a round trip to another process.
-_SLOW_SECONDS = 5e-4
+from rlyard_schemas.spec.resolution import resolve
+from rlyard_schemas.spec.traits import EnvTraits
 
 _BYTES_PER_WEIGHT = 12  # At least: itself, its gradient and an optimiser's average, in float32.
 
@@ -31,20 +30,30 @@ class Examination(NamedTuple):
     spec: JobSpec  # Resolved.
     trial: Trial
     warnings: list[str]
+    choice: Choice | None  # With `algorithm: auto`.
 
 
 def examine(given: JobSpec, code: UserCode, steps: int, seconds: float) -> Examination:
     """Try the environment, and again if its kind brings settings that change it."""
-    trial = try_env(given.env, code, steps, seconds)
+    name = given.algorithm.name
+    lacks_gamma = name in ("ppo", "sac") and "gamma" not in given.algorithm.model_fields_set
+    trial = try_env(given.env, code, steps, seconds, surveys=name == "auto" or lacks_gamma)
     codec, actions = trial.spaces.observations, trial.spaces.actions
-    is_slow = median(trial.seconds) > _SLOW_SECONDS
     traits = EnvTraits(
-        codec.vector_size, actions.continuous, sum(actions.choices), bool(codec.images), is_slow
+        codec.vector_size,
+        actions.continuous,
+        sum(actions.choices),
+        has_images=bool(codec.images),
+        step_seconds=median(trial.seconds),
+        episode_steps=trial.episode_steps,
+        suits_sac=not why_unfit("sac", trial.spaces),
+        has_gpu=may_use_gpu(given),
     )
     spec = resolve(given, traits)
+    choice = choose_algorithm(given, traits) if name == "auto" else None
     if (spec.env.frame_skip, spec.env.frame_stack) != (given.env.frame_skip, given.env.frame_stack):
         trial = try_env(spec.env, code, steps, seconds)
-    return Examination(spec, trial, advise(trial, spec.env))
+    return Examination(spec, trial, advise(trial, spec.env), choice)
 
 
 def why_unfit(algorithm: str, spaces: Spaces) -> str | None:
@@ -84,7 +93,7 @@ def _check_memory(spec: JobSpec, spaces: Spaces) -> None:
     """Refuse an update that cannot fit. The service's limits do not know an observation's size."""
     codec, steps = spaces.observations, costs.update_steps(spec) * (spaces.agents or 1)
     inputs = 0 if spec.network.entry_point else codec.vector_size
-    weights = costs.network_weights(spec.network, inputs)
+    weights = max(costs.network_weights(n, inputs) for n in (spec.network, spec.network.of_critics))
     size = _BYTES_PER_WEIGHT * weights + steps * codec.empty(1).nbytes
     if size > (available := memory_bytes()):
         raise TrainingError.of(

@@ -3,10 +3,13 @@
 import logging
 import math
 from collections.abc import Collection, Iterator
+from dataclasses import asdict
 from difflib import get_close_matches
 from statistics import fmean
 
 from rlyard_core.arrays import State
+from rlyard_core.checks.diagnosis import History, diagnose
+from rlyard_core.checks.scores import Scores
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import CUT, FLAG_PREFIX, LATE_REWARD, TIMED_OUT, found_flag
 from rlyard_core.window import Totals
@@ -45,13 +48,15 @@ class Monitor:
         self._at_start = at_start
         self._of_score: list[Finding] = []
         self._of_run: list[Finding] = []
+        self._at_end: list[Finding] = []
+        self._history = History()
         self._flags: set[str] = set()  # Those that any episode has raised.
         self._training: Episode = {}  # The mean return and length of training's latest episodes.
         self._logged: set[str] = set()
 
     @property
     def warnings(self) -> list[JobWarning]:
-        findings = self._at_start + self._of_score + self._of_run
+        findings = self._at_start + self._of_score + self._of_run + self._at_end
         return [JobWarning(code=code, message=message) for code, message in findings]
 
     def state(self) -> State:
@@ -59,11 +64,13 @@ class Monitor:
             "findings": [self._of_score, self._of_run],
             "flags": sorted(self._flags),
             "training": self._training,
+            "history": asdict(self._history),
         }
 
     def restore(self, saved: State) -> None:
         self._of_score, self._of_run = saved["findings"]
         self._flags, self._training = set(saved["flags"]), saved["training"]
+        self._history = History(**saved.get("history", {}))
 
     def note_training(self, totals: Totals) -> None:
         self._flags.update(name for name in totals if name.startswith(FLAG_PREFIX))
@@ -71,6 +78,15 @@ class Monitor:
             self._training = {
                 name: totals[name][0] / totals[name][1] for name in (_RETURN, _LENGTH)
             }
+
+    def note_window(self, totals: Totals) -> None:
+        self.note_training(totals)
+        self._history.add(totals)
+
+    def conclude(self, step: int, scores: Scores) -> None:
+        """Judge a run that has ended."""
+        found = diagnose(self._spec, step, scores, self._history)
+        self._at_end = [each for code, message in found for each in warn(code, [message])]
 
     def review(self, episodes: list[Episode], info_keys: Collection[str]) -> None:
         """Judge an evaluation. One with no episodes was abandoned, so the older score stands."""

@@ -23,6 +23,7 @@ class Report(BaseModel):
     action_masks: str | None = None
     steps_per_second: float | None = None
     algorithms: list[str] = []
+    choice: str | None = None
     unfit: dict[str, str] = {}
     resumes_exactly: bool = False
     why_inexact: str | None = None
@@ -34,7 +35,7 @@ def check_env(given: JobSpec, code: UserCode) -> Report:
     report = Report(env=given.env.name, warnings=ambiguous_settings(given))
     try:
         with training_numerics(threads=1):
-            spec, trial, advice = examine(given, code, _STEPS, _SECONDS)
+            spec, trial, advice, choice = examine(given, code, _STEPS, _SECONDS)
         report.warnings += advice
         spaces = trial.spaces
         report.observation_space = str(spaces.observations.space)
@@ -43,6 +44,7 @@ def check_env(given: JobSpec, code: UserCode) -> Report:
         report.steps_per_second = len(trial.seconds) / sum(trial.seconds)
         report.unfit = {name: why for name in ALGORITHMS if (why := why_unfit(name, spaces))}
         report.algorithms = [name for name in ALGORITHMS if name not in report.unfit]
+        report.choice = str(choice) if choice else None
         report.resumes_exactly, report.why_inexact = trial.why_inexact is None, trial.why_inexact
         check_fit(spec, spaces, code)
         choose_backend(spec, spaces, "cpu")

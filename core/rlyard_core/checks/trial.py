@@ -1,5 +1,6 @@
 """A few random steps, played again to see whether the environment repeats and can be restored."""
 
+import math
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
@@ -16,9 +17,12 @@ from rlyard_core.runtime import seeding
 from rlyard_core.spaces import Spaces
 from rlyard_core.spaces.observations import numbers_of
 from rlyard_core.user_code import UserCode
+from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import EnvSpec
 
 _MOST_REPEATED_STEPS = 200
+_SURVEY_SECONDS, _SURVEY_STEPS, _SURVEY_EPISODES = 0.3, 1000, 4
+_TIMED_STEPS = 50
 
 _Step = tuple[Array, int]  # An action, and a digest of what followed.
 
@@ -32,15 +36,21 @@ class Trial:
     numbers: list[Array] = field(default_factory=list)  # Of each observation.
     rewards: list[Array] = field(default_factory=list)
     steps: list[_Step] = field(default_factory=list)
-    episodes: int = 0
+    lengths: list[int] = field(default_factory=list)  # Of the whole episodes.
+    episode_steps: int | None = None  # The time limit, or the length that all episodes had.
     reported: Counter[str] = field(default_factory=Counter)  # In how many whole episodes.
     names: set[str] = field(default_factory=set)  # All that any episode reported, whole or not.
     repeats: bool = True
     why_inexact: str | None = None  # None if a job on it resumes exactly.
 
 
-def try_env(spec: EnvSpec, code: UserCode, steps: int, seconds: float) -> Trial:
-    """Raises a TrainingError for whatever would end a job."""
+def try_env(
+    spec: EnvSpec, code: UserCode, steps: int, seconds: float, surveys: bool = False
+) -> Trial:
+    """Raises a TrainingError for whatever would end a job.
+
+    With `surveys`, it goes on a little longer, to time the steps and see how long episodes are.
+    """
     with ExitStack() as stack, seeding.own_globals(0):
 
         def begin(spaces: Spaces | None) -> EnvBatch:
@@ -60,6 +70,8 @@ def try_env(spec: EnvSpec, code: UserCode, steps: int, seconds: float) -> Trial:
                 saved = deepcopy(first.state()) | {"global_generators": seeding.global_states()}
             _explore(first, rng, trial)
         trial.names.update(trial.reported, *first.unfinished().values())
+        if surveys:
+            _survey(first, rng, trial, spec)
 
         try:
             second = begin(trial.spaces)
@@ -73,15 +85,34 @@ def try_env(spec: EnvSpec, code: UserCode, steps: int, seconds: float) -> Trial:
         return trial
 
 
+def _survey(envs: EnvBatch, rng: np.random.Generator, trial: Trial, spec: EnvSpec) -> None:
+    """Episodes of differing lengths say nothing: random actions may have cut them short."""
+    limit, deadline = (
+        spec.max_episode_steps or envs.time_limit(),
+        time.monotonic() + _SURVEY_SECONDS,
+    )
+    seen = Trial(trial.spaces, [], trial.origin, trial.seconds, lengths=list(trial.lengths))
+    with suppress(TrainingError):  # Training will meet it too, and say at which step.
+        while time.monotonic() < deadline and len(seen.seconds) < _SURVEY_STEPS:
+            if len(seen.seconds) >= _TIMED_STEPS and (
+                limit or len(seen.lengths) >= _SURVEY_EPISODES
+            ):
+                break
+            _explore(envs, rng, seen)
+    if limit:
+        trial.episode_steps = math.ceil(limit / spec.frame_skip)
+    elif len(seen.lengths) > 1 and len(set(seen.lengths)) == 1:
+        trial.episode_steps = seen.lengths[0]
+
+
 def _explore(envs: EnvBatch, rng: np.random.Generator, trial: Trial) -> None:
     spaces, buffers = envs.spaces, envs.buffers
-    masks = spaces.observations.masks(buffers.observations) if spaces.masks else None
-    actions = spaces.actions.uniform(rng, len(buffers.rewards), masks)
+    actions = spaces.random_actions(buffers.observations, rng)
     began = time.perf_counter()
     ended = envs.step(actions)
     trial.seconds.append(time.perf_counter() - began)
     for episode in ended.values():
-        trial.episodes += 1
+        trial.lengths.append(int(episode[Metric.EPISODE_LENGTH]))
         trial.reported.update(episode.keys())
     numbers = spaces.observations.numbers(buffers.successors)
     trial.numbers.append(numbers[buffers.present | buffers.ended])

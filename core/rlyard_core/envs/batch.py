@@ -72,6 +72,10 @@ class EnvBatch(ABC):
         """The keys that `info` held at the latest step, if the job reads it."""
         return set()
 
+    def time_limit(self) -> int | None:
+        """The one that the environment was registered with."""
+        return None
+
     def wrappers(self) -> list[type]:
         """The classes of the Gymnasium wrappers around each copy."""
         return []

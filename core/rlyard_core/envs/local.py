@@ -115,6 +115,9 @@ class LocalBatch(EnvBatch):
         tallies = (tally for slot in self._slots for tally in slot.tallies)
         return {key for tally in tallies for key in keys_in(tally.latest)}
 
+    def time_limit(self) -> int | None:
+        return getattr(getattr(self._slots[0].env, "spec", None), "max_episode_steps", None)
+
     def wrappers(self) -> list[type]:
         env, found = self._slots[0].env, []
         while isinstance(env, gym.Wrapper):

@@ -22,6 +22,7 @@ class Stream(IntEnum):
     EVALUATION_ENVS = 3
     EVALUATION_ACTIONS = 4
     GLOBALS = 5
+    RANDOM_ACTIONS = 6
 
 
 def env_seeds(

@@ -65,6 +65,10 @@ class Spaces:
             raise ValueError("the action mask allows no action")
         return allowed
 
+    def random_actions(self, observations: Array, rng: np.random.Generator) -> Array:
+        masks = self.observations.masks(observations) if self.masks else None
+        return self.actions.uniform(rng, len(observations), masks)
+
     def shown_masks(self, values: Any) -> Any:
         """The newest frame of a batch of the observation's own masks."""
         return values[:, -1] if self.observations.stack > 1 else values

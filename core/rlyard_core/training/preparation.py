@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from rlyard_core import machine
 from rlyard_core.accelerators.choice import choose_backend, compile_kernels
@@ -21,9 +22,11 @@ from rlyard_core.training.data_parallel import DataParallelLearner
 from rlyard_core.training.warm_start import WarmStart
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.spec.auto import Choice
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.paths import look_up, split_path
 from rlyard_schemas.spec.presets import Settings, overlay
+from rlyard_schemas.spec.resolution import with_algorithm
 from rlyard_schemas.spec.validation import check_spec
 
 _LEARNERS: dict[str, Callable[[Setup], Learner]] = {"a2c": A2C, "a3c": A3C, "ppo": PPO, "sac": SAC}
@@ -38,9 +41,18 @@ _BOUND_TO_A_CHECKPOINT = (
 )
 
 
+class Preparation(NamedTuple):
+    setup: Setup
+    findings: list[Finding]  # The warnings so far.
+    why_inexact: str | None  # Why no resume can be exact, if none can.
+    choice: str | None  # What `algorithm: auto` chose, and why.
+
+
 def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
     """A setting that is newer than the checkpoint takes its default, and no preset's value."""
     before = check_spec(resolved).model_dump(mode="json")
+    if given.algorithm.name == "auto":
+        given = with_algorithm(given, before["algorithm"]["name"])
     settings = overlay(before, given.as_submitted())
     for path in map(split_path, _BOUND_TO_A_CHECKPOINT):
         if look_up(settings, path) != (value := look_up(before, path)):
@@ -59,16 +71,14 @@ def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
 
 def prepare(
     given: JobSpec, code: UserCode, saved: State | None = None, warm: WarmStart | None = None
-) -> tuple[Setup, list[Finding], str | None]:
-    """Try the environment and resolve the spec.
-
-    Also returns the warnings so far, and why no resume can be exact, if none can.
-    """
+) -> Preparation:
+    """Try the environment and resolve the spec."""
     findings = warn("ambiguous_setting", ambiguous_settings(given))
+    adapted = warm.adapt(given) if warm else given
     with training_numerics(threads=1):
-        spec, trial, advice = examine(
-            warm.adapt(given) if warm else given, code, _TRIAL_STEPS, _TRIAL_SECONDS
-        )
+        spec, trial, advice, choice = examine(adapted, code, _TRIAL_STEPS, _TRIAL_SECONDS)
+    if warm and given.algorithm.name == "auto":
+        choice = Choice(spec.algorithm.name, "it suits the weights in start_from")
     check_fit(spec, trial.spaces, code)
     findings += warn("env_check", advice)
     has_images = bool(trial.spaces.observations.images)
@@ -76,17 +86,19 @@ def prepare(
     is_unordered = device == "cuda" and (has_images or spec.network.entry_point)
     doubt = "a GPU may sum convolutions in any order" if is_unordered else trial.why_inexact
     backend = choose_backend(spec, trial.spaces, device)
-    if saved or warm:  # Their statistics are measured from their own origin.
-        origin = warm.origin if warm else saved and saved.get("origin")
-    else:
-        origin = trial.origin if spec.env.normalize_observations else None
+    origin = trial.origin if spec.env.normalize_observations else None
+    if saved:  # Statistics that carry over keep the origin that they were measured from.
+        origin = saved.get("origin")
+    elif warm:
+        origin = warm.origin
     spaces = trial.spaces.measured_from(origin)
     setup = Setup(spec, spaces, code, device, backend, _evaluation_seed_bits(saved))
-    return setup, findings, doubt
+    said = str(choice) if choice else saved and saved.get("choice")
+    return Preparation(setup, findings, doubt, said or None)
 
 
 def _evaluation_seed_bits(saved: State | None) -> int:
     """A run that has a score keeps its evaluation's episodes, so that its scores compare."""
-    if saved is None or saved["best_return"] is None:
+    if saved is None or not saved["scores"]["best"]:
         return SEED_BITS
     return int(saved.get("evaluation_seed_bits", VERSION_1_SEED_BITS))

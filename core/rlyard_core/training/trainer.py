@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,10 +15,11 @@ from torch import nn
 from rlyard_core import machine
 from rlyard_core.arrays import State, all_finite
 from rlyard_core.checks.monitor import Monitor
+from rlyard_core.checks.scores import Scores, mean_of
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import FLAG_PREFIX
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.evaluation import Evaluator, summarize
+from rlyard_core.evaluation import Evaluator, returns_of, summarize
 from rlyard_core.files import TRAINING_STATE, write_state
 from rlyard_core.policies.policy import Policy
 from rlyard_core.policies.snapshot import Snapshot
@@ -37,6 +39,8 @@ from rlyard_schemas.spec.validation import check_spec
 
 # How far an evaluation may run past `stop.seconds`: this share of it, but at least these seconds.
 _OVERTIME_SHARE, _OVERTIME_SECONDS = 0.1, 5.0
+# Scoring random actions aims to take this share of `stop.seconds`, and gives up at twice that.
+_RANDOM_SHARE = 0.1
 _QUIET_SECONDS = 1.0  # A rollout that takes longer reports progress while it lasts.
 
 
@@ -85,7 +89,7 @@ class Trainer:
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        setup, findings, doubt = prepare(given, user_code, saved, warm)
+        setup, findings, doubt, self._choice = prepare(given, user_code, saved, warm)
         self._monitor = Monitor(setup.spec, findings)
         self._evaluation_seed_bits = setup.evaluation_seed_bits
         self._observation_origin = setup.spaces.observations.origin
@@ -96,8 +100,7 @@ class Trainer:
         self._numerics = partial(training_numerics, threads, in_blas=in_blas)
 
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
-        self._best_return: float | None = None
-        self._last_return: float | None = None
+        self._scores = Scores()
         self._stop_reason: StopReason | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
@@ -150,8 +153,10 @@ class Trainer:
     @property
     def summary(self) -> Summary:
         return Summary(
-            best_eval_return=self._best_return,
-            last_eval_return=self._last_return,
+            best_eval_return=mean_of(self._scores.best),
+            last_eval_return=mean_of(self._scores.last),
+            random_return=mean_of(self._scores.random),
+            choice=self._choice,
             steps_per_second=self.step / self._seconds if self._seconds else None,
             stop_reason=self._stop_reason,
             warnings=self._monitor.warnings,
@@ -167,9 +172,11 @@ class Trainer:
         `stop.seconds` cuts no evaluation, so the final policy always has a score.
         """
         observer, self._must_score = observer or Observer(), must_score
-        self._origin = time.monotonic() - self._seconds
-        finished = self._settled >= self._spec.total_steps or self._good_enough()
+        finished = self._settled >= self._spec.total_steps or self._has_met_a_rule()
         with self._numerics(), suppress(_StoppedError), self._dating_faults():
+            if not (self.step or self._scores.random):
+                self._score_random_actions(observer)
+            self._origin = time.monotonic() - self._seconds
             while not (finished or observer.should_stop()):
                 if self.step == self._settled:
                     self._advance(observer)
@@ -177,6 +184,7 @@ class Trainer:
                     finished = self._settle(observer)
         if finished:
             self._stop_reason = self._why_finished()
+            self._monitor.conclude(self.step, self._scores)
         elif self.step > self._saved_step:
             self._checkpoint(observer, None)
         return finished
@@ -201,8 +209,8 @@ class Trainer:
             "window": self._window.totals,
             "settled": self._settled,
             "seconds": self._seconds,
-            "best_return": self._best_return,
-            "last_return": self._last_return,
+            "scores": asdict(self._scores),
+            "choice": self._choice,
             "arithmetic": self._arithmetic,
             "has_drifted": self._has_drifted,
         }
@@ -220,7 +228,7 @@ class Trainer:
     def _restore(self, saved: State) -> None:
         self._window.merge(saved["window"])
         self._settled, self._seconds = saved["settled"], saved["seconds"]
-        self._best_return, self._last_return = saved["best_return"], saved["last_return"]
+        self._scores = Scores(**saved["scores"])
         self._evaluator.restore(saved["evaluator"])
         if "monitor" in saved:  # Format version 1 has none.
             self._monitor.restore(saved["monitor"])
@@ -265,7 +273,7 @@ class Trainer:
         values: dict[str, float] = {}
         if finished or passed(spec.evaluation.every_steps):
             values = self._evaluate(observer)
-            finished = self._out_of_budget() or self._good_enough()
+            finished = self._out_of_budget() or self._has_met_a_rule()
         if finished or passed(spec.metrics.every_steps):
             values |= self._close_window()
         self._settled = self.step
@@ -273,7 +281,7 @@ class Trainer:
             observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
 
         score = values.get(Metric.EVAL_RETURN_MEAN)
-        is_best = score is not None and score == self._best_return
+        is_best = score is not None and score == mean_of(self._scores.best)
         if finished or is_best or passed(spec.checkpoints.every_steps) or self._save_is_overdue():
             self._checkpoint(observer, score)
         return finished
@@ -283,10 +291,16 @@ class Trainer:
         periods = (spec.evaluation.every_steps, spec.checkpoints.every_steps)
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
-    def _evaluate(self, observer: Observer) -> dict[str, float]:
-        """Its metrics, or none if time ran out: the episodes that ended first are no fair score."""
-        self._check_weights()
-        untouched, deadline = self._evaluator.state(), self._evaluation_deadline()
+    def _score_random_actions(self, observer: Observer) -> None:
+        seconds = _RANDOM_SHARE * (self._spec.stop.seconds or math.inf)
+        on_step = self._watching(observer, time.monotonic() + 2 * seconds, self._evaluator.state())
+        with suppress(_OutOfTimeError):
+            self._scores.random = self._evaluator.random_returns(on_step, seconds)
+
+    def _watching(
+        self, observer: Observer, deadline: float, untouched: list[Any] | None
+    ) -> Callable[[], None]:
+        """What to do at each step of an evaluation."""
 
         def on_step() -> None:
             observer.on_progress()
@@ -296,6 +310,13 @@ class Trainer:
             if time.monotonic() > deadline:
                 raise _OutOfTimeError
 
+        return on_step
+
+    def _evaluate(self, observer: Observer) -> dict[str, float]:
+        """Its metrics, or none if time ran out: the episodes that ended first are no fair score."""
+        self._check_weights()
+        untouched = self._evaluator.state()
+        on_step = self._watching(observer, self._evaluation_deadline(), untouched)
         episodes: list[Episode] = []
         with suppress(_OutOfTimeError):
             with training_numerics(threads=1):  # As in `Policy.evaluate`, so that it rounds alike.
@@ -310,11 +331,8 @@ class Trainer:
         if not episodes:
             self._evaluator.restore(untouched)
             return {}
-        values = summarize(episodes)
-        self._last_return = score = values[Metric.EVAL_RETURN_MEAN]
-        if self._best_return is None or score > self._best_return:
-            self._best_return = score
-        return values
+        self._scores.add(returns_of(episodes))
+        return summarize(episodes)
 
     def _evaluation_deadline(self) -> float:
         """A run ends with an evaluation, so one gets some time beyond `stop.seconds`."""
@@ -326,7 +344,7 @@ class Trainer:
     def _close_window(self) -> dict[str, float]:
         step, seconds = self._window_start
         self._window_start = (self.step, self._seconds)
-        self._monitor.note_training(self._window.totals)
+        self._monitor.note_window(self._window.totals)
         return {
             **{
                 k: mean for k, mean in self._window.close().items() if not k.startswith(FLAG_PREFIX)
@@ -362,12 +380,20 @@ class Trainer:
     def _why_finished(self) -> StopReason:
         if self._good_enough():
             return StopReason.EVAL_RETURN
+        if self._out_of_patience():
+            return StopReason.PATIENCE
         return StopReason.TOTAL_STEPS if self.step >= self._spec.total_steps else StopReason.SECONDS
 
     def _out_of_budget(self) -> bool:
         limit = self._spec.stop.seconds
         return self.step >= self._spec.total_steps or (limit is not None and self._seconds >= limit)
 
+    def _has_met_a_rule(self) -> bool:
+        return self._good_enough() or self._out_of_patience()
+
     def _good_enough(self) -> bool:
-        goal = self._spec.stop.eval_return
-        return goal is not None and self._last_return is not None and self._last_return >= goal
+        goal, last = self._spec.stop.eval_return, mean_of(self._scores.last)
+        return goal is not None and last is not None and last >= goal
+
+    def _out_of_patience(self) -> bool:
+        return self._scores.without_gain >= (self._spec.stop.patience or math.inf)

@@ -9,6 +9,7 @@ from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import FaultCode, SpecError
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import overlay
+from rlyard_schemas.spec.resolution import with_algorithm
 from rlyard_schemas.spec.validation import check_spec
 
 
@@ -21,7 +22,7 @@ class WarmStart:
         shaping = ("normalize_observations", "normalize_rewards", "frame_stack")
         self._inherited = {
             "algorithm": {"sde": policy["distribution"].endswith("sde")},
-            "network": policy["network"],
+            "network": {"critic_hidden": None} | policy["network"],
             "env": {name: policy["env"][name] for name in shaping},
         }
         self.origin = policy["spaces"].get("origin")
@@ -29,6 +30,8 @@ class WarmStart:
 
     def adapt(self, spec: JobSpec) -> JobSpec:
         """Take the settings that the weights depend on from the checkpoint, and refuse others."""
+        if spec.algorithm.name == "auto":
+            spec = with_algorithm(spec, "sac" if self._is_sac else "ppo")
         if self._is_sac != (spec.algorithm.name == "sac"):
             raise _misfit("sac and the other algorithms cannot start from each other's weights")
         settings = overlay(self._inherited, spec.as_submitted())

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from rlyard_schemas.meanings import MEANINGS, Meaning
 from rlyard_schemas.spec.algorithms import ALGORITHMS
-from rlyard_schemas.spec.presets import NAMED_PRESETS, PRESETS
+from rlyard_schemas.spec.presets import PRESETS
 
 _ACTION_SPACES = ["Discrete", "Box", "MultiDiscrete", "MultiBinary", "Dict", "Tuple"]
 
@@ -17,7 +17,7 @@ class Algorithm(BaseModel):
     action_spaces: list[str]
     settings: dict[str, Any] = Field(description="The JSON schema of a spec's `algorithm` block.")
     presets: dict[str, dict[str, Any]] = Field(description="By kind of environment.")
-    named_presets: dict[str, dict[str, Any]] = Field(description="For single environments.")
+    named_presets: dict[str, dict[str, Any]] = Field(description="Always empty.")
 
 
 class AlgorithmList(BaseModel):
@@ -34,9 +34,7 @@ def list_algorithms() -> AlgorithmList:
                 action_spaces=_ACTION_SPACES[:2] if name == "sac" else _ACTION_SPACES,
                 settings=spec.model_json_schema(),
                 presets={kind.value: preset for kind, preset in PRESETS[name].items()},
-                named_presets={
-                    env: each for (of, env), each in NAMED_PRESETS.items() if of == name
-                },
+                named_presets={},
             )
             for name, spec in ALGORITHMS.items()
         ],

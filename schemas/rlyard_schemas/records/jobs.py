@@ -45,6 +45,7 @@ class StopReason(StrEnum):
     TOTAL_STEPS = "total_steps"
     EVAL_RETURN = "eval_return"
     SECONDS = "seconds"
+    PATIENCE = "patience"
 
 
 class JobWarning(BaseModel):
@@ -57,6 +58,10 @@ class JobWarning(BaseModel):
 class Summary(BaseModel):
     best_eval_return: float | None = None
     last_eval_return: float | None = None
+    random_return: float | None = Field(
+        None, description="What random actions earn in the episodes of an evaluation."
+    )
+    choice: str | None = Field(None, description="What `algorithm: auto` chose, and why.")
     steps_per_second: float | None = Field(
         None,
         description="Over the whole run: evaluations and checkpoints count, start-up does not.",

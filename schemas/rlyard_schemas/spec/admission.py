@@ -9,7 +9,7 @@ from rlyard_schemas.limits import Limits
 from rlyard_schemas.spec import costs
 from rlyard_schemas.spec.algorithms import SACSpec
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.presets import possible_completions
+from rlyard_schemas.spec.resolution import possible_completions
 
 
 def check_limits(spec: JobSpec, limits: Limits) -> None:
@@ -39,12 +39,17 @@ def _costs(spec: JobSpec) -> Iterator[tuple[str, int, str, str]]:
     largest = "network.memory_size" if 2 * in_memory > weights else "network.hidden"
     yield largest, weights, "weights", "max_network_weights"
 
+    critics = network.of_critics
+    if network.critic_hidden is not None:
+        weights = costs.network_weights(critics)
+        yield "network.critic_hidden", weights, "weights", "max_network_weights"
+
     batch, steps = "algorithm.rollout_steps", costs.update_steps(spec)
     if isinstance(algorithm, SACSpec):
         batch = "algorithm.batch_size"
         yield "algorithm.buffer_size", algorithm.buffer_size, "transitions", "max_buffer_size"
     yield batch, steps, "transitions", "max_buffer_size"
-    units = costs.network_units(network)
+    units = max(map(costs.network_units, (network, critics)))
     unit = f"activations, as {steps:,} steps through {units:,} units"
     yield batch, steps * units, unit, "max_batch_activations"
 

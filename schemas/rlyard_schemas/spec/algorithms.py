@@ -75,6 +75,12 @@ class LearnerSpec(Block):
     )
 
 
+class AutoSpec(LearnerSpec):
+    """PPO or SAC, whichever suits the environment and the budget."""
+
+    name: Literal["auto"]
+
+
 class ActorCriticSpec(LearnerSpec):
     """What A2C, A3C and PPO share: the rollout and its advantages."""
 
@@ -178,10 +184,17 @@ ALGORITHMS: dict[str, type[LearnerSpec]] = {
     "sac": SACSpec,
 }
 
-_AnyAlgorithm = Annotated[A2CSpec | A3CSpec | PPOSpec | SACSpec, Discriminator("name")]
+
+def _auto_unless_named(value: Any) -> Any:
+    is_nameless = isinstance(value, dict) and value.get("name") is None
+    return value | {"name": "auto"} if is_nameless else named(value)
+
+
+_AnyAlgorithm = Annotated[AutoSpec | A2CSpec | A3CSpec | PPOSpec | SACSpec, Discriminator("name")]
 AlgorithmSpec = Annotated[
     _AnyAlgorithm,
     BeforeValidator(
-        named, json_schema_input_type=Literal["a2c", "a3c", "ppo", "sac"] | _AnyAlgorithm
+        _auto_unless_named,
+        json_schema_input_type=Literal["auto", "a2c", "a3c", "ppo", "sac"] | _AnyAlgorithm,
     ),
 ]

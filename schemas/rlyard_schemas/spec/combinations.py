@@ -6,7 +6,7 @@ from rlyard_schemas.errors import FieldProblem
 from rlyard_schemas.spec import support
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.presets import possible_completions
+from rlyard_schemas.spec.resolution import possible_completions
 from rlyard_schemas.spec.schedules import is_always_zero
 
 # The path of a setting, whether it is at fault, and why it would be.
@@ -54,6 +54,8 @@ def _sources(spec: JobSpec) -> Iterator[Rule]:
     yield "network.kwargs", network.kwargs and not network.entry_point, "needs network.entry_point"
     is_idle = network.layer_norm and not network.hidden
     yield "network.layer_norm", is_idle, "needs a layer in network.hidden to normalise"
+    is_doubled = network.shared and network.critic_hidden is not None
+    yield "network.critic_hidden", is_doubled, "cannot go with network.shared"
     is_repeated = len(env.named_info_metrics) < len(env.info_metrics)
     yield "env.info_metrics", is_repeated, "must name each key once for each way to reduce it"
 

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from rlyard_schemas.spec.algorithms import A3CSpec, SACSpec
+from rlyard_schemas.spec.algorithms import A3CSpec, ActorCriticSpec, SACSpec
 from rlyard_schemas.spec.job import JobSpec, NetworkSpec
 
 _GATES = {"lstm": 4, "gru": 3, None: 0}
@@ -29,8 +29,9 @@ def env_count(spec: JobSpec) -> int:
 def update_steps(spec: JobSpec) -> int:
     """The steps that pass through a network in one update, over all actors and learners."""
     algorithm = spec.algorithm
-    if not isinstance(algorithm, SACSpec):
+    if isinstance(algorithm, ActorCriticSpec):
         return algorithm.rollout_steps * env_count(spec)
+    assert isinstance(algorithm, SACSpec)
     if not spec.network.recurrent:
         return algorithm.batch_size
     sequences = max(algorithm.batch_size // algorithm.sequence_steps, spec.resources.learners)

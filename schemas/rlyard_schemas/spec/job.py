@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from rlyard_schemas.limits import MAX_ACTORS, MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
-from rlyard_schemas.spec.algorithms import AlgorithmSpec
+from rlyard_schemas.spec.algorithms import AlgorithmSpec, AutoSpec
 from rlyard_schemas.spec.fields import (
     COUNT,
     KEYWORD,
@@ -144,9 +144,7 @@ class NetworkSpec(Block):
     activation: Annotated[Literal["relu", "tanh"], KEYWORD] = preset(
         "tanh", "Follows each hidden layer."
     )
-    layer_norm: bool = Field(
-        False, description="Normalise each hidden layer, before the activation."
-    )
+    layer_norm: bool = preset(False, "Normalise each hidden layer, before the activation.")
     shared: bool = preset(False, "Let the critic use all but the actor's last layer. Not for SAC.")
     recurrent: Annotated[Literal["lstm", "gru"], KEYWORD] | None = Field(
         None, description="A memory, before `hidden`."
@@ -170,6 +168,9 @@ class StopSpec(Block):
     seconds: Positive | None = Field(
         None,
         description="Training has taken this long. An evaluation gets 10% more, or at least 5 s.",
+    )
+    patience: Annotated[int, Field(ge=1, le=10_000), COUNT] | None = preset(
+        None, "This many evaluations in a row have shown no real gain."
     )
 
 
@@ -236,14 +237,16 @@ class StartSpec(Block):
 
 
 class JobSpec(Block):
-    """What to train. Only `algorithm` and `env` are required; a preset fills in the rest."""
+    """What to train. Only `env` is required; a preset fills in the rest."""
 
     name: Name | None = Field(None, description="For people. It need not be unique.")
     project: Name = Field("default", description="Groups jobs.")
     labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)] = Field(
         {}, description="Pairs of text to filter jobs by."
     )
-    algorithm: AlgorithmSpec = Field(description="A name, or a name with settings.")
+    algorithm: AlgorithmSpec = preset(
+        AutoSpec(name="auto"), "A name, or a name with settings. Left out, it is `auto`."
+    )
     env: Annotated[
         EnvSpec, BeforeValidator(short_form("id"), json_schema_input_type=str | EnvSpec)
     ] = Field(description="An id, or an id with settings.")
@@ -253,7 +256,7 @@ class JobSpec(Block):
         StartSpec | None,
         BeforeValidator(short_form("job"), json_schema_input_type=str | StartSpec | None),
     ] = Field(None, description="A job's id, or an id with a checkpoint. Null starts afresh.")
-    total_steps: Steps = preset(100_000, "Agent steps, summed over all environments.")
+    total_steps: Steps = preset(100_000, "The most agent steps, summed over all environments.")
     seed: Annotated[int, Field(ge=0, lt=2**32), COUNT] | None = Field(
         None, description="Null draws one, which `resolved` records."
     )
@@ -273,5 +276,6 @@ class JobSpec(Block):
     )
 
     def as_submitted(self) -> dict[str, Any]:
-        """The settings that were given, each in its one full spelling."""
-        return self.model_dump(mode="json", exclude_unset=True)
+        """The settings that were given, each in its one full spelling, and the algorithm's name."""
+        given = self.model_dump(mode="json", exclude_unset=True)
+        return given if "algorithm" in given else {"algorithm": {"name": "auto"}} | given

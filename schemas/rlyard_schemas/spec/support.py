@@ -83,11 +83,12 @@ _SAC = {
     *_in("algorithm", "learning_starts", "warmup_hold_steps", "tau", "n_step", "actor_every"),
     *_in("algorithm", "alpha", "initial_alpha", "target_entropy"),
 }
+_AUTO = {"algorithm.name: auto"}  # It becomes PPO or SAC.
 _BY_AUTOGRAD = {"algorithm.sde", *_in("network", "layer_norm", "entry_point", "kwargs")}
 
 FUSED = Support(
     {
-        *(_COMMON | _A2C | _A3C | _PPO | _SAC),
+        *(_COMMON | _A2C | _A3C | _PPO | _SAC | _AUTO),
         *("algorithm.critic_batch_size", *_in("resources", "device: cpu", "learners")),
         "network.layer_norm",
     },
@@ -97,7 +98,7 @@ FUSED = Support(
 # A graph has fixed shapes, and cannot wait for the host or for other learners.
 CUDA_GRAPH = Support(
     {
-        *(_COMMON | _A2C | _PPO | _SAC | _BY_AUTOGRAD),
+        *(_COMMON | _A2C | _PPO | _SAC | _AUTO | _BY_AUTOGRAD),
         *_in("resources", "device", "precision: bf16"),
     },
     {SpaceFeature.IMAGES, SpaceFeature.MASKS, SpaceFeature.FACTORED_ACTIONS},

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from rlyard_schemas.errors import FieldProblem, SpecError, invalid_request
 from rlyard_schemas.limits import DEFAULT_LIMITS, Limits
-from rlyard_schemas.spec.algorithms import ALGORITHMS
+from rlyard_schemas.spec.algorithms import ALGORITHMS, AutoSpec, LearnerSpec
 from rlyard_schemas.spec.combinations import conflicts
 from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.fields import Block
@@ -194,9 +194,11 @@ def _unknown_setting(key: str, block: type[Block]) -> str:
     word = key.strip().lower().replace("-", "_").rpartition(".")[2]
     word = word if word in block.model_fields else _SYNONYMS.get(word, word)
     if word not in block.model_fields:
-        if word in _NO_EQUAL and block in ALGORITHMS.values():
+        if word in _NO_EQUAL and issubclass(block, LearnerSpec):
             return f"is not a setting; {_NO_EQUAL[word]}"
         owners = [name for name, spec in ALGORITHMS.items() if word in spec.model_fields]
+        if owners and block is AutoSpec:
+            return f"is not a setting of auto; set algorithm.name to {' or '.join(owners)}"
         if owners and block in ALGORITHMS.values():
             return f"is not a setting of this algorithm; {word} belongs to {' and '.join(owners)}"
         if word != "name" and (home := _home_of(word)):

@@ -133,6 +133,8 @@ def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended
         )
     )
     env = resolved["env"]["id"] or resolved["env"]["entry_point"]
+    if trainer.summary.choice and not trainer.step:
+        print(trainer.summary.choice)
     print(
         f"Training {resolved['algorithm']['name']} on {env} from step "
         f"{trainer.step:,} to {resolved['total_steps']:,}, with seed {resolved['seed']} and "

@@ -147,18 +147,22 @@ class Job(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., resolved_json: _Optional[str] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., attempt: _Optional[int] = ..., retries: _Optional[int] = ..., device: _Optional[str] = ..., backend: _Optional[str] = ..., resumed_exactly: _Optional[bool] = ..., versions: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., study_id: _Optional[str] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("best_eval_return", "last_eval_return", "steps_per_second", "stop_reason", "warnings")
+    __slots__ = ("best_eval_return", "last_eval_return", "steps_per_second", "stop_reason", "warnings", "random_return", "choice")
     BEST_EVAL_RETURN_FIELD_NUMBER: _ClassVar[int]
     LAST_EVAL_RETURN_FIELD_NUMBER: _ClassVar[int]
     STEPS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_RETURN_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
     best_eval_return: float
     last_eval_return: float
     steps_per_second: float
     stop_reason: str
     warnings: _containers.RepeatedCompositeFieldContainer[JobWarning]
-    def __init__(self, best_eval_return: _Optional[float] = ..., last_eval_return: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., stop_reason: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ...) -> None: ...
+    random_return: float
+    choice: str
+    def __init__(self, best_eval_return: _Optional[float] = ..., last_eval_return: _Optional[float] = ..., steps_per_second: _Optional[float] = ..., stop_reason: _Optional[str] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ..., random_return: _Optional[float] = ..., choice: _Optional[str] = ...) -> None: ...
 
 class JobWarning(_message.Message):
     __slots__ = ("code", "message")

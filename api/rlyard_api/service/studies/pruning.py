@@ -16,6 +16,7 @@ from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.snapshot import Snapshot
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.spec.resolution import EVALUATIONS
 from rlyard_schemas.studies.records import TrialState
 from rlyard_store import studies
 from rlyard_store.database import Row
@@ -26,11 +27,14 @@ Marks = Mapping[int, Sequence[float]]  # By seed.
 
 
 def marks_of(connection: sa.Connection, job: Row) -> list[float]:
-    """The evaluation return at each tenth of `total_steps` that the job has passed."""
+    """The evaluation return at each tenth of its run that the job has passed."""
     series = series_of(connection, job, Metric.EVAL_RETURN_MEAN)
     is_sound = np.abs(series.values) <= LARGEST_SCORE  # A NaN could not even be stored.
     steps, returns = (np.compress(is_sound, c).tolist() for c in (series.steps, series.values))
     tenths = np.arange(1, _MARKS + 1) * (job.total_steps or 0) / _MARKS
+    if job.resolved and "total_steps" not in job.spec:  # Its total is a far cap, and no length.
+        tenths *= EVALUATIONS * job.resolved["evaluation"]["every_steps"] / job.total_steps
+        tenths[-1] = np.inf
     if job.state == JobState.SUCCEEDED:
         score = job.summary["last_eval_return"]
         return [*np.interp(tenths[:-1], steps or [0], returns or [score]).tolist(), score]

@@ -23,7 +23,7 @@ def gather_study(
     **settings: str | int | None,
 ) -> dict[str, Any]:
     if not (file or algorithm or env or assignments):
-        raise typer.BadParameter("give a study file, a job file, or --algorithm and --env")
+        raise typer.BadParameter("give a study file, a job file, or --env")
     study = read_source(file) if file else {}
     if _STUDY_SETTINGS.isdisjoint(study):
         study = {"job": study}

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from rlyard_core.accelerators.fused.acting import UNCHANGED
 from rlyard_core.accelerators.fused.compiler import bind
 from rlyard_core.accelerators.fused.kernels import acting, advantages
 from rlyard_core.accelerators.fused.kernels.acting import LatestStep, RolloutBuffers
-from rlyard_core.accelerators.fused.networks import NOTHING, network_of, policy_of, space
+from rlyard_core.accelerators.fused.networks import network_of, policy_of, space
 from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.algorithms.on_policy.advantages import AdvantageEstimator
 from rlyard_core.algorithms.on_policy.rollout import Rollout, RolloutCollector
 from rlyard_core.arrays import Array
-from rlyard_core.policies.normalization import Standardizer
 
 
 class FusedCollector(RolloutCollector):
@@ -21,9 +21,6 @@ class FusedCollector(RolloutCollector):
         super().__init__(*arguments)
         runner, shape = self._runner, self._rewards.shape
         policy, codec = policy_of(runner.actor), runner.envs.spaces.actions
-        size = policy.observation_size
-        is_standardized = self._normalizers.observations is not None
-        self._statistics = space(2, size) if is_standardized else (NOTHING, NOTHING)
         self._noise = space(*shape, policy.noise_size)
         buffers = RolloutBuffers(
             observations=self._observations,
@@ -39,12 +36,11 @@ class FusedCollector(RolloutCollector):
             picks=self._actions if codec.is_index else np.zeros((0, 0), np.int64),
         )
         latest = LatestStep(**runner.buffers._asdict())
-        self._act_and_store = bind(acting.act_and_store, policy, *self._statistics, latest, buffers)
+        statistics = self._standardizer or UNCHANGED
+        self._act_and_store = bind(acting.act_and_store, policy, *statistics, latest, buffers)
 
-    def _play(self, noise: Array, standardizer: Standardizer | None, heartbeat: Heartbeat) -> None:
+    def _play(self, noise: Array, heartbeat: Heartbeat) -> None:
         self._noise[:] = noise
-        for frozen, statistic in zip(self._statistics, standardizer or (), strict=False):
-            frozen[:] = statistic
         act_and_store, step = self._act_and_store, self._runner.step
         act_and_store(0)
         for t, actions in enumerate(self._actions):

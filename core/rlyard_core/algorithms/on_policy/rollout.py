@@ -1,5 +1,6 @@
 """Collecting a few steps of every environment under the current policy."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.learner import Heartbeat
 from rlyard_core.arrays import Array
 from rlyard_core.maths.returns import credit_late_rewards
-from rlyard_core.policies.normalization import Normalizers, Standardizer, standardized
+from rlyard_core.policies.normalization import Normalizers, standardized
 from rlyard_core.spaces.observations import numbers_of
 
 
@@ -42,6 +43,7 @@ class RolloutCollector:
         self._successors = spaces.observations.empty(*shape)
         measured = len(normalizers.observations.mean) if normalizers.observations else 0
         self._acted_on = np.zeros((*shape, measured), np.float32)  # The quantities, still raw.
+        self._standardizer = normalizers.standardizer()  # Its arrays are overwritten.
         self._rewards = np.zeros(shape, np.float32)
         self._present, self._terminated, self._ended = np.ones((3, *shape), bool)
 
@@ -51,13 +53,14 @@ class RolloutCollector:
         Observation statistics stay frozen meanwhile, so acting and learning see the same.
         """
         runner, normalizers = self._runner, self._normalizers
-        is_first = normalizers.observations is not None and normalizers.observations.is_empty
-        memory, standardizer = runner.memory, normalizers.standardizer()
-        self._play(runner.noise(rng, len(self._rewards)), standardizer, heartbeat)
-        runner.note_observations(self._acted_on, self._present)
+        memory = runner.memory
+        if normalizers.observations and normalizers.observations.is_empty:
+            heartbeat = self._following_observations(heartbeat)
+        else:
+            self._freeze(normalizers)
+        self._play(runner.noise(rng, len(self._rewards)), heartbeat)
+        runner.note_observations(normalizers, self._acted_on, self._present)
         runner.note_rewards(self._rewards, self._ended, self._present)
-        if is_first:
-            standardizer = self._standardize_again()
         cut = self._ended ^ self._terminated
         return Rollout(
             self._observations,
@@ -68,24 +71,34 @@ class RolloutCollector:
             self._terminated,
             self._ended,
             cut,
-            standardized(self._successors[cut], standardizer),
+            standardized(self._successors[cut], self._standardizer),
             memory,
             runner.agent_steps(self._present),
         )
 
-    def _standardize_again(self) -> Standardizer | None:
-        """The first rollout is played blind, and learned from with the statistics that it gave.
+    def _following_observations(self, heartbeat: Heartbeat) -> Heartbeat:
+        """The first rollout has no statistics to freeze, so it keeps its own, step by step."""
+        buffers, so_far = self._runner.buffers, deepcopy(self._normalizers)
 
-        An untrained policy all but ignores what it sees, so it would have acted much the same.
-        """
-        numbers_of(self._observations[:-1], self._acted_on.shape[-1])[:] = self._acted_on
-        self._observations[-1] = self._runner.buffers.observations
-        standardizer = self._normalizers.standardizer()
-        self._observations[:] = standardized(self._observations, standardizer)
-        return standardizer
+        def look() -> None:
+            self._runner.note_observations(
+                so_far, buffers.observations[None], buffers.present[None]
+            )
+            self._freeze(so_far)
 
-    def _play(self, noise: Array, standardizer: Standardizer | None, heartbeat: Heartbeat) -> None:
-        runner, buffers = self._runner, self._runner.buffers
+        def after_step() -> None:
+            heartbeat()
+            look()
+
+        look()
+        return after_step
+
+    def _freeze(self, normalizers: Normalizers) -> None:
+        if self._standardizer and (latest := normalizers.standardizer()):
+            self._standardizer.mean[:], self._standardizer.scale[:] = latest
+
+    def _play(self, noise: Array, heartbeat: Heartbeat) -> None:
+        runner, buffers, standardizer = self._runner, self._runner.buffers, self._standardizer
         for t, draws in enumerate(noise):
             self._observations[t] = standardized(buffers.observations, standardizer)
             self._acted_on[t] = numbers_of(buffers.observations, self._acted_on.shape[-1])

@@ -113,7 +113,7 @@ class SAC:
     def _explore(self) -> None:
         runner, buffers = self._runner, self._runner.buffers
         present = buffers.present.copy()
-        runner.note_observations(buffers.observations[None], present[None])
+        runner.note_observations(self._normalizers, buffers.observations[None], present[None])
         is_warming_up = self.step < self._settings.learning_starts
         if not is_warming_up or runner.memory.size:  # A memory must follow the whole episode.
             actions = self._act(runner.noise(self._rng, 1)[0])
@@ -134,9 +134,8 @@ class SAC:
     def _random_actions(self) -> Array:
         spaces, buffers = self._setup.spaces, self._runner.buffers
         hold = self._settings.warmup_hold_steps
-        masks = spaces.observations.masks(buffers.observations) if spaces.masks else None
-        actions = spaces.actions.uniform(self._rng, len(buffers.starts), masks)
-        if hold > 1 and masks is None:
+        actions = spaces.random_actions(buffers.observations, self._rng)
+        if hold > 1 and not spaces.masks:
             held = ~buffers.starts & (self._rng.random(len(actions)) >= 1 / hold)
             actions[held] = self._replay.newest("actions")[held]
         return actions

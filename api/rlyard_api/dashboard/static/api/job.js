@@ -9,9 +9,14 @@ export const isActive = ({ state }) => state === "queued" || state === "running"
 export const envOf = ({ env }) => env.id ?? env.entry_point;
 
 /** `SAC on Pendulum-v1` */
-export const taskOf = (spec) => `${spec.algorithm.name.toUpperCase()} on ${envOf(spec)}`;
+export const taskOf = (spec) => `${algorithmTitle(spec.algorithm.name)} on ${envOf(spec)}`;
 
-export const titleOf = (job) => job.name ?? taskOf(job.spec);
+export const algorithmTitle = (name) => (name === "auto" ? "Auto" : name.toUpperCase());
+
+/** With what `auto` has chosen, once that is known. */
+export const jobTask = (job) => taskOf(job.resolved ?? job.spec);
+
+export const titleOf = (job) => job.name ?? jobTask(job);
 
 /** `[[name, value], ...]` of the stop rules in force. */
 export const stopRules = ({ spec, resolved }) =>
@@ -21,10 +26,14 @@ export const stopRules = ({ spec, resolved }) =>
 export const metStopRule = (job) =>
   job.state === "succeeded" && stopRules(job).find(([name]) => name === job.summary.stop_reason);
 
+/** Left to presets, `total_steps` is a cap, which a stop rule is meant to come before. */
+export const isOpenEnded = (job) =>
+  !job.spec.total_steps && stopRules(job).some(([name]) => name !== "eval_return");
+
 /** The submitted spec, with what extending the job has changed: its total and its stop rules. */
 export function specToClone(job) {
   const spec = { ...job.spec };
-  if (job.total_steps) spec.total_steps = job.total_steps;
+  if (job.total_steps && !isOpenEnded(job)) spec.total_steps = job.total_steps;
   if (!stopRules(job).length) delete spec.stop;
   return spec;
 }
@@ -33,11 +42,12 @@ export function specToClone(job) {
 export const stampOf = (job) =>
   `${job.state} ${job.attempt} ${job.step} ${job.summary.last_eval_return}`;
 
-/** At the job's average speed. A `stop.eval_return` may end it sooner. */
+/** At the job's average speed. A stop rule may end it sooner. */
 export function secondsLeft(job) {
   const speed = job.summary.steps_per_second;
   if (job.state !== "running" || !speed || !job.total_steps) return null;
   const allowed = job.resolved?.stop.seconds ?? Infinity;
+  if (isOpenEnded(job) && allowed === Infinity) return null;
   return Math.max(Math.min(job.total_steps / speed, allowed) - job.step / speed, 0);
 }
 

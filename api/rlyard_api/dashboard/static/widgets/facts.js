@@ -1,6 +1,6 @@
 // Small pieces that describe a job or a study, wherever it appears.
 
-import { metStopRule, taskOf, titleOf } from "../api/job.js";
+import { isOpenEnded, jobTask, metStopRule, secondsLeft, titleOf } from "../api/job.js";
 import { h } from "../base/dom.js";
 import { ago, compact, dateAndTime, sentenceCase } from "../base/format.js";
 import { link } from "../base/router.js";
@@ -20,7 +20,7 @@ export function headline(href, title, ...details) {
 }
 
 export function jobHeadline(job, ...details) {
-  const subtitle = job.name ? h("span", taskOf(job.spec)) : h("span.id", job.id);
+  const subtitle = job.name ? h("span", jobTask(job)) : h("span.id", job.id);
   return headline(jobHref(job.id), titleOf(job), subtitle, details);
 }
 
@@ -46,7 +46,10 @@ export function progress(done, total, state, text = stepsOf(done, total)) {
 export function jobProgress(job) {
   const { step, total_steps, state } = job;
   const why = metStopRule(job) && h("small", " · stop rule");
-  return progress(step, total_steps, state, [stepsOf(step, total_steps), why]);
+  if (!isOpenEnded(job)) return progress(step, total_steps, state, [stepsOf(step, total_steps), why]);
+  const left = state === "succeeded" ? 0 : secondsLeft(job);
+  const expected = left === null ? null : step + left * job.summary.steps_per_second;
+  return progress(step, expected, state, [compact(step), why]);
 }
 
 export const when = (time) => h("time", { datetime: time, title: dateAndTime(time) }, ago(time));

@@ -1,7 +1,7 @@
 // Finding another job to compare.
 
 import { get } from "../../api/client.js";
-import { taskOf, titleOf } from "../../api/job.js";
+import { jobTask, titleOf } from "../../api/job.js";
 import { debounce, h, patch } from "../../base/dom.js";
 import { ago } from "../../base/format.js";
 import { MOST_LINES } from "../../charts/palette.js";
@@ -48,7 +48,7 @@ export function jobPicker(route, ids, setIds) {
     };
     const details = h(
       "div.details",
-      `${job.name ? taskOf(job.spec) : job.id} · ${ago(job.created_at)}`,
+      `${job.name ? jobTask(job) : job.id} · ${ago(job.created_at)}`,
     );
     return h(
       "button",

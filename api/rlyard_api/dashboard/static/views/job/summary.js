@@ -1,6 +1,13 @@
 // The top of a job's page: who it is, what is the matter with it, and how far it has got.
 
-import { metStopRule, secondsElapsed, secondsLeft, taskOf, titleOf } from "../../api/job.js";
+import {
+  isOpenEnded,
+  jobTask,
+  metStopRule,
+  secondsElapsed,
+  secondsLeft,
+  titleOf,
+} from "../../api/job.js";
 import { h } from "../../base/dom.js";
 import { compact, duration, NOTHING, number, plural, whole } from "../../base/format.js";
 import { copyButton } from "../../widgets/buttons.js";
@@ -9,10 +16,11 @@ import { notice, prose } from "../../widgets/notices.js";
 
 export function summary(job, actions) {
   const below = [
-    job.name && h("span", taskOf(job.spec)),
+    job.name && h("span", jobTask(job)),
     h("span.id", job.id, copyButton("the job's id", job.id)),
     job.study_id && h("a", { href: studyHref(job.study_id) }, "Part of a study"),
     tags(job),
+    job.summary.choice && h("span", job.summary.choice),
   ];
   return [
     pageHead(titleOf(job), { beside: badge(job.state), below, actions }),
@@ -37,8 +45,12 @@ function trouble({ error, waiting_reason, step }) {
 
 function earlyEnd(job) {
   const [name, value] = metStopRule(job) || [];
+  if (job.summary.stop_reason === "total_steps" && isOpenEnded(job)) {
+    return notice("succeeded", "Ended at its cap", h("p", "It may gain from more steps."));
+  }
   if (!name) return null;
-  const why = `It met \`stop.${name}: ${value}\` at step ${whole(job.step)} of ${whole(job.total_steps)}.`;
+  const total = isOpenEnded(job) ? "" : ` of ${whole(job.total_steps)}`;
+  const why = `It met \`stop.${name}: ${value}\` at step ${whole(job.step)}${total}.`;
   return notice("succeeded", "Ended by a stop rule", h("p", prose(why)));
 }
 
@@ -48,11 +60,12 @@ function warnings({ summary }) {
 }
 
 function keyFigures(job) {
-  const { best_eval_return, last_eval_return, steps_per_second } = job.summary;
+  const { best_eval_return, last_eval_return, random_return, steps_per_second } = job.summary;
   return figures([
     ["Steps", jobProgress(job)],
     ["Best return", number(best_eval_return)],
     ["Last return", number(last_eval_return)],
+    ["Random return", number(random_return)],
     ["Steps a second", compact(steps_per_second)],
     ["Elapsed", duration(secondsElapsed(job))],
     job.state === "running" && ["Time left", duration(secondsLeft(job))],

@@ -81,7 +81,7 @@ function whyEmpty(route) {
   if (!may("write")) return empty("No jobs yet", "This key can read jobs, but not start them.");
   return empty(
     "No jobs yet",
-    "Start one here, or from a terminal with `rlyard run --algorithm a2c --env CartPole-v1`.",
+    "Start one here, or from a terminal with `rlyard run --env CartPole-v1`.",
     h("a.button.primary", { href: "#/new" }, "Start a job"),
   );
 }

@@ -3,7 +3,7 @@
 import { pathOf } from "../../api/draft.js";
 import { h } from "../../base/dom.js";
 
-const EXAMPLE = "algorithm: sac\nenv: Pendulum-v1\ntotal_steps: 20_000\n";
+const EXAMPLE = "env: Pendulum-v1\nstop: {seconds: 20}\n";
 
 export function fileEditor(route) {
   const area = h("textarea", {

@@ -2,6 +2,7 @@
 
 import { caller } from "../../api/caller.js";
 import { pathOf, readDraft } from "../../api/draft.js";
+import { algorithmTitle } from "../../api/job.js";
 import { h, patch } from "../../base/dom.js";
 import { sentenceCase } from "../../base/format.js";
 import { inline, toFile } from "../../base/yaml.js";
@@ -166,7 +167,7 @@ function options(field, text) {
       h(
         "option",
         { value, selected: value === text },
-        field.picksVariant ? value.toUpperCase() : value,
+        field.picksVariant ? algorithmTitle(value) : value,
       ),
     ),
   ];

@@ -1,0 +1,50 @@
+"""A run's evaluations so far: the best, the last, and whether it still gains."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+_LEAST_GAIN = 0.01
+
+# One for each of a job's evaluation episodes, which start alike every time.
+Returns = list[float]
+
+
+@dataclass
+class Scores:
+    random: Returns = field(default_factory=list)  # Of random actions.
+    best: Returns = field(default_factory=list)
+    last: Returns = field(default_factory=list)
+    mark: Returns = field(default_factory=list)  # Of the latest real gain.
+    without_gain: int = 0  # Evaluations since then.
+
+    def add(self, returns: Returns) -> None:
+        self.last = returns
+        if not self.best or np.mean(returns) > np.mean(self.best):
+            self.best = returns
+        if not self.mark or self._is_real_gain(returns):
+            self.mark, self.without_gain = returns, 0
+        else:
+            self.without_gain += 1
+
+    def _is_real_gain(self, returns: Returns) -> bool:
+        """It exceeds its standard error, and 1% of the score or of the lead over random actions.
+
+        Small gains add up, since the mark stays until they are real.
+        """
+        mark = np.mean(self.mark)
+        size = min(abs(mark), abs(mark - np.mean(self.random)) if self.random else math.inf)
+        return beats(returns, self.mark, 1) and bool(np.mean(returns) - mark > _LEAST_GAIN * size)
+
+
+def mean_of(returns: Returns) -> float | None:
+    return float(np.mean(returns)) if returns else None
+
+
+def beats(ours: Returns, theirs: Returns, errors: float) -> bool:
+    """Whether the mean gain, episode by episode, exceeds that many of its standard errors."""
+    count = min(len(ours), len(theirs))
+    gains = np.subtract(ours[:count], theirs[:count])
+    error = gains.std(ddof=1) / math.sqrt(count) if count > 1 else 0.0
+    return bool(gains.mean() > errors * error)

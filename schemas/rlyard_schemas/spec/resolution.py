@@ -1,0 +1,180 @@
+"""Filling in what a spec leaves out: a pure function of the spec and the environment's traits."""
+
+import math
+import secrets
+
+from rlyard_schemas.spec import presets
+from rlyard_schemas.spec.algorithms import ActorCriticSpec, PPOSpec, SACSpec
+from rlyard_schemas.spec.auto import candidates, choose_algorithm
+from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import PRESETS, Settings, overlay
+from rlyard_schemas.spec.schedules import Ramp, pin
+from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
+
+EVALUATIONS = 20  # In a run whose length is given.
+
+_METRIC_POINTS = 200
+_PATIENCE = 10
+_ENDLESS_STEPS = 10**9  # For a run that only `stop.seconds` is meant to end.
+_BRIEF_EPISODE_STEPS, _UNKNOWN_EPISODE_STEPS = 100, 400
+_DISCRETE_ENTROPY_SHARE, _LOWER_ENTROPY_SHARE = 0.89, 0.3
+_SLOW_SECONDS = 5e-4  # A step that takes longer outweighs a round trip to another process.
+
+
+def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
+    """Fill in every omitted setting. Resolving the result again changes nothing."""
+    if spec.algorithm.name == "auto":
+        spec = with_algorithm(spec, choose_algorithm(spec, traits).name)
+    merged = _complete(spec, traits)
+    seed = secrets.randbelow(2**32) if merged.seed is None else merged.seed
+    algorithm = {
+        key: pin(value, merged.total_steps) if isinstance(value, Ramp) else value
+        for key, value in merged.algorithm
+    }
+    if algorithm["critic_learning_rate"] is None:
+        algorithm["critic_learning_rate"] = algorithm["learning_rate"]
+    if algorithm.get("target_entropy") == "auto":
+        algorithm["target_entropy"] = (
+            _DISCRETE_ENTROPY_SHARE * math.log(traits.options)
+            if traits.options
+            else -traits.continuous_actions
+        )
+    algorithm["optimizer"] = merged.algorithm.optimizer.model_dump()
+    return JobSpec.model_validate(merged.model_dump() | {"algorithm": algorithm, "seed": seed})
+
+
+def possible_completions(spec: JobSpec) -> list[JobSpec]:
+    """The spec under each preset that its environment might bring."""
+    # Each completion checks the spec anew, so leave out what can be long and has no bearing.
+    env = spec.env.model_copy(update={"kwargs": {}, "wrappers": (), "info_metrics": ()})
+    spec = spec.model_copy(update={"env": env, "labels": {}})
+    kinds = [kind for kind in EnvKind if kind != EnvKind.ATARI or spec.env.is_atari]
+    named = [with_algorithm(spec, name) for name in candidates(spec)]
+    return [_complete(each, TYPICAL[kind]) for each in named for kind in kinds]
+
+
+def with_algorithm(spec: JobSpec, name: str) -> JobSpec:
+    return JobSpec.model_validate(overlay(spec.as_submitted(), {"algorithm": {"name": name}}))
+
+
+def _complete(spec: JobSpec, traits: EnvTraits) -> JobSpec:
+    settings = PRESETS[spec.algorithm.name][traits.kind(spec)]
+    rules = (_to_episodes, _to_sac, _to_features, _to_budget, _to_resources, _to_rollout)
+    for adjust in rules:
+        settings = overlay(settings, adjust(spec, settings, traits))
+    return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
+
+
+def _to_episodes(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    """The discount looks about a quarter of an episode ahead."""
+    follows = isinstance(spec.algorithm, PPOSpec | SACSpec) and not spec.env.is_atari
+    if not (follows and traits.episode_steps):
+        return {}
+    return {"algorithm": {"gamma": round(min(max(1 - 4 / traits.episode_steps, 0.98), 0.995), 4)}}
+
+
+def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    """Settings that were chosen together give way together, so that a classic SAC stays one."""
+    algorithm, network = spec.algorithm, spec.network
+    if not isinstance(algorithm, SACSpec):
+        return {}
+    changes: Settings = {"algorithm": {}, "env": {}, "network": {}}
+    if (spec.stop.seconds or 0) >= presets.LONG_SECONDS and not traits.has_images:
+        changes = overlay(changes, presets.SAC_FOR_LONG)
+    if (traits.episode_steps or math.inf) <= _BRIEF_EPISODE_STEPS:
+        changes["algorithm"]["n_step"] = 1  # Values have not far to travel, and more adds bias.
+    if algorithm.alpha != "auto":  # A fixed temperature is in the reward's own units.
+        changes["env"]["normalize_rewards"] = False
+    if algorithm.model_fields_set & {"train_every", "gradient_steps"}:
+        changes["algorithm"]["actor_every"] = changes["env"]["num_envs"] = 1
+    if "hidden" in network.model_fields_set:
+        changes["network"] |= {"critic_hidden": None, "layer_norm": False}
+    if not traits.has_images:
+        entropy = (
+            _LOWER_ENTROPY_SHARE * math.log(traits.options)
+            if traits.options
+            else -traits.continuous_actions / 2
+        )
+        changes["algorithm"]["target_entropy"] = entropy
+    return changes
+
+
+def _to_features(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    algorithm = spec.algorithm
+    changes: Settings = {"algorithm": {}, "env": {}}
+    if spec.env.from_pixels and not spec.network.recurrent:  # One picture shows no movement.
+        changes["env"]["frame_stack"] = settings.get("env", {}).get("frame_stack", 3)
+    if spec.network.layer_norm and settings.get("network", {}).get("hidden") == []:
+        changes["network"] = {"hidden": [256]}
+    if algorithm.sde:
+        changes["algorithm"]["initial_log_std"] = -2.0
+    if isinstance(algorithm, SACSpec) and spec.network.recurrent:
+        changes["algorithm"]["n_step"] = 1
+    if not isinstance(algorithm, ActorCriticSpec):
+        return changes
+    if spec.network.recurrent:  # Gradients reach back only to the start of the rollout.
+        changes["algorithm"]["rollout_steps"] = 32
+    if algorithm.use_critic:
+        return changes
+    changes = overlay(changes, presets.WITHOUT_CRITIC)
+    return changes if isinstance(algorithm, PPOSpec) else overlay(changes, presets.REINFORCE)
+
+
+def _to_budget(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    """With no `total_steps`, the preset's is a cap, and the time or a lack of gain ends the run."""
+    changes: Settings = {}
+    if "total_steps" in spec.model_fields_set:
+        length = spec.total_steps
+        interval = max(length // EVALUATIONS, 1000)
+    else:
+        is_timed = spec.stop.seconds is not None
+        changes = {"total_steps": _ENDLESS_STEPS} if is_timed else {"stop": {"patience": _PATIENCE}}
+        interval = _evaluation_interval(spec, settings, traits)
+        length = interval * EVALUATIONS
+    changes["evaluation"] = {"every_steps": interval}
+    changes["metrics"] = {"every_steps": min(max(length // _METRIC_POINTS, 100), 10_000)}
+    if spec.checkpoints.every_steps:
+        changes["checkpoints"] = {"every_seconds": None}
+    if warm_up := settings["algorithm"].get("learning_starts"):
+        changes["algorithm"] = {"learning_starts": min(warm_up, length // 4)}
+    return changes
+
+
+def _evaluation_interval(spec: JobSpec, settings: Settings, traits: EnvTraits) -> int:
+    """Long enough for a gain to show, and for the evaluations to cost a small part of the run."""
+    if traits.has_images:
+        return int(settings["total_steps"]) // (2 * EVALUATIONS)
+    episode = min(traits.episode_steps or _UNKNOWN_EPISODE_STEPS, 2000)
+    played = min(spec.evaluation.episodes, 20) * episode
+    if isinstance(spec.algorithm, SACSpec):
+        return max(2 * played, 2000)
+    return max((10 if spec.stop.seconds else 5) * played, 20_000)
+
+
+def _to_resources(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    learners = spec.resources.learners
+
+    def divisible(count: int) -> int:
+        return math.ceil(count / learners) * learners
+
+    envs = divisible(settings.get("env", {}).get("num_envs", 1))
+    changes: Settings = {"env": {"num_envs": envs}}
+    if isinstance(spec.algorithm, SACSpec):
+        changes["algorithm"] = {
+            "batch_size": divisible(settings["algorithm"].get("batch_size", 256))
+        }
+    if traits.step_seconds > _SLOW_SECONDS and learners == 1 and spec.algorithm.name != "a3c":
+        envs = spec.env.num_envs if "num_envs" in spec.env.model_fields_set else envs
+        changes["env"]["processes"] = min(spec.resources.cpus, envs)
+    return changes
+
+
+def _to_rollout(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    """PPO's batch fits in the rollout, and gives each learner whole steps or whole sequences."""
+    if not isinstance(spec.algorithm, PPOSpec):
+        return {}
+    given = overlay(settings, spec.as_submitted())
+    steps, envs = given["algorithm"]["rollout_steps"], given["env"]["num_envs"]
+    unit = spec.resources.learners * (steps if spec.network.recurrent else 1)
+    size = min(settings["algorithm"]["batch_size"], steps * envs)
+    return {"algorithm": {"batch_size": max(size // unit, 1) * unit}}

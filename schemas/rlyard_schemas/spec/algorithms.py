@@ -63,8 +63,8 @@ class LearnerSpec(Block):
     name: str
     gamma: Fraction = preset(0.99, "Discount of future rewards.")
     learning_rate: Schedule = preset(3e-4, "Step size of the actor, and of shared layers.")
-    critic_learning_rate: Schedule | None = Field(
-        None, description="Step size of the critic. Null follows `learning_rate`."
+    critic_learning_rate: Schedule | None = preset(
+        None, "Step size of the critic. Null follows `learning_rate`."
     )
     optimizer: OptimizerSpec = preset(AdamSpec(name="adam"), "A name, or a name with options.")
     max_grad_norm: Positive | None = preset(None, "Longest gradient. Null turns clipping off.")

@@ -91,15 +91,15 @@ _ACTOR_CRITIC = {
 _PPO_VECTORS: Settings = {
     "total_steps": 10_000_000,
     "algorithm": {
-        "learning_rate": 1e-3,
+        "learning_rate": 5e-4,
         "optimizer": {"name": "adam", "eps": 1e-5},
         "max_grad_norm": 0.5,
         "rollout_steps": 128,
         "gae_lambda": 0.95,
         "normalize_advantage": True,
-        "epochs": 6,
-        "batch_size": 256,
-        "target_kl": 0.02,
+        "epochs": 10,
+        "batch_size": 128,
+        "target_kl": 0.03,
     },
     "env": {"num_envs": 16, "normalize_observations": True, "normalize_rewards": True},
 }
@@ -110,6 +110,8 @@ _PPO_PIXELS: Settings = {
         "entropy_coef": 0.01,
         "value_coef": 0.5,
         "epochs": 4,
+        "batch_size": 256,
+        "target_kl": 0.02,
         "clip_range": 0.1,
     },
     "env": {"num_envs": 8},
@@ -121,7 +123,9 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "ppo": {
         EnvKind.DISCRETE: overlay(_PPO_VECTORS, {"algorithm": {"entropy_coef": 0.01}}),
         EnvKind.SMALL_CONTINUOUS: _PPO_VECTORS,
-        EnvKind.CONTINUOUS: _PPO_VECTORS,
+        EnvKind.CONTINUOUS: overlay(
+            _PPO_VECTORS, {"algorithm": {"learning_rate": 1e-3, "epochs": 15, "target_kl": 0.04}}
+        ),
         EnvKind.PIXELS: overlay(_ACTOR_CRITIC[EnvKind.PIXELS], _PPO_PIXELS),
         EnvKind.ATARI: overlay(_ACTOR_CRITIC[EnvKind.ATARI], _PPO_PIXELS),
     },
@@ -156,6 +160,9 @@ SAC_FOR_LONG: Settings = {
     "algorithm": {"learning_rate": 1e-3, "tau": 0.01},
     "network": {"critic_hidden": [128, 128]},
 }
+
+# A critic that keeps up lets the actor take small, safe steps.
+PPO_CRITIC_RATE = 1.5e-3
 
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 WITHOUT_CRITIC: Settings = {

@@ -112,6 +112,9 @@ def _to_features(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settin
         changes["algorithm"]["n_step"] = 1
     if not isinstance(algorithm, ActorCriticSpec):
         return changes
+    is_own_rate = "learning_rate" in algorithm.model_fields_set
+    if isinstance(algorithm, PPOSpec) and not (is_own_rate or traits.has_images):
+        changes["algorithm"]["critic_learning_rate"] = presets.PPO_CRITIC_RATE
     if spec.network.recurrent:  # Gradients reach back only to the start of the rollout.
         changes["algorithm"]["rollout_steps"] = 32
     if algorithm.use_critic:

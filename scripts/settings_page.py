@@ -29,9 +29,17 @@ A preset goes by the kind of environment: `atari` for those games, `pixels` for 
 `discrete` for discrete actions, `small_continuous` for Box actions with at most 10 observed
 numbers, and `continuous` for the rest.
 
-Some values follow `total_steps`. A run gets 20 evaluations (at least 1,000 steps apart) and 200
-metric points (100 to 10,000 steps apart), SAC's warm-up takes at most a quarter of it, and a
-falling rate falls over all of it. `checkpoints.every_steps` turns `every_seconds` off.
+A run gets 20 evaluations over `total_steps`, at least 1,000 steps apart. Without it, they take a
+fifth as many steps as training (SAC: half), or under `stop.seconds` about half of that. Each
+interval has 10 metric points. SAC's warm-up takes at most a quarter of a run.
+`checkpoints.every_steps` turns `every_seconds` off.
+
+For episodes of `T` steps, PPO and SAC have a `gamma` of 1 - 4 / `T`, from 0.99 (SAC: 0.98) to
+0.995. SAC's `n_step` is 1 if `T` is at most 100. Without images, its replay stays under 2 GB, and
+its `target_entropy` is half of `auto`'s, or a third for a choice. From 600 `stop.seconds` it gets
+`layer_norm`, critics 128 wide and gentler updates. Naming `network.hidden` drops the first two,
+`train_every` or `gradient_steps` drops `actor_every`, and `learning_rate` drops the critic's own.
+
 `use_critic: false` brings long rollouts, Adam and standardised advantages.
 `network.recurrent` brings rollouts of 32 steps, `from_pixels` without it a stack of 3 frames, and
 `sde` an `initial_log_std` of -2. `layer_norm` brings a hidden layer of 256 where there is none.
@@ -121,7 +129,7 @@ def preset_rows(name: str) -> dict[str, list[str]]:
 def preset_table(name: str) -> Iterator[str]:
     rows = preset_rows(name)
     yield f"### `{name}`\n"
-    if name in ("a3c", "ppo"):
+    if name != "a2c":
         like = preset_rows("a2c")
         rows = {setting: cells for setting, cells in rows.items() if cells != like.get(setting)}
         yield "As for `a2c`, but for these.\n"

@@ -80,14 +80,18 @@ class FileFormat:
 
 
 def _upgrade_state(state: State) -> None:
-    """Before version 3, scores were only means, and a normaliser's columns had one count."""
+    """Before version 3, scores were only means.
+
+    A normaliser's columns had one count, and 1e-8 was added to their variances at each use.
+    """
     means = {name: state[f"{name}_return"] for name in ("best", "last")}
     state["scores"] = {name: [] if mean is None else [mean] for name, mean in means.items()}
-    if moments := state["learner"]["agent"]["normalizers"].get("observations"):
+    for moments in state["learner"]["agent"]["normalizers"].values():
         moments["count"] = np.resize(moments["count"], len(moments["mean"]))
+        moments["variance"] = moments["variance"] + 1e-8
 
 
-POLICY = FileFormat("rlyard.policy", version=2)
+POLICY = FileFormat("rlyard.policy", version=3)
 TRAINING_STATE = FileFormat("rlyard.training_state", version=3, upgrade=_upgrade_state)
 PART = FileFormat("rlyard.training_part", version=2)
 

@@ -48,17 +48,16 @@ def test_random_actions_are_given_up_if_they_would_eat_the_budget():
 @pytest.mark.parametrize(
     ("algorithm", "env", "words"),
     [
-        ({"name": "a2c", "learning_rate": 0}, "Pendulum-v1", "learning_rate is 0"),
-        ({"name": "sac", "learning_starts": 500}, "Pendulum-v1", "before its first update"),
+        ({"name": "a2c", "learning_rate": 0}, SIGN, "learning_rate is 0"),
+        ({"name": "sac", "learning_starts": 500}, SIGN, "before its first update"),
         ("ppo", {"id": "Constant", "max_episode_steps": 5}, "Every episode had the same return"),
-        ("a2c", "Pendulum-v1", "128 steps are few for a2c"),
+        ("a2c", "Pendulum-v1", "not clearly better. 128 steps are few for a2c"),
     ],
 )
 def test_a_job_that_ends_no_better_than_random_says_why(caplog, algorithm, env, words):
     run = Run(quick(algorithm, env, total_steps=128, evaluation={"episodes": 10}))
     message = verdicts(run)["did_not_learn"]
     assert words in message
-    assert f"random actions {run.trainer.summary.random_return:,.4g}" in message
     assert message in caplog.text
 
 
@@ -105,7 +104,7 @@ NOISE = [1.0, -2.0, 0.0, 3.0, -1.0, -1.0]
 def test_the_cause_is_the_one_that_the_metrics_show(settings, windows, words):
     spec, history = resolve(check_spec({"env": "X"} | settings), EnvTraits(4, 0, 2)), History()
     for window in windows:
-        usual = {"loss/policy": 0, "schedule/learning_rate": 1e-3}
+        usual = {"schedule/learning_rate": 1e-3}
         history.add({name: (value, 1) for name, value in (usual | window).items()})
     scores = Scores(random=NOISE[::-1], best=NOISE, last=NOISE)
     [(code, message)] = diagnose(spec, 10**6, scores, history)
@@ -136,8 +135,16 @@ def test_what_counts_as_a_real_gain(unit, means, noise, without_gain):
 def test_patience_ends_a_run_and_is_counted_across_a_pause(tmp_path):
     spec = quick("a2c", "Constant", stop={"patience": 3}, evaluation={"every_steps": 64})
     Run(spec, folder=tmp_path, stop_at=192)
-    run = Run(spec, resume=tmp_path)
+    run = Run(spec, resume=tmp_path, folder=tmp_path)
     assert (run.trainer.step, run.trainer.summary.stop_reason) == (4 * 64, "patience")
+    further = Run(quick("a2c", "Constant", total_steps=640), resume=tmp_path).trainer
+    assert (further.step, further.summary.stop_reason) == (640, "total_steps")
+
+
+def test_patience_begins_with_the_first_update():
+    algorithm, rules = {"name": "sac", "learning_starts": 50}, {"stop": {"patience": 2}}
+    run = Run(quick(algorithm, "Constant", evaluation={"every_steps": 10}, **rules))
+    assert run.trainer.step == 70
 
 
 @pytest.mark.slow

@@ -86,8 +86,9 @@ def test_units_that_round_alike_give_the_very_same_weights(tmp_path, name):
 
 
 @pytest.mark.slow
-def test_every_form_of_a_policy_reads_float64_and_ignores_what_was_constant(tmp_path):
-    Run(job("ppo", TIMESTAMP), env_factory=Meter, folder=tmp_path)
+@pytest.mark.parametrize("declared", ["float64", "float32"])
+def test_every_form_of_a_policy_reads_float64_and_ignores_what_was_constant(tmp_path, declared):
+    Run(job("ppo", TIMESTAMP | {"declared": declared}), env_factory=Meter, folder=tmp_path)
     policy = load_policy(tmp_path / "policy.safetensors")
     policy.save_onnx(tmp_path / "policy.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
@@ -140,10 +141,15 @@ def test_a_resume_and_a_warm_start_keep_the_origin(tmp_path):
         assert origin(tmp_path / way) == origin(tmp_path) == pytest.approx([1.7e9, 7e5])
 
 
-def test_a_fixed_temperature_keeps_rewards_as_they_are():
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_fixed_temperature_keeps_rewards_as_they_are(tmp_path, is_warm):
     spec = job("sac", {"pay": 100}, total_steps=400, network={"hidden": [16]})
+    Run(spec | {"total_steps": 8}, env_factory=Meter, folder=tmp_path)
     spec["algorithm"] = {"name": "sac", "alpha": 0.1, "learning_rate": 0.03}
-    assert Run(spec, env_factory=Meter).last("value/q_target_mean") > 40
+    assert (
+        Run(spec, env_factory=Meter, start_from=is_warm and tmp_path).last("value/q_target_mean")
+        > 40
+    )
 
 
 def test_choices_are_packed_to_one_number_each_and_come_back_whole():

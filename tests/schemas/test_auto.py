@@ -86,11 +86,24 @@ def test_no_preset_goes_by_a_name_or_has_a_rate_that_falls(algorithm):
         ({"stop": {"eval_return": 5}}, 10_000_000, 10),
         ({"stop": {"seconds": 20}}, 10**9, None),
         ({"total_steps": 500_000}, 500_000, None),
+        ({"evaluation": {"every_steps": 5000}}, 10_000_000, 100),
+        ({"algorithm": {"learning_rate": {"start": 1, "end": 0}}}, 1_000_000, None),
     ],
 )
 def test_only_a_job_with_no_budget_gets_patience(settings, total, patience):
     resolved = resolve(spec(**settings), CHEAP)
     assert (resolved.total_steps, resolved.stop.patience) == (total, patience)
+
+
+def test_dear_steps_leave_time_to_learn_and_to_be_scored():
+    dear = replace(CHEAP, step_seconds=0.02, episode_steps=50)
+    resolved = resolve(spec(stop={"seconds": 20}), dear)
+    assert (resolved.algorithm.learning_starts, resolved.evaluation.episodes) == (128, 4)
+
+
+def test_the_default_replay_of_wide_observations_stays_small():
+    resolved = resolve(spec(algorithm="sac"), replace(CHEAP, quantities=10_000))
+    assert resolved.algorithm.buffer_size == 25_000
 
 
 def resolved_specs_in(node):

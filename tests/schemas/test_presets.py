@@ -64,10 +64,10 @@ def test_a_ramp_spans_the_run_and_holds_if_it_is_extended():
 @pytest.mark.parametrize(
     ("algorithm", "settings", "size"),
     [
-        ({}, {}, 256),
+        ({}, {}, 128),
         ({"rollout_steps": 5}, {}, 80),
-        ({}, {"resources": {"learners": 3}}, 255),
-        ({"rollout_steps": 100}, {"network": {"recurrent": "gru"}}, 200),
+        ({}, {"resources": {"learners": 3}}, 126),
+        ({"rollout_steps": 50}, {"network": {"recurrent": "gru"}}, 100),
         (
             {"rollout_steps": 200},
             {"network": {"recurrent": "gru"}, "resources": {"learners": 2}},

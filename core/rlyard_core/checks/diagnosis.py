@@ -44,8 +44,18 @@ def diagnose(
     spec: JobSpec, step: int, scores: Scores, history: History
 ) -> Iterator[tuple[str, str]]:
     """A warning's code and message, if one is due."""
-    if not (scores.random and scores.last):
-        return
+    if step <= spec.warm_up_steps:
+        cause = "Give it a larger budget, or lower algorithm.learning_starts."
+        yield "did_not_learn", f"It ended before its first update. {cause}"
+    elif is_always_zero(spec.algorithm.learning_rate):
+        yield "did_not_learn", "The policy never changed, since algorithm.learning_rate is 0."
+    elif scores.random and scores.last:
+        yield from _against_random(spec, step, scores, history)
+
+
+def _against_random(
+    spec: JobSpec, step: int, scores: Scores, history: History
+) -> Iterator[tuple[str, str]]:
     random, best, last = map(fmean, (scores.random, scores.best, scores.last))
     had_learned = beats(scores.best, scores.random, _ERRORS + 1)  # The best of many is also lucky.
     if (
@@ -59,7 +69,7 @@ def diagnose(
         yield "fell_from_best", f"{found}, so use the best checkpoint. {_first(causes)}"
     elif not beats(scores.last, scores.random, _ERRORS):
         causes = [
-            *_on_signal(spec, scores, history),
+            *_on_signal(scores, history),
             *_on_instability(spec, history),
             *_on_sampling(spec, scores, history),
             *_on_the_rest(spec, step, last > random, history),
@@ -72,12 +82,7 @@ def _first(causes: list[_Cause]) -> str:
     return next(words for applies, words in causes if applies)
 
 
-def _on_signal(spec: JobSpec, scores: Scores, history: History) -> Iterator[_Cause]:
-    yield (
-        Metric.POLICY_LOSS not in history.first,
-        "It ended before its first update. Give it more steps, or lower algorithm.learning_starts.",
-    )
-    yield is_always_zero(spec.algorithm.learning_rate), "algorithm.learning_rate is 0."
+def _on_signal(scores: Scores, history: History) -> Iterator[_Cause]:
     trained = [each.get(Metric.EPISODE_RETURN) for each in (history.lowest, history.highest)]
     seen = [*scores.random, *scores.best, *scores.last, *(x for x in trained if x is not None)]
     yield (

@@ -47,6 +47,7 @@ def examine(given: JobSpec, code: UserCode, steps: int, seconds: float) -> Exami
         step_seconds=median(trial.seconds),
         episode_steps=trial.episode_steps,
         suits_sac=not why_unfit("sac", trial.spaces),
+        quantities=codec.measured,
         has_gpu=may_use_gpu(given),
     )
     spec = resolve(given, traits)

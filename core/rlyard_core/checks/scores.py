@@ -19,11 +19,11 @@ class Scores:
     mark: Returns = field(default_factory=list)  # Of the latest real gain.
     without_gain: int = 0  # Evaluations since then.
 
-    def add(self, returns: Returns) -> None:
+    def add(self, returns: Returns, has_updated: bool = True) -> None:
         self.last = returns
         if not self.best or np.mean(returns) > np.mean(self.best):
             self.best = returns
-        if not self.mark or self._is_real_gain(returns):
+        if not (self.mark and has_updated) or self._is_real_gain(returns):
             self.mark, self.without_gain = returns, 0
         else:
             self.without_gain += 1

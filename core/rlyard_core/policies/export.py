@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _TRACED_ROWS, _CHECKED_ROWS = 3, 100
 
 # The two runtimes round differently, which can tip a near tie between two options.
 _MOST_DISAGREEMENT = 0.02
+_MOST_ROUNDING = 0.25  # Of an input, in deviations.
 
 
 class _Graph(nn.Module):
@@ -104,6 +106,7 @@ class _Graph(nn.Module):
 def export_onnx(
     actor: Actor, spaces: Spaces, standardizer: Standardizer | None, deterministic: bool
 ) -> bytes:
+    spaces = _widened(spaces, standardizer) if standardizer else spaces
     graph = _Graph(actor, spaces, standardizer, deterministic).eval()
     outputs = [each.leaf.name for each in spaces.actions.outputs]
     outputs += ["next_state"] if actor.reader.state_size else []
@@ -130,6 +133,20 @@ def export_onnx(
             f"The policy cannot be written as ONNX: {headline(cause)[:2000]}"
         ) from error
     return content
+
+
+def _widened(spaces: Spaces, standardizer: Standardizer) -> Spaces:
+    """Take float64 where the values varied too finely for the float32 that their space names."""
+    codec = (spaces := deepcopy(spaces)).observations
+    resolution = np.spacing(np.abs(codec.origins + standardizer.mean).astype(np.float32))
+    is_too_fine = (
+        standardizer.scale[: codec.measured] * resolution[: codec.measured] > _MOST_ROUNDING
+    )
+    for part in codec.parts:
+        is_float32 = isinstance(part, Measures) and part.leaf.space.dtype == np.float32
+        if is_float32 and is_too_fine[part.columns].any():
+            part.leaf.space.dtype = np.dtype(np.float64)
+    return spaces
 
 
 def _trace(graph: _Graph, outputs: list[str]) -> Any:

@@ -53,6 +53,8 @@ def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
     before = check_spec(resolved).model_dump(mode="json")
     if given.algorithm.name == "auto":
         given = with_algorithm(given, before["algorithm"]["name"])
+    if "total_steps" in given.model_fields_set and given.total_steps != before["total_steps"]:
+        before["stop"]["patience"] = None  # A new budget replaces it.
     settings = overlay(before, given.as_submitted())
     for path in map(split_path, _BOUND_TO_A_CHECKPOINT):
         if look_up(settings, path) != (value := look_up(before, path)):

@@ -34,11 +34,10 @@ from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.cpus import usable_cpus
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import StopReason, Summary
+from rlyard_schemas.spec.budget import overtime
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import check_spec
 
-# How far an evaluation may run past `stop.seconds`: this share of it, but at least these seconds.
-_OVERTIME_SHARE, _OVERTIME_SECONDS = 0.1, 5.0
 # Scoring random actions aims to take this share of `stop.seconds`, and gives up at twice that.
 _RANDOM_SHARE = 0.1
 _QUIET_SECONDS = 1.0  # A rollout that takes longer reports progress while it lasts.
@@ -331,15 +330,14 @@ class Trainer:
         if not episodes:
             self._evaluator.restore(untouched)
             return {}
-        self._scores.add(returns_of(episodes))
+        self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
         return summarize(episodes)
 
     def _evaluation_deadline(self) -> float:
         """A run ends with an evaluation, so one gets some time beyond `stop.seconds`."""
         if (limit := self._spec.stop.seconds) is None or self._must_score:
             return math.inf
-        overtime = max(_OVERTIME_SHARE * limit, _OVERTIME_SECONDS)
-        return max(self._origin + limit, time.monotonic()) + overtime
+        return max(self._origin + limit, time.monotonic()) + overtime(limit)
 
     def _close_window(self) -> dict[str, float]:
         step, seconds = self._window_start

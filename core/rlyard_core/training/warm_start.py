@@ -1,5 +1,6 @@
 """Starting a new run from what another has learned."""
 
+from copy import deepcopy
 from pathlib import Path
 
 from rlyard_core.arrays import State, copy_into
@@ -7,6 +8,7 @@ from rlyard_core.errors import TrainingError
 from rlyard_core.files import POLICY, TRAINING_STATE
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import FaultCode, SpecError
+from rlyard_schemas.spec.algorithms import SACSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import with_algorithm
@@ -34,8 +36,11 @@ class WarmStart:
             spec = with_algorithm(spec, "sac" if self._is_sac else "ppo")
         if self._is_sac != (spec.algorithm.name == "sac"):
             raise _misfit("sac and the other algorithms cannot start from each other's weights")
-        settings = overlay(self._inherited, spec.as_submitted())
-        for block, inherited in self._inherited.items():
+        blocks = deepcopy(self._inherited)
+        if isinstance(spec.algorithm, SACSpec) and spec.algorithm.alpha != "auto":
+            del blocks["env"]["normalize_rewards"]  # A fixed temperature is in the reward's units.
+        settings = overlay(blocks, spec.as_submitted())
+        for block, inherited in blocks.items():
             for name, value in inherited.items():
                 if settings[block][name] != value:
                     raise _misfit(f"it has {block}.{name}: {value}; leave that setting out")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from rlyard_schemas.limits import MAX_ACTORS, MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
-from rlyard_schemas.spec.algorithms import AlgorithmSpec, AutoSpec
+from rlyard_schemas.spec.algorithms import AlgorithmSpec, AutoSpec, SACSpec
 from rlyard_schemas.spec.fields import (
     COUNT,
     KEYWORD,
@@ -274,6 +274,11 @@ class JobSpec(Block):
     stall_seconds: Positive = Field(
         600.0, description="No progress for this long is a fault of the machine."
     )
+
+    @property
+    def warm_up_steps(self) -> int:
+        """Those before the first update."""
+        return self.algorithm.learning_starts if isinstance(self.algorithm, SACSpec) else 0
 
     def as_submitted(self) -> dict[str, Any]:
         """The settings that were given, each in its one full spelling, and the algorithm's name."""

@@ -72,7 +72,7 @@ _SAC_VECTORS: Settings = {
         "initial_alpha": 0.01,
     },
     "env": {"normalize_observations": True, "normalize_rewards": True},
-    "network": {"hidden": [64, 64], "activation": "relu", "layer_norm": True},
+    "network": {"hidden": [64, 64], "activation": "relu"},
 }
 _ACTOR_CRITIC = {
     EnvKind.DISCRETE: _ACTOR_CRITIC_DISCRETE,
@@ -99,10 +99,11 @@ _PPO_VECTORS: Settings = {
         "normalize_advantage": True,
         "epochs": 10,
         "batch_size": 128,
-        "target_kl": 0.03,
+        "target_kl": 0.02,
     },
     "env": {"num_envs": 16, "normalize_observations": True, "normalize_rewards": True},
 }
+_PPO_CONTINUOUS = overlay(_PPO_VECTORS, {"network": {"activation": "relu"}})
 _PPO_PIXELS: Settings = {
     "algorithm": _PPO_VECTORS["algorithm"]
     | {
@@ -111,7 +112,6 @@ _PPO_PIXELS: Settings = {
         "value_coef": 0.5,
         "epochs": 4,
         "batch_size": 256,
-        "target_kl": 0.02,
         "clip_range": 0.1,
     },
     "env": {"num_envs": 8},
@@ -122,15 +122,15 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     "a3c": _ACTOR_CRITIC,
     "ppo": {
         EnvKind.DISCRETE: overlay(_PPO_VECTORS, {"algorithm": {"entropy_coef": 0.01}}),
-        EnvKind.SMALL_CONTINUOUS: _PPO_VECTORS,
-        EnvKind.CONTINUOUS: overlay(
-            _PPO_VECTORS, {"algorithm": {"learning_rate": 1e-3, "epochs": 15, "target_kl": 0.04}}
-        ),
+        EnvKind.SMALL_CONTINUOUS: overlay(_PPO_CONTINUOUS, {"algorithm": {"entropy_coef": 0.003}}),
+        EnvKind.CONTINUOUS: overlay(_PPO_CONTINUOUS, {"env": {"num_envs": 8}}),
         EnvKind.PIXELS: overlay(_ACTOR_CRITIC[EnvKind.PIXELS], _PPO_PIXELS),
         EnvKind.ATARI: overlay(_ACTOR_CRITIC[EnvKind.ATARI], _PPO_PIXELS),
     },
     "sac": {
-        EnvKind.DISCRETE: overlay(_SAC_VECTORS, {"algorithm": {"train_every": 2}}),
+        EnvKind.DISCRETE: overlay(
+            _SAC_VECTORS, {"algorithm": {"learning_rate": 1e-3, "train_every": 2}}
+        ),
         EnvKind.SMALL_CONTINUOUS: overlay(
             _SAC_VECTORS, {"algorithm": {"learning_starts": 5000, "warmup_hold_steps": 24}}
         ),
@@ -154,15 +154,15 @@ PRESETS: dict[str, dict[EnvKind, Settings]] = {
     },
 }
 
-# With this much time, larger critics and a lower rate repay what they cost.
+# With this much time, larger and steadier critics repay what they cost.
 LONG_SECONDS = 600
 SAC_FOR_LONG: Settings = {
-    "algorithm": {"learning_rate": 1e-3, "tau": 0.01},
-    "network": {"critic_hidden": [128, 128]},
+    "algorithm": {"learning_rate": 1e-3, "tau": 0.01, "n_step": 1, "gamma": 0.99},
+    "network": {"critic_hidden": [128, 128], "layer_norm": True},
 }
 
 # A critic that keeps up lets the actor take small, safe steps.
-PPO_CRITIC_RATE = 1.5e-3
+PPO_CRITIC_RATE = 2e-3
 
 # With no critic to bootstrap from, a rollout must be long enough to show an action's effect.
 WITHOUT_CRITIC: Settings = {

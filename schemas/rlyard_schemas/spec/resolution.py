@@ -6,26 +6,23 @@ import secrets
 from rlyard_schemas.spec import presets
 from rlyard_schemas.spec.algorithms import ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.auto import candidates, choose_algorithm
+from rlyard_schemas.spec.budget import to_budget, to_dear_steps
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import PRESETS, Settings, overlay
 from rlyard_schemas.spec.schedules import Ramp, pin
 from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
 
-EVALUATIONS = 20  # In a run whose length is given.
-
-_METRIC_POINTS = 200
-_PATIENCE = 10
-_ENDLESS_STEPS = 10**9  # For a run that only `stop.seconds` is meant to end.
-_BRIEF_EPISODE_STEPS, _UNKNOWN_EPISODE_STEPS = 100, 400
+_BRIEF_EPISODE_STEPS = 100
+_REPLAY_BYTES = 2 * 10**9
 _DISCRETE_ENTROPY_SHARE, _LOWER_ENTROPY_SHARE = 0.89, 0.3
 _SLOW_SECONDS = 5e-4  # A step that takes longer outweighs a round trip to another process.
 
 
 def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     """Fill in every omitted setting. Resolving the result again changes nothing."""
-    if spec.algorithm.name == "auto":
+    if is_auto := spec.algorithm.name == "auto":
         spec = with_algorithm(spec, choose_algorithm(spec, traits).name)
-    merged = _complete(spec, traits)
+    merged = _complete(spec, traits, is_auto)
     seed = secrets.randbelow(2**32) if merged.seed is None else merged.seed
     algorithm = {
         key: pin(value, merged.total_steps) if isinstance(value, Ramp) else value
@@ -57,10 +54,10 @@ def with_algorithm(spec: JobSpec, name: str) -> JobSpec:
     return JobSpec.model_validate(overlay(spec.as_submitted(), {"algorithm": {"name": name}}))
 
 
-def _complete(spec: JobSpec, traits: EnvTraits) -> JobSpec:
+def _complete(spec: JobSpec, traits: EnvTraits, is_auto: bool = False) -> JobSpec:
     settings = PRESETS[spec.algorithm.name][traits.kind(spec)]
-    rules = (_to_episodes, _to_sac, _to_features, _to_budget, _to_resources, _to_rollout)
-    for adjust in rules:
+    rules = (_to_episodes, _to_sac, _to_features, to_budget, _to_resources, _to_rollout)
+    for adjust in (*rules, to_dear_steps) if is_auto else rules:
         settings = overlay(settings, adjust(spec, settings, traits))
     return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
 
@@ -70,7 +67,8 @@ def _to_episodes(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settin
     follows = isinstance(spec.algorithm, PPOSpec | SACSpec) and not spec.env.is_atari
     if not (follows and traits.episode_steps):
         return {}
-    return {"algorithm": {"gamma": round(min(max(1 - 4 / traits.episode_steps, 0.98), 0.995), 4)}}
+    lowest = 0.98 if isinstance(spec.algorithm, SACSpec) else 0.99
+    return {"algorithm": {"gamma": round(min(max(1 - 4 / traits.episode_steps, lowest), 0.995), 4)}}
 
 
 def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
@@ -83,6 +81,9 @@ def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
         changes = overlay(changes, presets.SAC_FOR_LONG)
     if (traits.episode_steps or math.inf) <= _BRIEF_EPISODE_STEPS:
         changes["algorithm"]["n_step"] = 1  # Values have not far to travel, and more adds bias.
+    if traits.quantities and not traits.has_images:
+        fitting = max(_REPLAY_BYTES // (8 * traits.quantities), algorithm.batch_size)
+        changes["algorithm"]["buffer_size"] = min(algorithm.buffer_size, fitting)
     if algorithm.alpha != "auto":  # A fixed temperature is in the reward's own units.
         changes["env"]["normalize_rewards"] = False
     if algorithm.model_fields_set & {"train_every", "gradient_steps"}:
@@ -121,37 +122,6 @@ def _to_features(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settin
         return changes
     changes = overlay(changes, presets.WITHOUT_CRITIC)
     return changes if isinstance(algorithm, PPOSpec) else overlay(changes, presets.REINFORCE)
-
-
-def _to_budget(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
-    """With no `total_steps`, the preset's is a cap, and the time or a lack of gain ends the run."""
-    changes: Settings = {}
-    if "total_steps" in spec.model_fields_set:
-        length = spec.total_steps
-        interval = max(length // EVALUATIONS, 1000)
-    else:
-        is_timed = spec.stop.seconds is not None
-        changes = {"total_steps": _ENDLESS_STEPS} if is_timed else {"stop": {"patience": _PATIENCE}}
-        interval = _evaluation_interval(spec, settings, traits)
-        length = interval * EVALUATIONS
-    changes["evaluation"] = {"every_steps": interval}
-    changes["metrics"] = {"every_steps": min(max(length // _METRIC_POINTS, 100), 10_000)}
-    if spec.checkpoints.every_steps:
-        changes["checkpoints"] = {"every_seconds": None}
-    if warm_up := settings["algorithm"].get("learning_starts"):
-        changes["algorithm"] = {"learning_starts": min(warm_up, length // 4)}
-    return changes
-
-
-def _evaluation_interval(spec: JobSpec, settings: Settings, traits: EnvTraits) -> int:
-    """Long enough for a gain to show, and for the evaluations to cost a small part of the run."""
-    if traits.has_images:
-        return int(settings["total_steps"]) // (2 * EVALUATIONS)
-    episode = min(traits.episode_steps or _UNKNOWN_EPISODE_STEPS, 2000)
-    played = min(spec.evaluation.episodes, 20) * episode
-    if isinstance(spec.algorithm, SACSpec):
-        return max(2 * played, 2000)
-    return max((10 if spec.stop.seconds else 5) * played, 20_000)
 
 
 def _to_resources(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:

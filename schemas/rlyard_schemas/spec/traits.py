@@ -25,6 +25,7 @@ class EnvTraits:
     step_seconds: float = 0.0
     episode_steps: int | None = None  # Its time limit, if a short trial finds one.
     suits_sac: bool = True  # Its actions are one choice, or a bounded Box.
+    quantities: int = 0  # The numbers in an observation that are no choice or flag.
     has_gpu: bool = False  # The job may use one.
 
     def kind(self, spec: JobSpec) -> EnvKind:

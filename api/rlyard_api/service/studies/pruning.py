@@ -16,7 +16,7 @@ from rlyard_api.service.studies.estimates import LARGEST_SCORE
 from rlyard_api.service.studies.snapshot import Snapshot
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobState
-from rlyard_schemas.spec.resolution import EVALUATIONS
+from rlyard_schemas.spec.budget import EVALUATIONS
 from rlyard_schemas.studies.records import TrialState
 from rlyard_store import studies
 from rlyard_store.database import Row

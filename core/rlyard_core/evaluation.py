@@ -76,19 +76,26 @@ class Evaluator:
 
             return self._play_all(seeds, act, None, on_step)
 
+        opening = self._opening()
         episodes = play(self._seeds[:1])
         fitting = seconds / (time.monotonic() - began)
         episodes += play(self._seeds[1 : int(min(fitting, len(self._seeds)))])
         longest = max(episode[Metric.EPISODE_LENGTH] for episode in episodes)
         rounds = int(min(_LEAST_RANDOM_STEPS / longest, fitting / len(self._seeds)))
         played = [episodes, *(play(self._seeds) for _ in range(rounds - 1))]
-        if self.envs.has_own_state:  # Part of it outlasts a reset, and would move the scores.
-            self.envs.close()
+        if self.envs.has_own_state or self._opening() != opening:
+            self.envs.close()  # Something outlasts a reset, and would move the real scores.
             self.envs, self._is_used = self._open(), False
         return list(np.mean([returns_of(each) for each in played], axis=0).tolist())
 
     def close(self) -> None:
         self.envs.close()
+
+    def _opening(self) -> bytes:
+        """The first observation of the first episode."""
+        with seeding.own_globals(self._seed):
+            self.envs.start(self._seeds[:1])
+        return bytes(self.envs.buffers.observations[0].tobytes())
 
     def _play_all(
         self,

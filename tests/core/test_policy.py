@@ -87,9 +87,9 @@ def test_a_file_never_imports_the_module_that_it_names(saved, monkeypatch):
 def test_a_newer_format_is_refused_by_version(saved, tmp_path):
     with safe_open(saved, "numpy") as file:
         manifest = json.loads(file.metadata()["rlyard"])
-    assert (manifest["format"], manifest["version"]) == ("rlyard.policy", 2)
-    save_file(load_file(saved), tmp_path / "p", {"rlyard": json.dumps(manifest | {"version": 3})})
-    with pytest.raises(FormatError, match=r"version 3.*Upgrade rlyard"):
+    assert (manifest["format"], manifest["version"]) == ("rlyard.policy", 3)
+    save_file(load_file(saved), tmp_path / "p", {"rlyard": json.dumps(manifest | {"version": 4})})
+    with pytest.raises(FormatError, match=r"version 4.*Upgrade rlyard"):
         rlyard.load_policy(tmp_path / "p")
 
 

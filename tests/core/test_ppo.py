@@ -116,6 +116,7 @@ def test_one_epoch_of_one_batch_is_a2c(tmp_path, env, network):
         "gamma": 0.9,
         "normalize_advantage": bool(network),
     }
+    network = {"activation": "tanh", **network}
     rows = 32 * (3 if "Relay" in env.get("entry_point", "") else 1)
     spec = ppo(env, 1, shared | {"epochs": 1, "batch_size": rows}, network=network)
     Run(spec, folder=tmp_path / "ppo")

@@ -65,7 +65,7 @@ def test_a_fixed_temperature_stays():
 
 
 def test_the_temperature_goes_on_learning_after_a_load(tmp_path):
-    spec = quick(sac(initial_alpha=1), constant(), total_steps=400)
+    spec = quick(sac(initial_alpha=1, actor_every=1), constant(), total_steps=400)
     before = Run(spec, folder=tmp_path, stop_at=200).last("policy/temperature")
     after = Run(spec, resume=tmp_path).curves["policy/temperature"]
     assert 0.5 > before > after[300] > after[400]

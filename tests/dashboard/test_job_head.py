@@ -72,3 +72,16 @@ def test_a_policy_is_offered_once_there_is_a_checkpoint(page, store, tmp_path):
     )
     end(store, job, JobState.PAUSED)
     assert download(page, button(page, "Latest policy")).path().read_bytes() == b"weights"
+
+
+def test_a_job_with_no_algorithm_or_budget_shows_its_choice_and_no_total(page, store):
+    job = start(store, algorithm="auto", total_steps=None)
+    choice = "auto chose ppo, because steps are cheap."
+    record(store, job, {2000: 500}, stop_reason="patience", random_return=21.5, choice=choice)
+    end(store, job)
+    page.goto(f"/#/jobs/{job.id}")
+    expect(page.locator("h1")).to_contain_text("PPO on CartPole-v1")
+    expect(page.get_by_text(choice)).to_be_visible()
+    expect(page.locator(".notice p")).to_have_text("It met stop.patience: 10 at step 2,000.")
+    expect(page.locator(".progress")).to_have_text("2k · stop rule")
+    expect(page.get_by_text("21.5", exact=True)).to_be_visible()

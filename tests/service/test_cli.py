@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +72,16 @@ def test_run_needs_no_service_and_its_job_can_be_read_afterwards(home, tmp_path)
     assert path.parent == tmp_path
     assert rlyard.load_policy(path).predict([0, 0, 0, 0])[0] in (0, 1)
     assert "Trained for 2,048 steps." in run_cli(home, "show", path.stem).stdout
+
+
+def test_run_needs_only_an_environment_and_says_what_it_chose_and_why_it_ended(home):
+    quickly = ["--set", "evaluation.every_steps=2048", "--set", "stop.patience=2"]
+    result = run_cli(home, "run", "--env", "toy_envs:Sign-v0", *quickly)
+
+    assert "auto chose ppo, because a step takes" in result.stderr
+    assert "It had stopped gaining." in result.stdout
+    assert re.search(r"1 \(best\), 1 \(last\), 0\.\d+ \(random\)", result.stdout)
+    assert "ppo on toy_envs:Sign-v0" in run_cli(home, "list", "--name", "PPO on toy").stdout
 
 
 @pytest.mark.parametrize("variables", [{}])

@@ -14,12 +14,14 @@ from commands import output_of
 from rlyard_api.background.reconciler import Reconciler
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.studies import Studies, advance, advancing
+from rlyard_api.service.studies.pruning import marks_of
 from rlyard_api.service.studies.sampling import propose
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.limits import DEFAULT_LIMITS
 from rlyard_schemas.studies.validation import read_study
 from rlyard_store import jobs, studies
 from rows import claim, transact
+from staging import current, start
 from studying import DIVERGED, JOB, finish, on_both_databases, play, report
 
 pytestmark = pytest.mark.slow
@@ -151,6 +153,14 @@ def test_a_poor_trial_is_pruned_after_its_warm_up(client, store, pruner, state):
         assert [run.state for run in in_order(study)[2].runs] == ["cancelled"] * 2
         play(store, study.id, lambda spec: 200)
         assert (study.refresh().best.number, len(study.job_ids)) == (3, 4 + 1 + 2 + 5)
+
+
+def test_a_job_with_no_length_is_judged_at_tenths_of_20_evaluations(store):
+    job = start(store, evaluation={"every_steps": 50})
+    report(store, job.id, {100: 1, 250: 4})
+    assert transact(store, marks_of, current(store, job)) == [1, 3]
+    report(store, job.id, {5000: 4})
+    assert len(transact(store, marks_of, current(store, job))) == 9  # The tenth is its score.
 
 
 def test_a_trial_that_loses_a_seed_cannot_win(client, store):

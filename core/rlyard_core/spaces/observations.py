@@ -46,7 +46,7 @@ class ObservationCodec:
         self._pixels = slice(4 * self.number_count, 4 * self.number_count + stack * self.frame_size)
         self.mask_part = next((p for p in self._numeric if p.leaf.path == (MASK_KEY,)), None)
         self.origins = np.zeros(self.number_count)  # Of every number.
-        if origin is not None and len(origin) == self.measured:
+        if origin is not None and len(origin) == self.measured:  # Loading weights names a misfit.
             self.origins[: self.measured] = origin
             for part in measures:
                 part.origin = origin[part.columns].reshape(part.shape)

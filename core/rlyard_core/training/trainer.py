@@ -28,6 +28,7 @@ from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.training.observer import Observer
 from rlyard_core.training.preparation import make_learner, prepare, resumed_spec
+from rlyard_core.training.stopping import budget_spent, rule_met
 from rlyard_core.training.warm_start import WarmStart
 from rlyard_core.user_code import UserCode, folder_of
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
@@ -171,7 +172,8 @@ class Trainer:
         `stop.seconds` cuts no evaluation, so the final policy always has a score.
         """
         observer, self._must_score = observer or Observer(), must_score
-        finished = self._settled >= self._spec.total_steps or self._has_met_a_rule()
+        is_done = self._settled >= self._spec.total_steps
+        finished = is_done or bool(rule_met(self._spec.stop, self._scores))
         with self._numerics(), suppress(_StoppedError), self._dating_faults():
             if not (self.step or self._scores.random):
                 self._score_random_actions(observer)
@@ -268,11 +270,11 @@ class Trainer:
         def passed(every: int | None) -> bool:
             return every is not None and self.step // every > before // every
 
-        finished = self._out_of_budget()
+        finished = bool(budget_spent(spec, self.step, self._seconds))
         values: dict[str, float] = {}
         if finished or passed(spec.evaluation.every_steps):
             values = self._evaluate(observer)
-            finished = self._out_of_budget() or self._has_met_a_rule()
+            finished = bool(self._why_finished())
         if finished or passed(spec.metrics.every_steps):
             values |= self._close_window()
         self._settled = self.step
@@ -375,23 +377,6 @@ class Trainer:
         every = self._spec.checkpoints.every_seconds
         return every is not None and self._seconds - self._saved_seconds >= every
 
-    def _why_finished(self) -> StopReason:
-        if self._good_enough():
-            return StopReason.EVAL_RETURN
-        if self._out_of_patience():
-            return StopReason.PATIENCE
-        return StopReason.TOTAL_STEPS if self.step >= self._spec.total_steps else StopReason.SECONDS
-
-    def _out_of_budget(self) -> bool:
-        limit = self._spec.stop.seconds
-        return self.step >= self._spec.total_steps or (limit is not None and self._seconds >= limit)
-
-    def _has_met_a_rule(self) -> bool:
-        return self._good_enough() or self._out_of_patience()
-
-    def _good_enough(self) -> bool:
-        goal, last = self._spec.stop.eval_return, mean_of(self._scores.last)
-        return goal is not None and last is not None and last >= goal
-
-    def _out_of_patience(self) -> bool:
-        return self._scores.without_gain >= (self._spec.stop.patience or math.inf)
+    def _why_finished(self) -> StopReason | None:
+        spec = self._spec
+        return rule_met(spec.stop, self._scores) or budget_spent(spec, self.step, self._seconds)

@@ -87,7 +87,7 @@ def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
     if algorithm.alpha != "auto":  # A fixed temperature is in the reward's own units.
         changes["env"]["normalize_rewards"] = False
     if algorithm.model_fields_set & {"train_every", "gradient_steps"}:
-        changes["algorithm"]["actor_every"] = changes["env"]["num_envs"] = 1
+        changes["algorithm"]["actor_every"] = 1
     if "hidden" in network.model_fields_set:
         changes["network"] |= {"critic_hidden": None, "layer_norm": False}
     if not traits.has_images:

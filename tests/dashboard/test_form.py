@@ -73,7 +73,7 @@ def test_errors_appear_at_their_fields_and_typing_is_forgiven(page, specs):
         {
             "name": "1.10",
             "labels": {"team": "a b", "try": "007"},
-            "algorithm": {"name": "a2c", "gamma": 0.9},
+            "algorithm": {"name": "auto", "gamma": 0.9},
             "env": {"id": "CartPole-v1"},
             "network": {"hidden": [32, 32]},
             "bundle": None,
@@ -108,7 +108,7 @@ def test_a_field_gives_the_value_meant_or_is_refused_there(page, specs):
     expect(kwargs).to_have_value('{size: [4, 4], g: 10.0, is_slippery: "no"}')
     submit(page)
     meant = {
-        "algorithm": {"name": "a2c", "learning_rate": {"start": 0.001, "end": 0.0}},
+        "algorithm": {"name": "auto", "learning_rate": {"start": 0.001, "end": 0.0}},
         "env": {"id": "FrozenLake-v1", "kwargs": {"size": [4, 4], "g": 10.0, "is_slippery": "no"}},
         "labels": {"issue": "#12", "équipe": "contrôle", "my team": "control"},
         "stop": {"eval_return": -1000.0},

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import staging
 from commands import output_of
 from rlyard_api.background.reconciler import Reconciler
 from rlyard_api.service.access import OWNER
@@ -21,7 +22,6 @@ from rlyard_schemas.limits import DEFAULT_LIMITS
 from rlyard_schemas.studies.validation import read_study
 from rlyard_store import jobs, studies
 from rows import claim, transact
-from staging import current, start
 from studying import DIVERGED, JOB, finish, on_both_databases, play, report
 
 pytestmark = pytest.mark.slow
@@ -156,11 +156,13 @@ def test_a_poor_trial_is_pruned_after_its_warm_up(client, store, pruner, state):
 
 
 def test_a_job_with_no_length_is_judged_at_tenths_of_20_evaluations(store):
-    job = start(store, evaluation={"every_steps": 50})
+    job = staging.start(store, evaluation={"every_steps": 50})
     report(store, job.id, {100: 1, 250: 4})
-    assert transact(store, marks_of, current(store, job)) == [1, 3]
+    assert transact(store, marks_of, staging.current(store, job)) == [1, 3]
     report(store, job.id, {5000: 4})
-    assert len(transact(store, marks_of, current(store, job))) == 9  # The tenth is its score.
+    assert (
+        len(transact(store, marks_of, staging.current(store, job))) == 9
+    )  # The tenth is its score.
 
 
 def test_a_trial_that_loses_a_seed_cannot_win(client, store):

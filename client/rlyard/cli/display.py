@@ -179,14 +179,18 @@ def print_outcome(job: Job) -> None:
             say(job.error.traceback.rstrip())
         complain(f"Job {job.id} failed ({job.error.code}): {job.error.message}")
         return
-    summary = job.summary
     print(f"Job {job.id} {job.state} at step {job.step:,}.{_why_it_ended(job)}")
-    if summary.best_eval_return is not None:
-        best, last = score(summary.best_eval_return), score(summary.last_eval_return)
-        random = (
-            "" if summary.random_return is None else f", {score(summary.random_return)} (random)"
-        )
-        print(f"Evaluation return: {best} (best), {last} (last){random}")
+    if returns := returns_of(job):
+        print(f"Evaluation return: {returns}")
+
+
+def returns_of(job: Job) -> str | None:
+    summary = job.summary
+    if summary.best_eval_return is None:
+        return None
+    returns = summary.best_eval_return, summary.last_eval_return, summary.random_return
+    named = zip(returns, ("best", "last", "random"), strict=True)
+    return ", ".join(f"{score(value)} ({name})" for value, name in named if value is not None)
 
 
 def _why_it_ended(job: Job) -> str:

@@ -91,7 +91,6 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
 
 def _facts(job: Job) -> dict[str, Any]:
     summary = job.summary
-    best, last = display.score(summary.best_eval_return), display.score(summary.last_eval_return)
     return {
         "Job": job.id,
         "Name": job.name,
@@ -99,13 +98,14 @@ def _facts(job: Job) -> dict[str, Any]:
         "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
         "Training": display.title_of(job.resolved or job.spec),
+        "Choice": summary.choice,
         "Seed": job.resolved and str(job.resolved["seed"]),
         "State": display.state_of(job),
         "Waiting": job.waiting_reason,
         "Error": job.error and f"{job.error.message} ({job.error.code})",
         "Steps": display.steps_of(job),
         "Speed": summary.steps_per_second and f"{summary.steps_per_second:,.0f} steps/s",
-        "Return": summary.best_eval_return is not None and f"{best} (best), {last} (last)",
+        "Return": display.returns_of(job),
         "Resumed": _RESUMED[job.resumed_exactly],
         "Runs on": job.device and f"{job.device}, {job.backend} back end",
     }

@@ -24,6 +24,7 @@ _LEAST_RANDOM_STEPS = 10  # A briefer episode is played again, or its return is 
 
 # From observations, where episodes start, the memory and a generator, to actions and the memory.
 Act = Callable[[Array, Array, Array | None, np.random.Generator | None], tuple[Array, Array | None]]
+_Acting = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
 
 
 class Evaluator:
@@ -64,7 +65,7 @@ class Evaluator:
     def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
         samples = not self._settings.deterministic
         rng = seeding.generator(self._seed, Stream.EVALUATION_ACTIONS) if samples else None
-        return self._play_all(self._seeds, act, rng, on_step)
+        return self._play_all(self._seeds, lambda *shown: act(*shown, rng), on_step)
 
     def random_returns(self, on_step: Callable[[], None], seconds: float) -> list[float]:
         """What random actions earn in the same episodes, or in as many as fit in that time."""
@@ -74,7 +75,7 @@ class Evaluator:
             def act(observations: Array, *_: object) -> tuple[Array, None]:
                 return self.envs.spaces.random_actions(observations, rng), None
 
-            return self._play_all(seeds, act, None, on_step)
+            return self._play_all(seeds, act, on_step)
 
         opening = self._opening()
         episodes = play(self._seeds[:1])
@@ -98,26 +99,16 @@ class Evaluator:
         return bytes(self.envs.buffers.observations[0].tobytes())
 
     def _play_all(
-        self,
-        seeds: list[int],
-        act: Act,
-        rng: np.random.Generator | None,
-        on_step: Callable[[], None],
+        self, seeds: list[int], act: _Acting, on_step: Callable[[], None]
     ) -> list[Episode]:
         self._is_used = True
         episodes: list[Episode] = []
         with seeding.own_globals(self._seed):
             for first in range(0, len(seeds), self._copies):
-                episodes += self._play(seeds[first : first + self._copies], act, rng, on_step)
+                episodes += self._play(seeds[first : first + self._copies], act, on_step)
         return episodes
 
-    def _play(
-        self,
-        seeds: list[int],
-        act: Act,
-        rng: np.random.Generator | None,
-        on_step: Callable[[], None],
-    ) -> list[Episode]:
+    def _play(self, seeds: list[int], act: _Acting, on_step: Callable[[], None]) -> list[Episode]:
         """One episode for each seed, side by side, with flags that say how each ended."""
         envs, buffers, agents = self.envs, self.envs.buffers, self.envs.spaces.agents or 1
         envs.start(seeds)
@@ -126,7 +117,7 @@ class Evaluator:
         episodes: dict[int, Episode] = {}
         for _ in range(self._settings.max_episode_steps):
             observations, starts = buffers.observations[rows], buffers.starts[rows]
-            actions[rows], memory = act(observations, starts, memory, rng)
+            actions[rows], memory = act(observations, starts, memory)
             ended = envs.step(actions)
             on_step()
             for copy, episode in ended.items():

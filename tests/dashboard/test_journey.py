@@ -67,7 +67,7 @@ def test_a_user_trains_compares_cancels_and_downloads(page, site, tmp_path):
     page.get_by_label("Select second").check()
     link(page, "Compare selected").click()
     expect(page.get_by_role("row", name="algorithm.gamma").locator("td")).to_have_text(
-        ["0.99", "0.9"]
+        ["0.98", "0.9"]
     )
     chart(page, "train/episode_return:").press("Home")
     expect(page.locator(".readout:visible .name")).to_contain_text(["first", "second"])

@@ -90,7 +90,11 @@ class Measures(Part):
 
         def write_quickly(observation: Any) -> None:
             value = pick(observation) if pick else observation
-            if type(value) is not np.ndarray or value.shape != shape or value.dtype.kind != "f":
+            if (
+                type(value) is not np.ndarray
+                or value.shape != shape
+                or value.dtype.kind not in "fiu"
+            ):
                 write(observation)
             elif origin is None:
                 shaped[...] = value

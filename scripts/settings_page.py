@@ -92,7 +92,9 @@ def spelled(value: Any) -> str:
 
 
 def section(title: str, block: type[Block], base: type[Block] | None) -> Iterator[str]:
-    yield f"## {title}\n\n{block.__doc__}\n"
+    yield f"## {title}\n"
+    if not issubclass(block, algorithms.LearnerSpec):  # Algorithms have a page of their own.
+        yield f"{block.__doc__}\n"
     yield "| Setting | Values | Default | Meaning |\n|---|---|---|---|"
     properties = block.model_json_schema()["properties"]
     for name, field in block.model_fields.items():

@@ -15,7 +15,7 @@ from rlyard_schemas.spec.validation import check_spec
 
 def game(env_id):
     given = check_spec({"algorithm": "a2c", "env": {"id": env_id, "num_envs": 1}})
-    spec, trial, _ = examine(given, UserCode(), steps=2, seconds=60)
+    spec, trial, *_ = examine(given, UserCode(), steps=2, seconds=60)
 
     def start(saved=None):
         envs = open_envs(spec.env, UserCode(), Purpose.TRAINING, range(1), trial.spaces)

@@ -1,13 +1,13 @@
 """`fused` computes what autograd does, and `eager` is what the papers say."""
 
 import math
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, Tuple
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from torch import distributions, nn
 
@@ -25,7 +25,7 @@ from rlyard_core.algorithms.sac.replay.sampling import ReplayBatch
 from rlyard_core.networks.actors import ActorCritic, Blueprint, SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.networks.heads import head_for
-from rlyard_core.networks.mlp import linears
+from rlyard_core.networks.mlp import ACTIVATIONS, linears
 from rlyard_core.networks.passes import ForwardPasses
 from rlyard_core.networks.precision import Precision
 from rlyard_core.spaces import MaskSource, Spaces
@@ -96,6 +96,13 @@ def plain(result):
     return result.item() if isinstance(result, torch.Tensor) else result
 
 
+def relu_off_its_corner(inputs):
+    """There, rounding decides whether the slope is 0 or 1, so neither back end is wrong."""
+    assume(inputs.abs().min() > 1e-6)
+    return torch.relu(inputs)
+
+
+@patch.dict(ACTIVATIONS, relu=relu_off_its_corner)
 def assert_agree(flats, kernels, call):
     """Both must return the same, write the same gradients, and leave the same ones alone."""
     outcomes = []

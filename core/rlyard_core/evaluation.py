@@ -65,7 +65,9 @@ class Evaluator:
     def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
         samples = not self._settings.deterministic
         rng = seeding.generator(self._seed, Stream.EVALUATION_ACTIONS) if samples else None
-        return self._play_all(self._seeds, lambda *shown: act(*shown, rng), on_step)
+        return self._play_all(
+            self._seeds, lambda seen, starts, memory: act(seen, starts, memory, rng), on_step
+        )
 
     def random_returns(self, on_step: Callable[[], None], seconds: float) -> list[float]:
         """What random actions earn in the same episodes, or in as many as fit in that time."""

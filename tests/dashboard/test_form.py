@@ -176,6 +176,21 @@ def test_a_clone_keeps_a_null_bundle_and_an_extended_total(page, store):
     expect(field(page, "bundle")).to_have_value("null")
 
 
+def test_typing_that_settles_as_a_link_is_taken_does_not_overwrite_the_link(page):
+    page.goto("/#/new?name=old")
+    expect(field(page, "name")).to_have_value("old")
+    late_write = """async () => {
+        const main = document.querySelector("script[type=module]").src;
+        const { startRouter } = await import(new URL("base/router.js", main));
+        let route;
+        startRouter((entered) => (route = entered), new AbortController().signal);
+        location.hash = "#/new?name=linked";
+        route.replace({ name: "typed" });
+    }"""
+    page.evaluate(late_write)
+    expect(field(page, "name")).to_have_value("linked")
+
+
 def test_the_verdict_is_of_what_the_form_holds_now(page):
     page.watch.excuse("status of 422")
     page.goto("/#/new?clone=&labels=x")

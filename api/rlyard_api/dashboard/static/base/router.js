@@ -24,6 +24,7 @@ function parseLocation() {
 /** One visit to a view. `signal` aborts when the user leaves it. */
 class Route {
   #watchers = [];
+  #hash = location.hash; // The last that was followed. `hashchange` comes a moment after the next.
   #visit = new AbortController();
   signal = this.#visit.signal;
 
@@ -53,7 +54,7 @@ class Route {
 
   /** With `undoable`, the back button returns to how things were. */
   set(changes, { undoable = false } = {}) {
-    if (parseLocation().path !== this.path) return; // The user has just left.
+    if (location.hash !== this.#hash) return; // The user has just taken a link.
     history[undoable ? "pushState" : "replaceState"](null, "", this.link(changes));
     this.follow(parseLocation().query);
   }
@@ -65,6 +66,7 @@ class Route {
   }
 
   follow(query) {
+    this.#hash = location.hash;
     this.query = query;
     for (const check of this.#watchers) check();
   }

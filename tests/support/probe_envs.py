@@ -17,7 +17,7 @@ import torch
 from toy_envs import Constant, Troubled
 
 IMPORTED_IN = os.getpid()
-REPORT_AT = 20  # Past the trial that a job begins with.
+REPORT_AT = 25  # Only training gets here: past the trial, and a random and a scored episode.
 _BRAKED_STEPS = itertools.count()
 
 

@@ -4,10 +4,13 @@ import pytest
 from gymnasium.wrappers import TransformReward
 
 from rlyard_core import Observer, Trainer, TrainingError
+from rlyard_core.checks.monitor import Monitor
 from rlyard_core.checks.report import check_env
+from rlyard_core.envs.flags import TIMED_OUT
 from rlyard_core.policies.video import VideoRecorder
 from rlyard_core.training import trainer as trainer_module
 from rlyard_core.user_code import UserCode
+from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.validation import check_spec
 from toy_envs import Constant
 from training import Run, quick
@@ -54,6 +57,16 @@ def test_a_cut_evaluation_says_so_once_and_that_sampling_gets_through(tmp_path, 
 )
 def test_each_time_limit_is_told_apart(spec, codes):
     assert list(warnings_of(Run(spec).trainer)) == codes
+
+
+@pytest.mark.parametrize(("others", "codes"), [(135, [STUCK]), (230, [])])
+def test_sampling_is_advised_only_where_it_earns_more_than_the_whole_evaluation(others, codes):
+    earned, length = Metric.EPISODE_RETURN, Metric.EPISODE_LENGTH
+    monitor = Monitor(check_spec({"env": "LunarLander-v3"}), [])
+    monitor.note_training({earned: (137, 1), length: (365, 1)})
+    hovering = {earned: 130, length: 1000, TIMED_OUT: 1}
+    monitor.review([hovering, *[{earned: others, length: 300}] * 9], [])
+    assert [each.code for each in monitor.warnings] == codes
 
 
 class Reporting(Constant):

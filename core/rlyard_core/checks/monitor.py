@@ -115,7 +115,8 @@ class Monitor:
             return
         earned, length = (fmean(episode[name] for episode in stuck) for name in (_RETURN, _LENGTH))
         limit = min(length, self._spec.env.max_training_episode_steps or math.inf)
-        if self._training[_LENGTH] < limit / 2 and self._training[_RETURN] > earned:
+        score = fmean(episode[_RETURN] for episode in episodes)
+        if self._training[_LENGTH] < limit / 2 and self._training[_RETURN] > max(earned, score):
             message = (
                 f"{len(stuck):,} of {len(episodes):,} evaluation episodes ran into a time limit, "
                 f"with a return of {earned:,.6g}. Training's, which sample their actions, end "

@@ -12,6 +12,7 @@ from rlyard_core.checks.diagnosis import History, diagnose
 from rlyard_core.checks.scores import Scores
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import CUT, FLAG_PREFIX, LATE_REWARD, TIMED_OUT, found_flag
+from rlyard_core.evaluation import returns_of
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobWarning
@@ -115,7 +116,7 @@ class Monitor:
             return
         earned, length = (fmean(episode[name] for episode in stuck) for name in (_RETURN, _LENGTH))
         limit = min(length, self._spec.env.max_training_episode_steps or math.inf)
-        score = fmean(episode[_RETURN] for episode in episodes)
+        score = fmean(returns_of(episodes))
         if self._training[_LENGTH] < limit / 2 and self._training[_RETURN] > max(earned, score):
             message = (
                 f"{len(stuck):,} of {len(episodes):,} evaluation episodes ran into a time limit, "

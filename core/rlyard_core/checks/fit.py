@@ -18,6 +18,7 @@ from rlyard_schemas.spec import costs
 from rlyard_schemas.spec.auto import Choice, choose_algorithm
 from rlyard_schemas.spec.combinations import conflicts_when_resolved
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import resolve
 from rlyard_schemas.spec.traits import EnvTraits
 
@@ -36,6 +37,10 @@ class Examination(NamedTuple):
 def examine(given: JobSpec, code: UserCode, steps: int, seconds: float) -> Examination:
     """Try the environment, and again if its kind brings settings that change it."""
     name = given.algorithm.name
+    if "float_images" not in given.env.model_fields_set:  # The trial must already see them.
+        given = JobSpec.model_validate(
+            overlay(given.as_submitted(), {"env": {"float_images": True}})
+        )
     lacks_gamma = name in ("ppo", "sac") and "gamma" not in given.algorithm.model_fields_set
     trial = try_env(given.env, code, steps, seconds, surveys=name == "auto" or lacks_gamma)
     codec, actions = trial.spaces.observations, trial.spaces.actions

@@ -29,12 +29,16 @@ class Spaces:
         masks: MaskSource | None = None,
         agents: int | None = None,
         origin: Array | None = None,
+        batch: int | None = None,
+        float_images: bool = False,
     ) -> None:
         self.actions = ActionCodec(action_space)
         self.masks = masks if self.actions.choices else None
         mask_size = sum(self.actions.choices) if self.masks else 0
         self.observations = ObservationCodec(observation_space, stack, mask_size, origin)
         self.agents = agents  # None for a Gymnasium environment.
+        self.batch = batch  # The copies in one object, if the environment steps many at once.
+        self.float_images = float_images
 
     @property
     def features(self) -> list[SpaceFeature]:
@@ -75,7 +79,8 @@ class Spaces:
 
     def measured_from(self, origin: Array | None) -> "Spaces":
         shown, actions = self.observations, self.actions.space
-        return Spaces(shown.space, actions, shown.stack, self.masks, self.agents, origin)
+        kind = self.batch, self.float_images
+        return Spaces(shown.space, actions, shown.stack, self.masks, self.agents, origin, *kind)
 
     def describe(self) -> State:
         return {
@@ -85,13 +90,18 @@ class Spaces:
             "masks": self.masks,
             "agents": self.agents,
             "origin": self.observations.origin,
+            "batch": self.batch,
+            "float_images": self.float_images,
         }
 
     @classmethod
     def from_description(cls, described: State) -> "Spaces":
         spaces = build(described["observation"]), build(described["action"])
         masks = described["masks"] and MaskSource(described["masks"])
-        return cls(*spaces, described["stack"], masks, described["agents"], described.get("origin"))
+        later = {
+            key: described[key] for key in ("origin", "batch", "float_images") if key in described
+        }
+        return cls(*spaces, described["stack"], masks, described["agents"], **later)
 
 
 def _joined(flags: Any) -> Array:

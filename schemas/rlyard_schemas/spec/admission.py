@@ -65,6 +65,9 @@ def why_code_is_needed(spec: dict[str, Any]) -> str | None:
         "the job runs a bundle": spec.get("bundle"),
         "env.id names a module to import": ":" in (env.get("id") or ""),
         "env.entry_point names a module to import": env.get("entry_point"),
+        "env.fmu names a model to run": env.get("fmu"),
+        "env.variables sets variables": env.get("variables"),
+        "env.secrets asks for the worker's secrets": env.get("secrets"),
         "network.entry_point names a module to import": spec.get("network", {}).get("entry_point"),
         "env.kwargs holds text, which an environment may take as a path or a module": _holds_text(
             list(env.get("kwargs", {}).values())

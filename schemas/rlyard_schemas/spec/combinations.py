@@ -49,7 +49,10 @@ def conflicts_when_resolved(spec: JobSpec, agents: int | None) -> Iterator[Field
 
 def _sources(spec: JobSpec) -> Iterator[Rule]:
     env, network = spec.env, spec.network
-    yield "env.id", not (env.id or env.entry_point), "is required, unless entry_point is given"
+    is_missing = not (env.id or env.entry_point or env.fmu)
+    yield "env.id", is_missing, "is required, unless entry_point or fmu is given"
+    is_second = env.fmu and (env.id or env.entry_point)
+    yield "env.fmu", is_second, "stands instead of id or entry_point; give only one"
     yield "env.entry_point", env.id and env.entry_point, "stands instead of id; give only one"
     yield "network.kwargs", network.kwargs and not network.entry_point, "needs network.entry_point"
     is_idle = network.layer_norm and not network.hidden

@@ -5,7 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from rlyard_schemas.limits import MAX_ACTORS, MAX_ENVS, MAX_LABELS, MAX_LAYER_WIDTH, MAX_LAYERS
+from rlyard_schemas.limits import (
+    MAX_ACTORS,
+    MAX_ENVS,
+    MAX_LABELS,
+    MAX_LAYER_WIDTH,
+    MAX_LAYERS,
+    MAX_STEPS,
+)
 from rlyard_schemas.spec.algorithms import AlgorithmSpec, AutoSpec, SACSpec
 from rlyard_schemas.spec.fields import (
     COUNT,
@@ -21,6 +28,8 @@ from rlyard_schemas.spec.fields import (
     preset,
     short_form,
 )
+from rlyard_schemas.spec.fmu import FmuSpec
+from rlyard_schemas.spec.machine import Secrets, Tags, Variables
 
 ATARI_GAME = r"(ale_py:)?(ALE/\w+|\w+NoFrameskip)"
 _ATARI_ID = re.compile(rf"{ATARI_GAME}-v\d+")
@@ -29,6 +38,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]
 LabelValue = Annotated[str, Field(max_length=200), TEXT]
 Frames = Annotated[int, Field(ge=1, le=128), COUNT]
+Copies = Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT]
+Processes = Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT]
 Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]
 
 
@@ -70,6 +81,7 @@ class EnvSpec(Block):
         None,
         description="Instead of `id`: `module:name` of a class, or of a function that makes one.",
     )
+    fmu: FmuSpec | None = None
     kwargs: dict[str, Any] = Field({}, description="Arguments for the environment's constructor.")
     wrappers: Annotated[tuple[Wrapper, ...], Field(max_length=50), ONE_OR_MORE] = Field(
         (), description="Applied in order, so the first is innermost."
@@ -78,9 +90,7 @@ class EnvSpec(Block):
         (),
         description="Values in `info` to chart, as `info/KEY`, or `info/KEY/REDUCE` if repeated.",
     )
-    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT] = preset(
-        1, "Copies that are stepped together. In A3C, for each actor."
-    )
+    num_envs: Copies = preset(1, "Copies that are stepped together. In A3C, for each actor.")
     max_episode_steps: Steps | None = Field(
         None, description="Time limit of an episode. Null keeps the environment's own."
     )
@@ -98,15 +108,27 @@ class EnvSpec(Block):
         False, 'Learn as if an episode ended when `info["lives"]` falls. The game goes on.'
     )
     from_pixels: bool = Field(False, description="Observe what `render()` draws, at 84 x 84.")
+    float_images: bool = preset(False, "Give a CNN the float arrays that are shaped like images.")
     frame_skip: Frames = preset(1, "How often each action is repeated. It counts as one step.")
     frame_stack: Frames = preset(1, "How many of the latest observations the policy sees at once.")
     action_masks: bool = Field(
         True, description="Obey action masks, if the environment gives them."
     )
-    processes: Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT] = preset(
-        1,
-        "Processes to step the copies in. Slow environments get one for each of `resources.cpus`.",
+    processes: Processes = preset(
+        1, "Processes to step the copies in. Slow environments get several."
     )
+    isolate: Annotated[Literal["auto"], KEYWORD] | bool = Field(
+        "auto", description="Give each copy its own process."
+    )
+    max_copies: Copies | None = Field(None, description="The most that may be alive at once.")
+    max_restarts: Annotated[int, Field(ge=0, le=MAX_STEPS), COUNT] = Field(
+        0, description="How many faults of the environment the whole job survives."
+    )
+    step_timeout_seconds: Annotated[Positive, Field(le=10**6)] | None = Field(
+        None, description="A longer step is a fault. A reset may take ten times this."
+    )
+    variables: Variables = Field({}, description="Environment variables to set.")
+    secrets: Secrets = Field((), description="Variables that the worker must offer, by name.")
 
     @property
     def is_atari(self) -> bool:
@@ -115,6 +137,8 @@ class EnvSpec(Block):
     @property
     def may_have_agents(self) -> bool:
         """A registered id gives one agent. What the user's code gives is not known yet."""
+        if self.fmu:
+            return False
         is_registered = ":" not in self.name or re.search(r"-v\d+$", self.name)
         return not (self.id and is_registered) or any(":" in each.name for each in self.wrappers)
 
@@ -129,7 +153,7 @@ class EnvSpec(Block):
 
     @property
     def name(self) -> str:
-        return self.id or self.entry_point or "the environment"
+        return self.id or self.entry_point or (self.fmu.path if self.fmu else "the environment")
 
 
 class NetworkSpec(Block):
@@ -175,12 +199,15 @@ class StopSpec(Block):
 
 
 class EvaluationSpec(Block):
-    """Trials of the policy on separate environments. The run ends with one, if time allows."""
+    """Trials of the policy. The run ends with one, if time allows."""
 
+    enabled: bool = Field(True, description="Without them, a job has no score and no best policy.")
     every_steps: Steps = preset(10_000, "Steps between evaluations.")
     episodes: Annotated[int, Field(ge=1, le=10_000), COUNT] = Field(
         10, description="Episodes in each."
     )
+    copies: Copies | None = preset(None, "Episodes played side by side. Null is up to 16.")
+    processes: Processes = preset(1, "Processes to play them in.")
     deterministic: bool = Field(True, description="Take the likeliest action instead of sampling.")
     max_episode_steps: Steps = preset(10_000, "Cut off an episode that runs this long.")
     video: bool = Field(
@@ -227,6 +254,7 @@ class ResourcesSpec(Block):
     learners: Annotated[int, Field(ge=1, le=64), COUNT] = Field(
         1, description="Processes that share out the environments and batches. Not for A3C."
     )
+    tags: Tags = Field((), description="Only a worker with all of these takes the job.")
 
 
 class StartSpec(Block):

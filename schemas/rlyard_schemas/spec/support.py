@@ -19,6 +19,7 @@ class SpaceFeature(StrEnum):
     MASKS = "action masks"
     FACTORED_ACTIONS = "several choices in one action"
     AGENTS = "several agents"
+    FILLERS = "steps that do not count"
 
 
 class Support(NamedTuple):
@@ -56,14 +57,15 @@ def _in(block: str, *names: str) -> set[str]:
 _AROUND_THE_LEARNER = {
     *("name", "project", "labels", "bundle", "start_from", "total_steps", "seed", "stop"),
     *("evaluation", "metrics", "checkpoints", "priority", "max_retries", "stall_seconds"),
-    *_in("resources", "cpus", "gpu_share", "backend"),
+    *_in("resources", "cpus", "gpu_share", "backend", "tags"),
 }
 _COMMON = {
     *_AROUND_THE_LEARNER,
     *_in("env", "id", "entry_point", "kwargs", "wrappers", "info_metrics", "num_envs", "processes"),
     *_in("env", "max_episode_steps", "max_training_episode_steps", "end_on_life_loss"),
     *_in("env", "normalize_observations", "normalize_rewards", "clip_rewards"),
-    *_in("env", "from_pixels", "frame_skip", "frame_stack", "action_masks"),
+    *_in("env", "from_pixels", "frame_skip", "frame_stack", "action_masks", "float_images"),
+    *_in("env", "fmu", "isolate", "max_copies", "step_timeout_seconds", "variables", "secrets"),
     *_in("network", "hidden", "critic_hidden", "activation: relu", "shared"),
     *_in("algorithm", "gamma", "learning_rate", "critic_learning_rate", "max_grad_norm"),
     *_in("algorithm", "initial_log_std"),
@@ -90,9 +92,9 @@ FUSED = Support(
     {
         *(_COMMON | _A2C | _A3C | _PPO | _SAC | _AUTO),
         *("algorithm.critic_batch_size", *_in("resources", "device: cpu", "learners")),
-        "network.layer_norm",
+        *("network.layer_norm", "env.max_restarts"),
     },
-    {SpaceFeature.AGENTS, SpaceFeature.MASKS, SpaceFeature.FACTORED_ACTIONS},
+    {SpaceFeature.AGENTS, SpaceFeature.FILLERS, SpaceFeature.MASKS, SpaceFeature.FACTORED_ACTIONS},
 )
 
 # A graph has fixed shapes, and cannot wait for the host or for other learners.

@@ -87,7 +87,8 @@ class EnvSlot(ABC):
         if spec.action_masks:
             is_shown = mask_space(shown) is not None
             masks = MaskSource.OBSERVATION if is_shown else cls._mask_source(env, info)
-        spaces = Spaces(shown, accepted, spec.frame_stack, masks, cls._agent_count(env))
+        agents, floats = cls._agent_count(env), spec.float_images
+        spaces = Spaces(shown, accepted, spec.frame_stack, masks, agents, float_images=floats)
         _check_masks(spaces, spec)
         return spaces
 

@@ -1,6 +1,7 @@
 """Making the environment that a spec names."""
 
 import os
+import re
 import sys
 from copy import deepcopy
 from difflib import get_close_matches
@@ -118,7 +119,7 @@ def _missing_extra(name: str, error: BaseException) -> str | None:
         if (
             (error.name or "").partition(".")[0] == module
             if isinstance(error, ModuleNotFoundError)
-            else extra in str(error).lower() or module in str(error)
+            else re.search(rf"\b({extra}|{module})\b", str(error), re.IGNORECASE)
         ):
             return f"{name} needs the {extra} extra where the worker runs. {how_to_install(extra)}"
     return (

@@ -19,6 +19,8 @@ EXTRAS: dict[str, tuple[str, str | None]] = {
     ),
     "box2d": ("Box2D", "BipedalWalker|BipedalWalkerHardcore|CarRacing|LunarLander(Continuous)?"),
     "atari": ("ale_py", ATARI_GAME),
+    "fmu": ("fmpy", None),
+    "gym": ("shimmy", None),
     "pettingzoo": ("pettingzoo", None),
     "video": ("imageio_ffmpeg", None),
 }

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.jobs import Job, JobState
+from rlyard_schemas.records.needs import needed_by
 from rlyard_schemas.records.workers import extra_for
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.scheduling.roster import gpus_for
 from rlyard_store.scheduling.transitions import record_event
-from rlyard_store.tables.jobs import job_labels, jobs
+from rlyard_store.tables.jobs import job_labels, job_needs, jobs
 
 _MOST_SEARCHED_BYTES = 2600  # PostgreSQL refuses to index much more.
 
@@ -57,6 +58,8 @@ def create(
     if spec.labels:
         labels = [{"job": job.serial, "key": k, "value": v} for k, v in spec.labels.items()]
         connection.execute(job_labels.insert(), labels)
+    if needs := needed_by(submitted):
+        connection.execute(job_needs.insert(), [{"job": job.serial, "need": n} for n in needs])
     record_event(connection, job, "Submitted.")
     return job
 

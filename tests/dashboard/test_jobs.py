@@ -98,6 +98,14 @@ def test_what_the_table_shows_can_be_typed_into_its_filters(page, store):
         expect(names(page)).to_have_text(found)
 
 
+def test_a_workers_tags_and_secrets_are_shown_and_so_is_the_tag_that_is_awaited(page, store):
+    check_in(store, tags=["linux", "matlab"], secrets=["LICENSE"])
+    submit(store, resources={"tags": "ansys"})
+    page.goto("/#/workers")
+    expect(page.get_by_role("article")).to_contain_text("Tags: linux, matlabSecrets: LICENSE")
+    expect(column(page, "Queue", "td")).to_contain_text(["No worker has the tag ansys."])
+
+
 def test_a_projects_key_sees_how_busy_the_workers_are_and_where_its_job_stands(page, store):
     page.watch.excuse("status of 401")
     check_in(store, name="sound", slots=2, cpus=2)

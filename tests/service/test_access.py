@@ -121,6 +121,8 @@ def test_a_scope_opens_its_own_routes_and_no_others(http, store, scope):
         {"id": "Ant-v5", "kwargs": {"xml_file": "ant.xml"}},
         {"id": "X", "kwargs": {"a": [1, ["path"]]}},
         {"id": "X", "kwargs": {"a": {"path": 1}}},
+        {"id": "X", "variables": {"LD_PRELOAD": "own.so"}},
+        {"id": "X", "secrets": "TOKEN"},
     ],
 )
 def test_choosing_a_module_or_a_path_needs_the_code_scope(http, store, env):

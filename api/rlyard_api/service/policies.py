@@ -22,6 +22,7 @@ from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import FaultCode, RefusalCode, RefusalError
 from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.records.needs import in_words, worker_command
 from rlyard_schemas.records.queries import PolicyQuery
 from rlyard_store import jobs
 from rlyard_store.database import Row
@@ -139,18 +140,22 @@ class Policies:
         self, job_id: str, chosen: Saved, deterministic: bool, export: Row | None
     ) -> None:
         with self._store.database.read() as connection:
-            able = roster.able_to_export(connection, jobs.get(connection, job_id))
+            job = jobs.get(connection, job_id)
+            able = roster.able_to_export(connection, job, needs := exports.needs_of(job))
         if not able:
-            raise RefusalError(
-                RefusalCode.NO_WORKER,
-                f"No worker is running, and one must first make the ONNX file of {chosen.id}. "
-                "Start `rlyard serve` or `rlyard worker`.",
-            )
+            raise _no_worker(chosen, needs)
         if export is None:
             with suppress(sa.exc.IntegrityError), self._store.database.write() as connection:
                 exports.request(connection, chosen.id, deterministic)
         if export is None or export.worker not in able:
             self._store.broker.wake(unless_pending=export is not None)
+
+
+def _no_worker(chosen: Saved, needs: list[str]) -> RefusalError:
+    lack = f"has {in_words(needs)}" if needs else "is running"
+    start = f"`{worker_command(needs)}`" if needs else "`rlyard serve` or `rlyard worker`"
+    detail = f"No worker {lack}, and one must first make the ONNX file of {chosen.id}."
+    return RefusalError(RefusalCode.NO_WORKER, f"{detail} Start {start}.")
 
 
 def _failure(chosen: Saved, export: Row) -> RefusalError:

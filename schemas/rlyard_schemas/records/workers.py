@@ -68,6 +68,8 @@ class Worker(BaseModel):
     status: WorkerStatus = WorkerStatus.READY
     slots_in_use: int = Field(0, description="By the jobs of every project.")
     cpus_in_use: int = Field(0, description="By the jobs of every project.")
+    tags: list[str] = Field([], description="Those that a job's `resources.tags` may ask for.")
+    secrets: list[str] = Field([], description="The names that a job's `env.secrets` may ask for.")
 
 
 class WorkerList(BaseModel):

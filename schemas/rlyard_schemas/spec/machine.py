@@ -1,11 +1,71 @@
 """What a job asks of the machine that it runs on: tags, variables and secrets."""
 
-from typing import Annotated
+import json
+import re
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from rlyard_schemas.spec.fields import ONE_OR_MORE
+from rlyard_schemas.spec.fields import ONE_OR_MORE, TEXT
 
-Tags = Annotated[tuple[str, ...], Field(max_length=20), ONE_OR_MORE]
-Variables = Annotated[dict[str, str], Field(max_length=100)]
-Secrets = Annotated[tuple[str, ...], Field(max_length=100), ONE_OR_MORE]
+_TAG = re.compile(r"\w[\w.:=/+-]{0,99}")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
+_RESERVED = {
+    "CUDA_VISIBLE_DEVICES": "the worker shares out its GPUs, by resources.device",
+    "TMPDIR": "each job gets a folder that is deleted with it",
+    "PYTHONHOME": "a job runs on the worker's Python",
+    "PYTHONIOENCODING": "the log is read as UTF-8",
+}
+
+
+def check_tag(tag: str) -> str:
+    """Returns it in lower case, so that a worker and a job need not agree on that."""
+    if not _TAG.fullmatch(tag):
+        raise ValueError("must be one word of letters, digits and _ . : = / + -, such as matlab")
+    return tag.lower()
+
+
+def check_variable_name(name: object) -> str:
+    if not (isinstance(name, str) and _VARIABLE_NAME.fullmatch(name)):
+        raise ValueError("must be a variable's name: letters, digits and _, with no digit first")
+    if name.startswith("RLYARD_"):
+        raise ValueError("must be a name outside RLYARD_*, which are the service's own")
+    if reason := _RESERVED.get(name):
+        raise ValueError(f"must be a variable that rlyard leaves to jobs ({reason})")
+    return name
+
+
+def _variable_value(value: Any) -> Any:
+    if isinstance(value, bool | int | float):
+        return json.dumps(value)
+    if value is None:
+        raise ValueError('must be text, a number, true or false ("" is empty)')
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("must not contain a null character")
+    return value
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _not_a_variable_too(name: str, settings: ValidationInfo) -> str:
+    if name in settings.data.get("variables", ()):
+        raise ValueError("must be a name that env.variables does not set too")
+    return name
+
+
+_Tag = Annotated[str, AfterValidator(check_tag), TEXT]
+_Name = Annotated[str, BeforeValidator(check_variable_name)]
+_Value = Annotated[
+    str,
+    Field(max_length=10_000),
+    BeforeValidator(_variable_value, json_schema_input_type=str | float | bool),
+]
+_Secret = Annotated[_Name, AfterValidator(_not_a_variable_too)]
+
+Tags = Annotated[tuple[_Tag, ...], Field(max_length=20), AfterValidator(_distinct), ONE_OR_MORE]
+Variables = Annotated[dict[_Name, _Value], Field(max_length=100)]
+Secrets = Annotated[
+    tuple[_Secret, ...], Field(max_length=100), AfterValidator(_distinct), ONE_OR_MORE
+]

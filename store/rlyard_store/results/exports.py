@@ -9,10 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import Fault
+from rlyard_schemas.records.needs import needed_by
 from rlyard_store.database import Now, Row
 from rlyard_store.ids import new_id
 from rlyard_store.objects import StoredFile
-from rlyard_store.scheduling.roster import Profile
+from rlyard_store.scheduling.roster import Profile, meets_needs
 from rlyard_store.tables.artifacts import exports
 from rlyard_store.tables.jobs import checkpoints, jobs
 from rlyard_store.tables.operations import workers
@@ -29,6 +30,12 @@ _IS_OLD_FAILURE = sa.and_(
     exports.c.error.is_not(None), exports.c.finished_at < Now() - sa.bindparam("seconds")
 )
 _FIND = exports.select().where(_IS_NAMED, sa.not_(_IS_OLD_FAILURE))
+_OWN_NETWORK = jobs.c.resolved["network", "entry_point"].as_string()
+
+
+def needs_of(job: Row) -> list[str]:
+    """An export needs its job's tags and secrets only if it imports the job's own network."""
+    return needed_by(job.spec) if job.resolved and job.resolved["network"]["entry_point"] else []
 
 
 def find(connection: sa.Connection, checkpoint_id: str, deterministic: bool) -> Row | None:
@@ -52,8 +59,7 @@ def claim(connection: sa.Connection, worker: Profile, in_hand: Collection[str]) 
         .select_from(exports.join(checkpoints).join(jobs))
         .where(exports.c.finished_at.is_(None), exports.c.id.not_in(in_hand))
         .where(sa.or_(exports.c.worker.is_(None), exports.c.worker.not_in(others)))
-        .where(jobs.c.id == worker.only_job if worker.only_job else sa.true())
-        .where(jobs.c.study_id == worker.only_study if worker.only_study else sa.true())
+        .where(_is_able(worker))
         .order_by(exports.c.created_at)
     )
     locking = query.limit(1).with_for_update(of=exports, skip_locked=True)
@@ -62,6 +68,14 @@ def claim(connection: sa.Connection, worker: Profile, in_hand: Collection[str]) 
             exports.update().where(exports.c.id == export.id).values(worker=worker.id)
         )
     return export
+
+
+def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
+    if worker.only_job:
+        return jobs.c.id == worker.only_job
+    if worker.only_study:
+        return jobs.c.study_id == worker.only_study
+    return _OWN_NETWORK.is_(None) | meets_needs(worker)
 
 
 def finish(connection: sa.Connection, export_id: str, outcome: StoredFile | Fault) -> bool:

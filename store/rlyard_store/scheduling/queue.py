@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Row
-from rlyard_store.scheduling.roster import Profile, Room
+from rlyard_store.scheduling.roster import Profile, Room, meets_needs
 from rlyard_store.tables.jobs import jobs
 
 IS_QUEUED = jobs.c.state == JobState.QUEUED.value
@@ -73,6 +73,7 @@ def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
         jobs.c.cpus <= worker.cpus,
         sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
         sa.or_(~jobs.c.needs_gpu, jobs.c.gpu_share <= worker.gpus),
+        meets_needs(worker),
     )
 
 

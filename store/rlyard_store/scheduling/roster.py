@@ -1,16 +1,17 @@
 """The workers: what each has, what it has free, and when it was last heard from."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.needs import offered_by
 from rlyard_schemas.records.workers import WorkerStatus
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_store.database import Now, Row
-from rlyard_store.tables.jobs import jobs
+from rlyard_store.tables.jobs import job_needs, jobs
 from rlyard_store.tables.operations import workers
 
 _IS_RUNNING = jobs.c.state == JobState.RUNNING.value
@@ -53,6 +54,8 @@ class Profile:
     extras: list[str]
     only_job: str | None = None  # It takes this job whatever it needs, and no other.
     only_study: str | None = None  # Likewise, the jobs of this study.
+    tags: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)  # The names of those that it offers.
 
 
 class Room(NamedTuple):
@@ -67,6 +70,12 @@ def gpus_for(spec: JobSpec) -> float:
     resources = spec.resources
     is_spread = resources.device == "cuda" and resources.learners > 1
     return resources.learners if is_spread else resources.gpu_share
+
+
+def meets_needs(worker: Profile) -> sa.ColumnElement[bool]:
+    """True of the jobs that name no tag or secret which this worker lacks."""
+    is_unmet = job_needs.c.need.not_in(sorted(offered_by(worker)))
+    return ~sa.exists().where(job_needs.c.job == jobs.c.serial, is_unmet)
 
 
 def check_in(
@@ -108,13 +117,21 @@ def answering(connection: sa.Connection) -> list[Row]:
     return [worker for worker in alive(connection) if worker.status != WorkerStatus.SILENT]
 
 
-def able_to_export(connection: sa.Connection, job: Row) -> set[str]:
-    """The ids of the workers that would."""
-    return {
-        worker.id
-        for worker in alive(connection)
-        if worker.only_job in (None, job.id) and worker.only_study in (None, job.study_id)
-    }
+def is_offered(connection: sa.Connection, needs: Collection[str]) -> bool:
+    """Whether a worker that is taking jobs meets all of these."""
+    ready = (worker for worker in alive(connection) if worker.status == WorkerStatus.READY)
+    return any(offered_by(worker).issuperset(needs) for worker in ready)
+
+
+def able_to_export(connection: sa.Connection, job: Row, needs: Collection[str]) -> set[str]:
+    """The ids of the workers that would. The job's own does, whatever the export needs."""
+
+    def would(worker: Row) -> bool:
+        if only := worker.only_job or worker.only_study:
+            return only in (job.id, job.study_id)
+        return offered_by(worker).issuperset(needs)
+
+    return {worker.id for worker in alive(connection) if would(worker)}
 
 
 def running_jobs(connection: sa.Connection) -> Sequence[Row]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from rlyard_schemas.records.needs import in_words, needed_by, offered_by, worker_command
 from rlyard_schemas.records.workers import how_to_install
 from rlyard_store.database import Row
 from rlyard_store.scheduling import queue, roster
@@ -41,6 +42,7 @@ class _Worker:
     def __init__(self, connection: sa.Connection, row: Row) -> None:
         self._connection, self._row = connection, row
         self.profile = Profile(**{each.name: getattr(row, each.name) for each in fields(Profile)})
+        self.offers = offered_by(self.profile)
         self._room = Room(max(row.cpus - row.cpus_in_use, 0), row.free_gpu_share)
 
     @cached_property
@@ -75,7 +77,8 @@ def reasons(connection: sa.Connection, queued: Sequence[Row]) -> dict[str, str]:
 def _likeness(worker: Row) -> Hashable:
     has = worker.cpus, worker.gpus, *worker.extras, worker.only_job, worker.only_study
     is_full = worker.slots_in_use >= worker.slots
-    return has, worker.resting, is_full or (worker.cpus_in_use, worker.free_gpu_share)
+    offers = frozenset(offered_by(worker))
+    return has, offers, worker.resting, is_full or (worker.cpus_in_use, worker.free_gpu_share)
 
 
 def _reason(job: Row, workers: Sequence[_Worker], is_alone: bool) -> str:
@@ -110,17 +113,28 @@ def _free(shortage: Shortage) -> str:
 
 def _able_to_run(job: Row, workers: Sequence[_Worker]) -> tuple[list[_Worker], str]:
     """Those that take any job and could run this one if they were idle, or why there are none."""
-    if not (able := [w for w in workers if not (w.profile.only_job or w.profile.only_study)]):
+    able = [w for w in workers if not (w.profile.only_job or w.profile.only_study)]
+    needs = needed_by(job.spec)
+    if needs and not any(w.offers.issuperset(needs) for w in able):
+        return [], _why_unmet(needs, able)
+    if not (able := [w for w in able if w.offers.issuperset(needs)]):
         others = ", except for another job or study alone" if workers else ""
         return [], f"No worker is running{others}. Start `rlyard serve` or `rlyard worker`."
+    worker = f"worker with {in_words(needs)}" if needs else "worker"
     if job.needs_gpu and not (able := [w for w in able if w.profile.gpus]):
-        return [], "No worker has a GPU."
+        return [], f"No {worker} has a GPU."
     if job.needs_gpu and not (able := [w for w in able if w.profile.gpus >= job.gpu_share]):
-        needs = f"{job.gpu_share:g} GPUs, one for each learner"
-        return [], f"It needs {needs}, and no worker has so many."
-    who = "No worker with a GPU" if job.needs_gpu else "No worker"
+        gpus = f"{job.gpu_share:g} GPUs, one for each learner"
+        return [], f"It needs {gpus}, and no {worker} has so many."
+    who = f"No {worker} {'and' if needs else 'with'} a GPU" if job.needs_gpu else f"No {worker}"
     if job.extra and not (able := [w for w in able if job.extra in w.profile.extras]):
         return [], f"{who} has the {job.extra} extra. {how_to_install(job.extra)}"
     most = max(w.profile.cpus for w in able)
     too_small = f"It needs {job.cpus} CPUs, and the largest worker that could run it has {most}."
     return [w for w in able if w.profile.cpus >= job.cpus], too_small
+
+
+def _why_unmet(needs: Sequence[str], workers: Sequence[_Worker]) -> str:
+    nowhere = [need for need in needs if not any(need in w.offers for w in workers)]
+    lacked = in_words(nowhere) if nowhere else f"{in_words(needs)} together"
+    return f"No worker has {lacked}. Start `{worker_command(needs)}`."

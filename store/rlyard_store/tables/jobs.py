@@ -1,4 +1,4 @@
-"""Jobs, with their labels, history, logs and checkpoints."""
+"""Jobs, with their labels, needs, history, logs and checkpoints."""
 
 import sqlalchemy as sa
 
@@ -62,6 +62,14 @@ job_labels = sa.Table(
     required("key", sa.Text, primary_key=True),
     required("value", sa.Text),
     sa.Index(None, "key", "value", "job"),
+)
+
+# The tags and secrets in a job's spec, where a claim can compare them with a worker's.
+job_needs = sa.Table(
+    "job_needs",
+    metadata,
+    owner("job", "jobs.serial", primary_key=True),
+    required("need", sa.Text, primary_key=True),
 )
 
 job_events = sa.Table(

@@ -18,6 +18,8 @@ keys = typer.Typer(
 )
 commands.add_typer(keys, name="keys", rich_help_panel="Service")
 
+_IF_ANY = ("TAGS", "SECRETS")  # Columns that are left out when empty, since the table is wide.
+
 
 @commands.command(rich_help_panel="Service")
 def workers(as_json: AsJson = False) -> None:
@@ -27,24 +29,28 @@ def workers(as_json: AsJson = False) -> None:
     if as_json:
         display.print_json({"workers": found})
     elif found:
-        titles = ("WORKER", "STATUS", "LAST SEEN", "SLOTS", "CPUS", "GPUS", "EXTRAS", "JOBS")
-        display.print_table(titles, list(map(_worker_row, found)))
+        rows = list(map(_worker_row, found))
+        titles = [t for t in rows[0] if t not in _IF_ANY or any(row[t] for row in rows)]
+        display.print_table(titles, [[row[title] for title in titles] for row in rows])
     else:
         display.say("No worker is running.")
 
 
-def _worker_row(worker: Worker) -> tuple[str, ...]:
+def _worker_row(worker: Worker) -> dict[str, str]:
     unnamed = worker.slots_in_use - len(worker.job_ids)
-    return (
-        worker.name,
-        worker.status,
-        display.moment(worker.seen_at),
-        f"{worker.slots_in_use} of {worker.slots}",
-        f"{worker.cpus_in_use} of {worker.cpus}",
-        str(worker.gpus),
-        ",".join(worker.extras),
-        " ".join([*worker.job_ids, *([f"({unnamed} of other projects)"] if unnamed > 0 else [])]),
-    )
+    others = [f"({unnamed} of other projects)"] if unnamed > 0 else []
+    return {
+        "WORKER": worker.name,
+        "STATUS": worker.status,
+        "LAST SEEN": display.moment(worker.seen_at),
+        "SLOTS": f"{worker.slots_in_use} of {worker.slots}",
+        "CPUS": f"{worker.cpus_in_use} of {worker.cpus}",
+        "GPUS": str(worker.gpus),
+        "EXTRAS": ",".join(worker.extras),
+        "TAGS": ",".join(worker.tags),
+        "SECRETS": ",".join(worker.secrets),
+        "JOBS": " ".join([*worker.job_ids, *others]),
+    }
 
 
 @keys.command()

@@ -87,7 +87,7 @@ function workerCards(workers, jobs) {
 }
 
 function workerCard(worker, jobs) {
-  const { name, status, slots, slots_in_use, cpus, gpus, extras, version, job_ids } = worker;
+  const { name, status, slots, slots_in_use, cpus, gpus, version, job_ids } = worker;
   const unnamed = slots_in_use - job_ids.length;
   const facts = [
     `${worker.cpus_in_use} of ${plural(cpus, "CPU")}`,
@@ -96,6 +96,7 @@ function workerCard(worker, jobs) {
     status !== "silent" && `up ${duration(secondsSince(worker.started_at))}`,
     `last seen ${duration(secondsSince(worker.seen_at))} ago`,
   ];
+  const offers = { Tags: worker.tags, Secrets: worker.secrets, Extras: worker.extras };
   const note = STATUS_NOTES[status];
   return h(
     "article.card.worker",
@@ -106,7 +107,9 @@ function workerCard(worker, jobs) {
       h("span.latest", `${slots_in_use} of ${plural(slots, "slot")}`),
     ),
     h("div.details", facts.filter(Boolean).join(" · ")),
-    extras.length > 0 && h("div.details", `Extras: ${extras.join(", ")}`),
+    Object.entries(offers).map(
+      ([title, names]) => names.length > 0 && h("div.details", `${title}: ${names.join(", ")}`),
+    ),
     note && h(status === "dedicated" ? "p.hint" : "p.problem", note),
     h(
       "ul",

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from rlyard_schemas.spec import algorithms, job
+from rlyard_schemas.spec import algorithms, fmu, job
 from rlyard_schemas.spec.fields import Block
 from rlyard_schemas.spec.presets import PRESETS
 from rlyard_schemas.spec.resolution import resolve
@@ -65,6 +65,7 @@ BLOCKS = {
 BLOCKS |= {
     "env.wrappers": job.WrapperSpec,
     "env.info_metrics": job.InfoMetricSpec,
+    "env.fmu": fmu.FmuSpec,
     "start_from": job.StartSpec,
 }
 SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]

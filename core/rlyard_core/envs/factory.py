@@ -10,7 +10,8 @@ from typing import Any
 import gymnasium as gym
 
 from rlyard_core.envs.atari import make_atari
-from rlyard_core.envs.sources import source_of
+from rlyard_core.envs.sources import old_gym, source_of
+from rlyard_core.envs.sources.fmu import FmuError
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline
 from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.errors import FaultCode
@@ -36,6 +37,8 @@ def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
         raise
     except NotFoundError as error:
         raise TrainingError.of(FaultCode.UNKNOWN_ENV, f"Cannot make {spec.name}. {error}") from None
+    except FmuError as error:
+        raise TrainingError.of(FaultCode.ENV_ERROR, f"Cannot make {spec.name}. {error}") from None
     except USER_FAULTS as error:
         if isinstance(error, ImportError) and not code.may_import:
             raise
@@ -46,12 +49,18 @@ def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
 
 
 def _make_bare(spec: EnvSpec, code: UserCode, kwargs: dict[str, Any]) -> Any:
+    if spec.fmu:
+        from rlyard_core.envs.sources.fmu.env import make_fmu
+
+        return make_fmu(spec.fmu, spec, code, kwargs)
     if factory := code.env_factory or _entry_point(spec, code):
-        env = factory(**kwargs)
+        env = old_gym.make_adapted(factory, kwargs)
         if not source_of(env).accepts(env):
             raise TrainingError.of(FaultCode.ENV_ERROR, _not_an_env(spec, env))
         return env
     env_id = code.register(spec.name)
+    if env_id not in gym.registry and env_id in old_gym.old_registry() and not spec.is_atari:
+        return old_gym.make_registered(env_id, code, kwargs, spec.max_episode_steps)
     try:
         if spec.is_atari:
             return make_atari(env_id, kwargs, spec.frame_skip)
@@ -68,40 +77,56 @@ def _entry_point(spec: EnvSpec, code: UserCode) -> Any:
     """`env: shop:Shop` is read as an entry point too, unless `Shop` is a registered id."""
     module, _, name = spec.name.rpartition(":")
     is_class = (
-        spec.id and module and name.isidentifier() and code.register(spec.name) not in gym.registry
+        spec.id and module and name.isidentifier() and code.register(spec.name) not in _registry()
     )
     return code.load(spec.name) if spec.entry_point or is_class else None
+
+
+def _registry() -> dict[str, Any]:
+    return old_gym.old_registry() | gym.registry
 
 
 def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
     if spec.max_episode_steps:
         env = source_of(env).limit_time(env, spec.max_episode_steps)
     for wrapper in spec.wrappers:
-        env = _wrapper_class(wrapper, code)(env, **deepcopy(wrapper.kwargs))
+        env = _wrapper_class(wrapper, env, code)(env, **deepcopy(wrapper.kwargs))
     return source_of(env).preprocess(env, spec)
 
 
-def _wrapper_class(wrapper: WrapperSpec, code: UserCode) -> Any:
+def _wrapper_class(wrapper: WrapperSpec, env: Any, code: UserCode) -> Any:
     if ":" in wrapper.name:
-        return code.load(wrapper.name)
-    known = [name for name in gym.wrappers.__all__ if name[0].isupper()]
+        if old_gym.is_old_wrapper(own := code.load(wrapper.name)):
+            raise TrainingError.of(
+                FaultCode.ENV_ERROR,
+                f"{wrapper.name} is a wrapper of the old gym, and env.wrappers takes Gymnasium's. "
+                "Apply it in a function that makes the environment, and name that as entry_point.",
+            )
+        return own
+    module = gym.wrappers.vector if isinstance(env, gym.vector.VectorEnv) else gym.wrappers
+    known = [name for name in module.__all__ if name[0].isupper()]
     if wrapper.name in known:
-        return getattr(gym.wrappers, wrapper.name)
+        return getattr(module, wrapper.name)
     nearest = get_close_matches(wrapper.name, known, n=1)
     hint = f"Did you mean {nearest[0]}?" if nearest else f"Name your own as module:{wrapper.name}."
-    raise NotFoundError(f"gymnasium.wrappers has no {wrapper.name}. {hint}")
+    raise NotFoundError(f"{module.__name__} has no {wrapper.name}. {hint}")
 
 
 def _not_an_env(spec: EnvSpec, made: object) -> str:
     if hasattr(made, "agent_iter"):
         return f"{spec.name} takes turns. Name PettingZoo's parallel_env instead of env."
-    return f"{spec.name} gave a {type(made).__name__}, which must be a subclass of gymnasium.Env."
+    return (
+        f"{spec.name} gave a {type(made).__name__}, which must be a subclass of gymnasium.Env or "
+        "gym.Env, a Gymnasium VectorEnv, a Stable-Baselines3 VecEnv, an EnvPool or a PettingZoo "
+        "ParallelEnv."
+    )
 
 
 def _unknown(env_id: str) -> str:
     module, _, name = env_id.rpartition(":")
     by_version = sorted(gym.registry.values(), key=lambda known: known.version or 0)
-    latest = {known.id.lower().rsplit("-v", 1)[0]: known.id for known in by_version}
+    ids = [*old_gym.old_registry(), *(known.id for known in by_version)]
+    latest = {known.lower().rsplit("-v", 1)[0]: known for known in ids}
     if nearest := get_close_matches(name.lower().rsplit("-v", 1)[0], latest, n=1):
         return f"Unknown environment {env_id}. Did you mean {latest[nearest[0]]}?"
     if module:
@@ -115,9 +140,10 @@ def _unknown(env_id: str) -> str:
 def _missing_extra(name: str, error: BaseException) -> str | None:
     if not isinstance(error, gym.error.DependencyNotInstalled | ModuleNotFoundError):
         return None
+    missing = (getattr(error, "name", None) or "").partition(".")[0]
     for extra, (module, _) in EXTRAS.items():
         if (
-            (error.name or "").partition(".")[0] == module
+            missing == module or missing == extra == "gym"  # That extra installs two modules.
             if isinstance(error, ModuleNotFoundError)
             else re.search(rf"\b({extra}|{module})\b", str(error), re.IGNORECASE)
         ):

@@ -1,0 +1,66 @@
+"""Recognising what was written for `gym`, the library that Gymnasium replaced.
+
+Only the user's code ever imports `gym`. Until it has, nothing can be one of its environments.
+"""
+
+import sys
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import gymnasium
+
+from rlyard_core.user_code import UserCode
+
+
+def is_old_env(env: object) -> bool:
+    """Batches are not, although those of `gym` and of EnvPool are subclasses of `gym.Env`."""
+    if not isinstance(env, _old_class("Env")) or isinstance(env, gymnasium.Env):
+        return False
+    is_pool = any(each.__module__.startswith("envpool") for each in type(env).__mro__)
+    is_batch = isinstance(env, gymnasium.vector.VectorEnv) or getattr(env, "is_vector_env", False)
+    return not (is_pool or is_batch)
+
+
+def is_old_wrapper(wrapper: object) -> bool:
+    is_old = isinstance(wrapper, type) and issubclass(wrapper, _old_class("Wrapper"))
+    return is_old and _old_class("Wrapper") is not gymnasium.Wrapper
+
+
+def old_registry() -> dict[str, Any]:
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return dict(getattr(registry, "env_specs", registry))  # It became a dict in 0.24.
+
+
+def make_registered(env_id: str, code: UserCode, kwargs: dict[str, Any], limit: int | None) -> Any:
+    """`gym.make` is avoided, since its wrappers work only with the interface of its own version."""
+    known = old_registry()[env_id]
+    factory = known.entry_point if callable(known.entry_point) else code.load(known.entry_point)
+    defaults = getattr(known, "kwargs", None) or getattr(known, "_kwargs", {})  # Before 0.22.
+    return make_adapted(factory, deepcopy(defaults) | kwargs, limit or known.max_episode_steps)
+
+
+def make_adapted(
+    factory: Callable[..., Any], kwargs: dict[str, Any], limit: int | None = None
+) -> Any:
+    """Call any factory. If it gives an old environment, return that as a Gymnasium one."""
+    try:
+        env = factory(**kwargs)
+    except TypeError:
+        if "render_mode" not in kwargs:
+            raise
+        # An old environment is told the mode at each `render(mode)` instead.
+        env = factory(**{name: each for name, each in kwargs.items() if name != "render_mode"})
+        if not is_old_env(env):
+            if hasattr(env, "close"):
+                env.close()
+            raise
+    if not is_old_env(env):
+        return env
+    from rlyard_core.envs.sources.old_gym_env import adapt
+
+    return adapt(env, kwargs.get("render_mode"), limit)
+
+
+def _old_class(name: str) -> Any:
+    return getattr(sys.modules.get("gym"), name, ())

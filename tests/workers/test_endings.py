@@ -70,7 +70,10 @@ def test_a_fault_of_the_machine_resumes_from_the_checkpoint(store, tmp_path, tro
 
 def test_a_crash_names_the_signal_and_the_step_and_keeps_the_log_and_the_checkpoint(store):
     job = run(store, probe_job(1000, crash_at=130, checkpoints={"every_steps": 80}))
-    message = "The job process crashed with SIGABRT. The last step reported was 120."
+    message = (
+        "The job process crashed with SIGABRT. The last step reported was 120. "
+        "If the environment is at fault, env.max_restarts lets a job survive this."
+    )
     assert (job.error["message"], job.step, saved_steps(store, job)) == (message, 120, [80])
     assert "probe_envs.py" in job.error["traceback"]
     assert "last words from C" in log_of(store, job)
@@ -119,7 +122,7 @@ def badly_closing(closing, **trouble):
 )
 def test_trouble_in_close_is_only_logged(store, monkeypatch, closing, words):
     if closing == "hang":
-        monkeypatch.setattr(monitor, "_CLOSE_SECONDS", 0.1)
+        monkeypatch.setattr(monitor, "CLOSE_SECONDS", 0.1)
     job = run(store, badly_closing(closing))
     assert (job.state, job.attempt, saved_steps(store, job)) == ("succeeded", 1, [80])
     assert f"The job process {words}" in log_of(store, job)

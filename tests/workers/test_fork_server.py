@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from rlyard_schemas.spec.validation import check_spec
+from rlyard_workers.job_process.training import _may_have_children
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its server")
 
 SCRIPT = """
@@ -49,3 +52,22 @@ def test_children_and_theirs_inherit_the_jobs_modules_but_not_its_files(tmp_path
     )
     assert done.stderr == ""
     assert list(map(json.loads, done.stdout.splitlines())) == [[start == "warm", False]] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_warm"),
+    [
+        ({}, False),
+        ({"env": {"id": "CartPole-v1", "wrappers": ["FlattenObservation"]}}, False),
+        ({"env": {"id": "CartPole-v1", "wrappers": ["mine:Wrapper"]}}, True),
+        ({"env": {"id": "CartPole-v1", "isolate": True}}, True),
+        ({"env": {"id": "CartPole-v1", "max_restarts": 1}}, True),
+        ({"env": {"id": "CartPole-v1", "step_timeout_seconds": 1}}, True),
+        ({"env": {"entry_point": "mine:Env"}}, True),
+        ({"env": "mine:Env-v0"}, True),
+        ({"evaluation": {"processes": 2}}, True),
+    ],
+)
+def test_a_job_that_may_have_children_gets_a_warm_server(settings, is_warm):
+    spec = check_spec({"algorithm": "a2c", "env": "CartPole-v1"} | settings)
+    assert _may_have_children(spec) == is_warm

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 from contextlib import closing, suppress
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -59,18 +60,19 @@ def test_a_message_larger_than_the_buffer_arrives_whole(tmp_path, large):
     listener.on_message.assert_called_once_with(Ended.by(str(len(large.model_dump_json()) + 1), ""))
 
 
-def test_jobs_start_cold_once_a_frozen_template_can_be_sent_no_more(monkeypatch):
+def test_jobs_start_cold_once_a_frozen_template_can_be_sent_no_more(monkeypatch, tmp_path):
     monkeypatch.setattr("rlyard_workers.processes.launcher._TICK_SECONDS", 0)
     monkeypatch.setattr("rlyard_workers.processes.launcher._COLD", ("timeit", "-n1"))
     launcher, cold = Launcher(), None
     launcher.start()
     try:
         launcher._template._process.send_signal(signal.SIGSTOP)
-        with open(os.devnull, "w") as null:  # noqa: PTH123
+        with Path(os.devnull).open() as channel, Path(os.devnull).open("w") as output:
+            ends = channel.fileno(), output.fileno()
             while not cold:
                 with suppress(TimeoutError):
                     give_up = Mock(side_effect=TimeoutError)
-                    cold = launcher.launch({}, null.fileno(), null.fileno(), (), give_up)
+                    cold = launcher.launch({}, tmp_path, *ends, (), give_up)
         assert cold.wait() == 0
     finally:
         launcher.stop()

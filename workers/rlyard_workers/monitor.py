@@ -23,14 +23,13 @@ from rlyard_workers.messages import (
     Progress,
     Started,
 )
-from rlyard_workers.processes.tree import ProcessTree
+from rlyard_workers.processes.tree import CLOSE_SECONDS, ProcessTree
 from rlyard_workers.recorder import Recorder
 from rlyard_workers.uploader import Uploader
 
 _FLUSH_SECONDS = 1.0
 _FLUSH_CHARACTERS = 1_000_000  # Keeps each transaction small, even in a flood of output.
 _STOP_GRACE_SECONDS = 20.0
-_CLOSE_SECONDS = 30.0
 _COMPILE_SECONDS = 1200.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 
@@ -79,10 +78,15 @@ class Monitor:
         if self._is_installing:
             message = f"Installing requirements.txt took more than {INSTALL_SECONDS:,g} s."
             return Ended.by(FaultCode.INSTALL_FAILED, message)
-        message = f"The job made no progress for {self._stall_seconds:g} s (stall_seconds)."
+        message = (
+            f"The job made no progress for {self._stall_seconds:g} s (stall_seconds). If the "
+            "environment hung, env.step_timeout_seconds and env.max_restarts let a job survive it."
+        )
         return Ended.by(FaultCode.STALLED, message)
 
     def on_message(self, message: Message) -> None:
+        if self._is_killed:  # It may run on for a moment, but its outcome is settled.
+            return
         match message:
             case Installed():
                 self._is_installing = False
@@ -124,7 +128,7 @@ class Monitor:
     def _patience(self) -> float:
         """How long the process may be silent, at this stage of its life."""
         if self._ended:
-            return min(self._stall_seconds, _CLOSE_SECONDS)
+            return CLOSE_SECONDS
         if self._is_installing:
             return INSTALL_SECONDS
         if self._is_compiling:
@@ -145,26 +149,36 @@ class Monitor:
         if self._stop_asked.is_set() and self._stop_deadline is None:
             self._stop_deadline = time.monotonic() + _STOP_GRACE_SECONDS
             self._tree.ask_to_stop()
-        stall, is_overdue = self.stall(), time.monotonic() > (self._stop_deadline or math.inf)
-        if not (stall or is_overdue):
+        is_overdue = not self._ended and time.monotonic() > (self._stop_deadline or math.inf)
+        if not ((stall := self.stall()) or is_overdue):
             return
-        note = self._recorder.output.note
-        if self._ended:
-            note("The job process hung, and was killed. It was only closing, so its result stands.")
-        elif is_overdue:
-            note(
-                f"The job did not stop within {_STOP_GRACE_SECONDS:g} s and was killed, so it will "
-                "resume from an earlier checkpoint."
+        output, was_closing = self._recorder.output, bool(self._ended)
+        if was_closing:
+            output.note(
+                "The job process hung, and was killed. It was only closing, so its result stands."
             )
-        else:
-            self._ended = stall
+        elif is_overdue:
+            self._ended = Ended()
+            output.note(
+                f"The job did not stop within {_STOP_GRACE_SECONDS:g} s and was interrupted, so it "
+                "will resume from an earlier checkpoint."
+            )
+        elif stall and (fault := stall.fault):
+            stacks = self._tree.stacks(output)
+            self._ended = Ended(
+                fault=Fault(code=fault.code, message=fault.message, traceback=stacks)
+            )
         self._is_killed = True
-        self._tree.kill()
+        self._tree.kill(at_once=was_closing)
 
     def _explain_death(self, status: int) -> Fault:
         fault = Fault.of_dead_process("The job process", status)
         if self.has_started:
             fault.message += f" The last step reported was {self._recorder.step:,}."
+            if fault.code == FaultCode.CRASHED:
+                fault.message += (
+                    " If the environment is at fault, env.max_restarts lets a job survive this."
+                )
         else:
             fault.message += " It had not begun to train."
         return fault

@@ -17,7 +17,7 @@ from itertools import pairwise
 from multiprocessing import forkserver, resource_tracker, util
 from pathlib import Path
 
-from rlyard_workers.job_process.naming import name_process
+from rlyard_workers.job_process.naming import CHILD, name_process
 
 
 def is_single_threaded() -> bool:
@@ -59,7 +59,7 @@ def _fork_instead(_: str, command: Sequence[str], passed: Sequence[int]) -> int:
         for kept, following in pairwise([2, *sorted(passed), os.sysconf("SC_OPEN_MAX")]):
             os.closerange(kept + 1, following)
         forkserver._forkserver.__init__()  # type: ignore[misc]  # Its lock was held at the fork.
-        name_process("rlyard-child")
+        name_process(CHILD)
         exec(command[command.index("-c") + 1], {})
     except Exception:
         traceback.print_exc()

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+CHILD = "rlyard-child"
+
 
 def name_process(name: str) -> None:
     """As `ps -e` and `top` show it, on Linux."""

@@ -1,25 +1,25 @@
 """A process that loads torch and the kernels once, and forks a job process for each request.
 
 It runs no job and no user's code itself, so nothing passes from one job to the next. A request
-is three descriptors: a line to the supervisor, and the job's channel and output. On the line, a
-keeper reads the job's variables, and writes its process id and then its exit status. So a running
-job does not depend on the template.
+is three descriptors: a keeper's line to the supervisor, and the job's channel and output. Each job
+has its own keeper, so a running job does not depend on the template.
 """
 
 import gc
 import importlib
-import json
 import os
 import signal
 import socket
 import sys
 import tempfile
 import traceback
+from functools import partial
 from typing import NoReturn
 
 from rlyard_core.accelerators.fused import compiler
 from rlyard_workers.job_process.duty import serve
 from rlyard_workers.job_process.fork_server import is_single_threaded
+from rlyard_workers.job_process.keeper import keep
 from rlyard_workers.job_process.naming import name_process
 
 
@@ -48,26 +48,7 @@ def _await_request(requests: socket.socket) -> list[int]:
             os.close(each)
 
 
-def _keep(line: socket.socket, channel: int, output: int) -> None:
-    os.setsid()
-    name_process("rlyard-keeper")
-    with line.makefile() as lines:
-        variables = json.loads(lines.readline())
-    if (job := os.fork()) == 0:
-        os.setsid()
-        line.sendall(b"%d\n" % os.getpid())  # Only now does its group exist, to be killed.
-        line.close()
-        _become_job(variables, channel, output)
-    os.close(channel)
-    os.close(output)
-    line.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(job, 0)[1]))
-
-
-def _become_job(variables: dict[str, str], channel: int, output: int) -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(output, stream.fileno())
-    os.close(output)
-    os.environ.update(variables)
+def _become_job(channel: int) -> NoReturn:
     tempfile.tempdir = None  # It may remember the template's TMPDIR.
     importlib.invalidate_caches()
     try:
@@ -86,7 +67,8 @@ def main() -> None:
     _load_kernels()
     line, channel, output = _await_request(socket.socket(fileno=int(sys.argv[1])))
     try:
-        _keep(socket.socket(fileno=line), channel, output)
+        os.setsid()
+        keep(socket.socket(fileno=line), channel, output, partial(_become_job, channel))
     finally:
         os._exit(0)
 

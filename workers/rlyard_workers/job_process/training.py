@@ -1,6 +1,7 @@
 """One attempt at training, reported to the supervisor as it goes."""
 
 import errno
+import faulthandler
 import os
 import shutil
 import signal
@@ -13,9 +14,10 @@ from rlyard_core import Observer, Trainer, TrainingError, machine
 from rlyard_core.accelerators.fused import compiler
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
-from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.job import EnvSpec, JobSpec
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_workers.job_process import fork_server
+from rlyard_workers.job_process.interruption import interruptible
 from rlyard_workers.messages import (
     Assignment,
     Channel,
@@ -101,8 +103,14 @@ class _Reporter(Observer):
 
 
 def _may_have_children(spec: JobSpec) -> bool:
-    counts = (spec.resources.cpus, spec.resources.learners, spec.env.processes)
-    return spec.algorithm.name == "a3c" or spec.evaluation.video or max(counts) > 1
+    env, resources = spec.env, spec.resources
+    names = (env.id or "", *(wrapper.name for wrapper in env.wrappers))
+    # The trial run may find that such an environment is slow, or that its copies share state.
+    has_user_code = spec.bundle or env.entry_point or env.fmu or any(":" in n for n in names)
+    is_guarded = env.isolate is True or env.max_restarts or env.step_timeout_seconds
+    counts = (resources.cpus, resources.learners, env.processes, spec.evaluation.processes)
+    asks_for_some = spec.algorithm.name == "a3c" or spec.evaluation.video or max(counts) > 1
+    return bool(has_user_code or is_guarded or asks_for_some)
 
 
 def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended:
@@ -114,6 +122,13 @@ def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended
     fork_server.shorten_socket_paths()
     if _may_have_children(check_spec(assignment.spec)):
         fork_server.start_warm()
+    faulthandler.register(signal.SIGURG)  # The supervisor asks where a stalled job is.
+    with interruptible():
+        return _train(channel, assignment, closers)
+    return Ended()
+
+
+def _train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended:
     trainer = Trainer(
         assignment.spec,
         assignment.resume_from,
@@ -132,7 +147,7 @@ def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended
             inexact_reason=trainer.inexact_reason,
         )
     )
-    env = resolved["env"]["id"] or resolved["env"]["entry_point"]
+    env = EnvSpec.model_validate(resolved["env"]).name
     if trainer.summary.choice and not trainer.step:
         print(trainer.summary.choice)
     print(

@@ -1,4 +1,4 @@
-"""Starting a job process in a group of its own: forked from a template if possible, or cold."""
+"""Starting a job process under a keeper: forked from a template if possible, or cold."""
 
 import json
 import select
@@ -9,26 +9,61 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Protocol
 
 from rlyard_workers.processes.environment import PYTHON, environment, hardware_variables
+from rlyard_workers.processes.family import Family
 
 _COLD = ("rlyard_workers.job_process",)
+_KEEPER = "rlyard_workers.job_process.keeper"
 _TEMPLATE = "rlyard_workers.job_process.template"
 _TICK_SECONDS = 0.1
 
 
-class Process(Protocol):
-    """The part of `subprocess.Popen` that a forked process has too."""
+class JobProcess:
+    """A job process as its keeper reports it. Once it has a status, its descendants have gone."""
 
-    @property
-    def pid(self) -> int: ...
+    def __init__(
+        self, line: socket.socket, scratch: Path, keeper: subprocess.Popen[bytes] | None = None
+    ) -> None:
+        """`keeper` is given if it is our own child."""
+        self._line, self._keeper = line, keeper
+        self._lock = threading.Lock()
+        self._status: int | None = None
+        self.pid = self._read_number()
+        self.family = Family(self.pid, scratch)
 
-    def poll(self) -> int | None: ...
+    def poll(self) -> int | None:
+        return self.wait() if self._status is not None or _is_readable(self._line, 0) else None
 
-    def wait(self) -> int: ...
+    def wait(self) -> int:
+        if self._status is None:
+            try:
+                self._status = self._read_number()
+            except (ConnectionError, EOFError):  # If the keeper is killed, so is its job.
+                self.family.kill()
+                self._status = -signal.SIGKILL
+            with suppress(ConnectionError):
+                self._line.recv(1)  # Until the keeper too has gone.
+            with self._lock:
+                self._line.close()
+            if self._keeper:
+                self._keeper.wait()
+        return self._status
+
+    def kill(self, grace_seconds: int) -> None:
+        """Have the keeper interrupt it now, and kill it later. Any thread may call this."""
+        with self._lock, suppress(OSError):
+            self._line.send(bytes([grace_seconds]), socket.MSG_DONTWAIT)
+
+    def _read_number(self) -> int:
+        text = b""
+        while not text.endswith(b"\n"):
+            if not (byte := self._line.recv(1)):
+                raise EOFError("the job's keeper has exited")
+            text += byte
+        return int(text)
 
 
 class Launcher:
@@ -52,40 +87,34 @@ class Launcher:
     def launch(
         self,
         variables: dict[str, str],
+        scratch: Path,
         channel: int,
         output: int,
         prelude: Sequence[str],
         on_tick: Callable[[], None],
-    ) -> Process:
+    ) -> JobProcess:
         """`prelude` is a module, with its arguments, that runs first and then becomes the job.
 
         `on_tick` is called while the template is not ready, and may raise to give up.
         """
-        if not prelude and (forked := self._fork(variables, channel, output, on_tick)):
+        request = json.dumps({"variables": variables, "scratch": str(scratch)}).encode() + b"\n"
+        if not prelude and (forked := self._fork(request, scratch, channel, output, on_tick)):
             return forked
-        return subprocess.Popen(
-            [*PYTHON, *(prelude or _COLD), str(channel)],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[channel],
-            env=environment(variables),
-            start_new_session=True,
-        )
+        return _start_cold(request, scratch, channel, output, prelude or _COLD)
 
     def _fork(
-        self, variables: dict[str, str], channel: int, output: int, on_tick: Callable[[], None]
-    ) -> Process | None:
+        self, request: bytes, scratch: Path, channel: int, output: int, on_tick: Callable[[], None]
+    ) -> JobProcess | None:
         ours, theirs = socket.socketpair()
         try:
             # Neither send waits for room, since `on_tick` would not be called meanwhile.
             with self._lock, theirs:
-                ours.sendall(json.dumps(variables).encode() + b"\n", socket.MSG_DONTWAIT)
+                ours.sendall(request, socket.MSG_DONTWAIT)
                 if template := self._current_template():
                     socket.send_fds(template.requests, [b"."], [theirs.fileno(), channel, output])
             while not _is_readable(ours, _TICK_SECONDS):
                 on_tick()
-            return _Forked(ours)
+            return JobProcess(ours, scratch)
         except BaseException as error:
             ours.close()
             if isinstance(error, BlockingIOError | ConnectionError | EOFError):
@@ -128,32 +157,26 @@ class _Template:
         self._process.wait()
 
 
-class _Forked:
-    """A job process as its keeper reports it."""
-
-    def __init__(self, line: socket.socket) -> None:
-        self._line = line
-        self._status: int | None = None
-        self.pid = self._read_number()
-
-    def poll(self) -> int | None:
-        return self.wait() if self._status is not None or _is_readable(self._line, 0) else None
-
-    def wait(self) -> int:
-        if self._status is None:
-            self._status = -signal.SIGKILL  # If the keeper is killed, so is its job.
-            with self._line, suppress(ConnectionError, EOFError):
-                self._status = self._read_number()
-                self._line.recv(1)  # Until the keeper too has gone.
-        return self._status
-
-    def _read_number(self) -> int:
-        text = b""
-        while not text.endswith(b"\n"):
-            if not (byte := self._line.recv(1)):
-                raise EOFError
-            text += byte
-        return int(text)
+def _start_cold(
+    request: bytes, scratch: Path, channel: int, output: int, module: Sequence[str]
+) -> JobProcess:
+    ours, theirs = socket.socketpair()
+    with ExitStack() as on_failure:
+        on_failure.enter_context(ours)
+        with theirs:
+            descriptors = [theirs.fileno(), channel, output]
+            keeper = subprocess.Popen(
+                [*PYTHON, _KEEPER, *map(str, descriptors), *PYTHON, *module],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                env=environment({}),
+                start_new_session=True,
+            )
+        ours.sendall(request)
+        job = JobProcess(ours, scratch, keeper)
+        on_failure.pop_all()
+    return job
 
 
 def _is_readable(line: socket.socket, seconds: float) -> bool:

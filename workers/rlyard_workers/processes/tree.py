@@ -1,27 +1,25 @@
-"""A job process and its children, none of which can outlive the supervisor."""
+"""A job process and its descendants, none of which can outlive it or the supervisor."""
 
 import os
 import selectors
 import signal
 import socket
-import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from rlyard_workers.messages import Channel, Message, encode
+from rlyard_workers.processes.family import temporary_folder
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.output import Output
+from rlyard_workers.processes.stacks import stacks_of
 
+CLOSE_SECONDS = 15  # For closing all of a job's environments.
 _TICK_SECONDS = 0.25
-
-# Its input is a pipe that only the supervisor holds, so `read` returns however the supervisor
-# dies. A thread in the job could not act while native code holds the GIL, and PDEATHSIG would
-# leave grandchildren behind.
-_WATCHDOG = 'trap "" INT TERM HUP; read -r reply || { kill -s KILL -- "-$1"; rm -rf -- "$2"; }'
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
@@ -37,7 +35,7 @@ class Listener(Protocol):
 
 
 class ProcessTree:
-    """A job process, in a process group of its own, and whatever it starts."""
+    """A job process, in a session of its own, and whatever it starts."""
 
     def __init__(
         self,
@@ -55,22 +53,12 @@ class ProcessTree:
             self._output, printed = os.pipe()
             stack.callback(os.close, self._output)
             # A process that is killed deletes none of its temporary files, so they go with ours.
-            (temporary := scratch / "tmp").mkdir()
+            (temporary := temporary_folder(scratch)).mkdir()
             variables = hardware | {"TMPDIR": str(temporary)}
             with theirs, os.fdopen(printed, "wb"):
                 self._job = launcher.launch(
-                    variables, theirs.fileno(), printed, prelude, while_starting
+                    variables, scratch, theirs.fileno(), printed, prelude, while_starting
                 )
-            self._closed = False
-            stack.callback(self._job.wait)
-            stack.callback(self.kill)
-            self._watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG, "rlyard-watchdog", str(self._job.pid), scratch],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
             self._resources = stack.pop_all()
 
     def send(self, message: Message) -> None:
@@ -84,9 +72,7 @@ class ProcessTree:
         """Until the process has exited, and all that it sent is handled. Returns its status."""
 
         def read_output() -> None:
-            if not (data := os.read(self._output, 1 << 16)):
-                raise EOFError
-            output.feed(data)
+            output.feed(_read_some(self._output))
 
         def read_messages() -> None:
             for message in self._channel.read():
@@ -98,8 +84,7 @@ class ProcessTree:
             while (status := self._job.poll()) is None:
                 _read(sources, _TICK_SECONDS if len(sources.get_map()) == 2 else 0.01)
                 listener.on_tick()
-            self.kill()
-            for _ in range(100):  # Bounded, since a child that left the group may print for ever.
+            for _ in range(100):  # Bounded, since a child that cannot be killed may print for ever.
                 if not _read(sources, 0):
                     break
         output.end()
@@ -110,22 +95,47 @@ class ProcessTree:
             with suppress(ProcessLookupError):
                 os.kill(self._job.pid, signal.SIGTERM)
 
-    def kill(self) -> None:
-        if not self._closed:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._job.pid, signal.SIGKILL)
+    def stacks(self, output: Output) -> str | None:
+        """Where each of its Python processes is. They print it, so it goes to `output` too."""
+
+        def read(seconds: float) -> bytes:
+            data = os.read(self._output, 1 << 16) if printed.select(seconds) else b""
+            output.feed(data)
+            return data
+
+        with selectors.DefaultSelector() as printed:
+            printed.register(self._output, selectors.EVENT_READ)
+            return stacks_of(self._job.family.members(), read)
+
+    def kill(self, *, at_once: bool = False) -> None:
+        """Interrupt the job, so that it closes its environments, and kill it after CLOSE_SECONDS.
+
+        Returns without waiting, and any thread may call it.
+        """
+        self._job.kill(0 if at_once else CLOSE_SECONDS)
 
     def close(self) -> None:
+        """Returns once all its processes have gone."""
         self.kill()
-        self._closed = True
-        self._resources.close()
-        self._watchdog.communicate(b"done\n")
+        with self._resources, selectors.DefaultSelector() as sources:
+            # Unread, these would fill up, and hold the job back from closing.
+            for source in (self._output, self._channel.socket.fileno()):
+                sources.register(source, selectors.EVENT_READ, partial(_read_some, source))
+            while self._job.poll() is None:
+                _read(sources, 0.01)
 
 
 def _hang_up(connection: socket.socket) -> None:
     """Ends a send that waits, even if a stray child of the job holds the other end open."""
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
+
+
+def _read_some(descriptor: int) -> bytes:
+    with suppress(ConnectionError):
+        if data := os.read(descriptor, 1 << 16):
+            return data
+    raise EOFError
 
 
 def _read(sources: selectors.BaseSelector, timeout: float) -> bool:

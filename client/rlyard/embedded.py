@@ -1,6 +1,6 @@
 """Running parts of the service in this process. Importing this loads the server's libraries."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from rlyard_api.tls import Certificate
 from rlyard_migrations import upgrade
 from rlyard_store.compaction import compact
 from rlyard_store.database import SCHEMA_REVISION, Database, DatabaseUnavailableError
+from rlyard_store.scheduling import roster
 from rlyard_store.settings import SetupError, load_settings
 from rlyard_store.store import Store
 from rlyard_workers.worker import Worker
@@ -26,6 +27,7 @@ __all__ = [
     "Worker",
     "as_owner",
     "configure_logs",
+    "is_offered",
     "open_store",
 ]
 
@@ -52,3 +54,9 @@ def as_owner(home: Path | None) -> Iterator[Operations]:
     """Whoever can open the database needs no key."""
     with open_store(home) as store:
         yield Operations(store, OWNER)
+
+
+def is_offered(store: Store, needs: Collection[str]) -> bool:
+    """Whether `rlyard worker` is running on this store, with these tags and secrets."""
+    with store.database.read() as connection:
+        return roster.is_offered(connection, needs)

@@ -47,7 +47,7 @@ def test_a_job_whose_keeper_is_killed_is_ended_and_resumed(client, service):
 def test_a_template_is_outdated_once_a_package_is_installed(monkeypatch, tmp_path):
     monkeypatch.setattr(launcher.site, "getsitepackages", lambda: [str(tmp_path)])
     os.utime(tmp_path, (0, 0))
-    template = launcher._Template()
+    template = launcher._Template(withheld=())
     try:
         assert not template.is_outdated()
         (tmp_path / "editable.pth").touch()

@@ -41,7 +41,7 @@ _LAUNCHER = _LastingLauncher()
 def supervising(store, gpus=(), **profile):
     """It listens to no broker, so it finds work at its start, at heartbeats and when told to."""
     worker = replace(WORKER, id=new_id("worker"), gpus=len(gpus), **profile)
-    with patch("rlyard_workers.supervisor.Launcher", lambda: _LAUNCHER):
+    with patch("rlyard_workers.supervisor.Launcher", lambda **_: _LAUNCHER):
         supervisor = Supervisor(store, worker, gpus)
     supervisor.start()
     try:

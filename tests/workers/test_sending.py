@@ -62,7 +62,7 @@ def test_a_message_larger_than_the_buffer_arrives_whole(tmp_path, large):
 
 def test_jobs_start_cold_once_a_frozen_template_can_be_sent_no_more(monkeypatch, tmp_path):
     monkeypatch.setattr("rlyard_workers.processes.launcher._TICK_SECONDS", 0)
-    monkeypatch.setattr("rlyard_workers.processes.launcher._COLD", ("timeit", "-n1"))
+    monkeypatch.setattr("rlyard_workers.processes.launcher.NEW_INTERPRETER", ("timeit", "-n1"))
     launcher, cold = Launcher(), None
     launcher.start()
     try:

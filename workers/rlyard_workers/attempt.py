@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,13 @@ from rlyard_store.objects import StorageError
 from rlyard_store.results.checkpoints import unpack_files
 from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rlyard_store.store import Store
+from rlyard_workers import secrets
 from rlyard_workers.archive import Archive
 from rlyard_workers.code import workspace
-from rlyard_workers.code.workspace import BadBundleError
+from rlyard_workers.code.workspace import BadBundleError, Workspace
 from rlyard_workers.messages import Assignment, Ended, Started
 from rlyard_workers.monitor import Monitor
-from rlyard_workers.processes.environment import hardware_variables
+from rlyard_workers.processes.environment import NEW_INTERPRETER, hardware_variables, own_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.tree import ProcessTree, scratch_folder
 from rlyard_workers.recorder import Recorder
@@ -61,14 +62,20 @@ class Attempt:
         hand_back_gpu: Callable[[], None],
         *,
         is_only_worker: bool,
+        offered: Collection[str],
     ) -> None:
-        """`is_only_worker` says that the worker was started for this job, or for its study."""
+        """`is_only_worker` says that the worker was started for this job, or for its study.
+
+        Such a worker is its user's own, so any of its variables may be a secret. Any other claims
+        only the jobs whose secrets it has `offered`.
+        """
         self._store, self._launcher = store, launcher
         self.lease = Lease(job.id, job.attempt)
         self._job, self._spec = job, spec_of(job)
         self._gpus, self._hand_back_gpu = gpus, hand_back_gpu
         self._is_only_worker = is_only_worker
-        self._recorder = Recorder(store, self.lease, job.step)
+        hidden = secrets.values_of([*offered, *self._spec.env.secrets])
+        self._recorder = Recorder(store, self.lease, job.step, hidden)
         self._tree: ProcessTree | None = None
         self._stop_asked = threading.Event()
         self.blames_worker = self.blames_gpus = False
@@ -118,6 +125,9 @@ class Attempt:
             return Ended.by(FaultCode.WORKER_ERROR, f"The worker failed: {error}.")
 
     def _supervise(self, scratch: Path) -> Ended:
+        if lacks := secrets.why_unusable(self._spec.env.secrets):
+            message = f"env.secrets are taken from this command's environment, where {lacks}."
+            return Ended.by(FaultCode.ENV_ERROR, message)
         self._recorder.measure_log(self._job)
         archive, inbox = Archive(self._store, self._recorder), scratch / "in"
         resumes = archive.fetch_latest(inbox)
@@ -141,7 +151,7 @@ class Attempt:
         spool, keep = scratch / "spool", self._spec.checkpoints.keep
         uploader = Uploader(self._store, self._recorder, spool, keep, archive.replay_files)
         with closing(uploader):
-            ended = self._run_process(assignment, uploader, scratch, code.prelude)
+            ended = self._run_process(assignment, uploader, scratch, code)
             # No later checkpoint will make up for one that still waits.
             if ended.fault:
                 with suppress(StorageError):
@@ -152,7 +162,7 @@ class Attempt:
         return ended
 
     def _run_process(
-        self, assignment: Assignment, uploader: Uploader, scratch: Path, prelude: tuple[str, ...]
+        self, assignment: Assignment, uploader: Uploader, scratch: Path, code: Workspace
     ) -> Ended:
         monitor = Monitor(
             assignment,
@@ -161,11 +171,13 @@ class Attempt:
             self._stop_asked,
             self._spec.stall_seconds,
             self._on_started,
-            installs=bool(prelude),
+            installs=bool(code.prelude),
         )
-        hardware = hardware_variables(self._spec.resources.cpus, self._gpus)
+        own = own_variables(self._spec.env, code.folder)
+        variables = hardware_variables(self._spec.resources.cpus, self._gpus) | own
+        prelude = code.prelude or (NEW_INTERPRETER if own else ())
         while_starting = partial(self._while_starting, monitor)
-        tree = ProcessTree(self._launcher, scratch, hardware, prelude, while_starting)
+        tree = ProcessTree(self._launcher, scratch, variables, prelude, while_starting)
         with closing(tree) as self._tree:
             ended = monitor.follow(tree)
         is_resuming = bool(assignment.resume_from) and not monitor.has_started

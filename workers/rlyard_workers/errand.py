@@ -9,7 +9,7 @@ from pathlib import Path
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_workers.code.workspace import INSTALL_SECONDS
 from rlyard_workers.messages import Ended, Installed, Message, Order
-from rlyard_workers.processes.environment import hardware_variables
+from rlyard_workers.processes.environment import NEW_INTERPRETER, hardware_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.output import Output
 from rlyard_workers.processes.tree import ProcessTree
@@ -35,12 +35,17 @@ class Errand:
         *,
         gpus: Sequence[str] = (),
         prelude: Sequence[str] = (),
+        own: dict[str, str] | None = None,
     ) -> Fault | None:
-        """Returns what went wrong. Raises StoppedError once `stopping` is set."""
+        """Returns what went wrong. Raises StoppedError once `stopping` is set.
+
+        `own` has the variables of the job whose code it runs.
+        """
         self._deadline = time.monotonic() + self._seconds + (INSTALL_SECONDS if prelude else 0)
-        hardware = hardware_variables(threads=1, gpus=gpus)
+        variables = hardware_variables(threads=1, gpus=gpus) | (own or {})
+        prelude = prelude or (NEW_INTERPRETER if own else ())
         try:
-            with closing(ProcessTree(launcher, scratch, hardware, prelude, self.on_tick)) as tree:
+            with closing(ProcessTree(launcher, scratch, variables, prelude, self.on_tick)) as tree:
                 tree.send(order)
                 status = tree.listen(self, Output(max_lines=0, max_bytes=0))
         except TimeoutError:

@@ -6,16 +6,19 @@ from pathlib import Path
 
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import Fault, FaultCode
+from rlyard_schemas.spec.job import EnvSpec
 from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
 from rlyard_store.results import checkpoints, exports
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
+from rlyard_workers import secrets
 from rlyard_workers.code import workspace
 from rlyard_workers.code.workspace import BadBundleError
 from rlyard_workers.errand import Errand, StoppedError
 from rlyard_workers.messages import ExportOrder
+from rlyard_workers.processes.environment import own_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.tree import scratch_folder
 
@@ -68,6 +71,9 @@ class Exporter:
         self.take_requests()
 
     def _record(self, request: Row, outcome: StoredFile | Fault) -> None:
+        if isinstance(outcome, Fault):
+            names = [*self._profile.secrets, *request.resolved["env"].get("secrets", ())]
+            outcome = secrets.Redactor(secrets.values_of(names)).fault(outcome)
         with self._store.database.write() as connection:
             is_wanted = exports.finish(connection, request.id, outcome)
         if isinstance(outcome, Fault):
@@ -105,7 +111,8 @@ class _Export:
         )
         self._store.objects.download(StoredFile(**request.files[POLICY_FILE]), order.policy)
         errand = Errand("The export", _EXPORT_SECONDS, self._stopping)
-        if fault := errand.run(launcher, order, scratch, prelude=code.prelude):
+        own = own_variables(EnvSpec.model_validate(spec["env"]), code.folder) if needs_code else {}
+        if fault := errand.run(launcher, order, scratch, prelude=code.prelude, own=own):
             return fault
         prefix = f"{checkpoints.job_prefix(request.job_id)}/{request.checkpoint}"
         return self._store.objects.upload(order.save_to, f"{prefix}/{new_id('export')}.onnx")

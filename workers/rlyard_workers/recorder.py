@@ -20,6 +20,7 @@ from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.store import Store
 from rlyard_workers.messages import Ended, Installed, Measured, Progress, Started
 from rlyard_workers.processes.output import Output
+from rlyard_workers.secrets import Redactor
 
 Result = TypeVar("Result")
 
@@ -31,10 +32,14 @@ _RETRY_SECONDS = 0.5
 class Recorder:
     """Gathers metrics, log lines and progress, and commits them with whatever is written next."""
 
-    def __init__(self, store: Store, lease: Lease, step: int = 0) -> None:
+    def __init__(
+        self, store: Store, lease: Lease, step: int = 0, secrets: dict[str, str] | None = None
+    ) -> None:
+        """The values of `secrets` are kept out of all that it writes."""
         self._database, self.lease = store.database, lease
         self.step = step  # The last that the job has reported.
-        self.output = Output(store.settings.max_log_lines, store.settings.max_log_bytes)
+        self._redactor, limits = Redactor(secrets or {}), store.settings
+        self.output = Output(limits.max_log_lines, limits.max_log_bytes, self._redactor)
         self.samples: list[Sample] = []
         self.changes: dict[str, Any] = {}
         self.abandoned = False
@@ -64,12 +69,13 @@ class Recorder:
         if self.lease.attempt > 1:
             self.changes["resumed_exactly"] = message.inexact_reason is None
             if message.inexact_reason:
-                self.output.note(f"This resume is not exact: {message.inexact_reason}.")
+                reason = self._redactor.text(message.inexact_reason)
+                self.output.note(f"This resume is not exact: {reason}.")
         self.flush()
 
     def progressed(self, message: Progress) -> None:
         self.reached(message.step)
-        self.changes["summary"] = message.summary.model_dump()
+        self.changes["summary"] = self._redactor.summary(message.summary).model_dump()
 
     def measured(self, message: Measured) -> None:
         self.reached(message.sample.step)
@@ -83,15 +89,17 @@ class Recorder:
             self.write(lambda connection, job: None)
 
     def conclude(self, ended: Ended) -> Row | None:
+        fault = ended.fault and self._redactor.fault(ended.fault)
+
         def end(connection: sa.Connection, job: Row) -> Row:
-            if ended.fault:
-                return leases.end_with_fault(connection, job, ended.fault)
+            if fault:
+                return leases.end_with_fault(connection, job, fault)
             if ended.finished:
                 return change_state(connection, job, JobState.SUCCEEDED, _why_finished(job))
             return leases.hand_back(connection, job, "The worker stopped, and handed the job back.")
 
-        if ended.fault:
-            self.output.note(ended.fault.message)
+        if fault:
+            self.output.note(fault.message)
         return self.write(end, urgent=True)
 
     def write(

@@ -33,7 +33,7 @@ class Supervisor:
         self._lease_seconds = store.settings.lease_seconds
         self._gpus, self._capacity = gpus, Capacity(profile.slots, profile.cpus, gpus)
         self._gpu_faults: dict[str, str] = {}
-        self._launcher = Launcher()
+        self._launcher = Launcher(withheld=profile.secrets)
         self._exporter = Exporter(store, profile, self._launcher)
         self._attempts: dict[Attempt, threading.Thread] = {}  # Replaced, so readers take no lock.
         self._lock = threading.Lock()
@@ -126,6 +126,7 @@ class Supervisor:
             reservation.gpus,
             hand_back_gpu,
             is_only_worker=self._is_only_worker,
+            offered=self._declared.secrets,
         )
         thread = threading.Thread(target=self._run, args=(attempt, reservation), daemon=True)
         self._attempts = {**self._attempts, attempt: thread}

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Self
 
@@ -10,8 +11,10 @@ from rlyard_schemas.cpus import usable_cpus
 from rlyard_store.broker import CPU_QUEUE, GPU_QUEUE
 from rlyard_store.ids import new_id
 from rlyard_store.scheduling.roster import Profile
+from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
 from rlyard_workers import hardware
+from rlyard_workers.secrets import why_unusable
 from rlyard_workers.supervisor import Supervisor
 
 
@@ -29,7 +32,15 @@ class Worker:
         cpus: int | None = None,
         only_job: str | None = None,
         only_study: str | None = None,
+        *,
+        tags: Sequence[str] = (),
+        secrets: Sequence[str] = (),
     ) -> None:
+        """`secrets` names the variables of this process that jobs may ask for."""
+        if lacks := why_unusable(secrets):
+            raise SetupError(
+                f"Each --secret is taken from the worker's environment, where {lacks}."
+            )
         store.check_storage()
         gpus = hardware.visible_gpus()
         cpus = cpus or max(usable_cpus(), slots or 1)
@@ -43,6 +54,8 @@ class Worker:
             extras=hardware.installed_extras(),
             only_job=only_job,
             only_study=only_study,
+            tags=sorted(set(tags)),
+            secrets=sorted(set(secrets)),
         )
         self._supervisor = Supervisor(store, self.profile, gpus)
         store.broker.on_wake_up(self._supervisor.look_for_work)

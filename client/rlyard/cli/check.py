@@ -1,8 +1,11 @@
 """The command that tries an environment."""
 
 import faulthandler
+import json
 import os
+import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -13,7 +16,9 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.options import Algorithm, AsJson, Assignments, Env, JobFile
 from rlyard.cli.spec import gather_spec
+from rlyard.errors import RlyardError
 from rlyard.interrupts import exiting_on_ctrl_c
+from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import check_spec
 
 if TYPE_CHECKING:
@@ -35,6 +40,8 @@ def check(
 ) -> None:
     """Try an environment on this machine, and say what a job would make of it."""
     spec = check_spec(gather_spec(file, algorithm, env, assignments))
+    if spec.env.variables or spec.env.secrets:
+        raise typer.Exit(_check_with_variables(spec, code, as_json))
 
     with exiting_on_ctrl_c():
         from rlyard_core.checks.report import check_env
@@ -50,6 +57,36 @@ def check(
         _print(report)
     if report.error:
         raise typer.Exit(1)
+
+
+def _check_with_variables(spec: JobSpec, code: Path | None, as_json: bool) -> int:
+    """Run this command again, in a process that has them from its start, as a job's does."""
+    from rlyard_workers import secrets
+    from rlyard_workers.processes.environment import PYTHON, own_variables
+
+    if lacks := secrets.why_unusable(spec.env.secrets):
+        raise RlyardError(f"env.secrets are taken from this command's environment, where {lacks}.")
+    redactor = secrets.Redactor(secrets.values_of(spec.env.secrets))
+    options = [*(["--code", str(code)] if code else []), *(["--json"] if as_json else [])]
+    settings = spec.as_submitted()
+    settings["env"] |= {"variables": {}, "secrets": []}
+    with tempfile.TemporaryFile("w+") as job_file, tempfile.TemporaryFile("w+") as report:
+        json.dump(settings, job_file, ensure_ascii=False)
+        job_file.seek(0)
+        with subprocess.Popen(
+            [*PYTHON, "rlyard", "check", "-", *options],
+            env=os.environ | own_variables(spec.env, code and code.expanduser()),
+            stdin=job_file,
+            stdout=report,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+        ) as process:
+            while process.stderr and (printed := process.stderr.read(1 << 16)):
+                os.write(2, redactor.feed(printed))
+        os.write(2, redactor.end())
+        report.seek(0)
+        print(redactor.text(report.read()), end="")
+    return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 
 @contextmanager

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
+from rlyard.cli import display
 from rlyard.client import Client
 from rlyard.job import Job
 from rlyard.study import Study
 from rlyard.wire.transport import find_service
+from rlyard_schemas.records.needs import in_words, needed_by
 
 
 class ProvideWorker(Protocol):
@@ -27,7 +29,8 @@ def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
     """Also gives a function that makes sure that a job has a worker.
 
     A temporary service is not announced, and its worker takes no other job. So commands can run
-    side by side, and none depends on a service that another is about to stop.
+    side by side, and none depends on a service that another is about to stop. That worker
+    takes its job whatever tags it names, unless a running worker has all that the job needs.
     """
     with ExitStack() as stack:
         if url := find_service():
@@ -40,6 +43,12 @@ def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
         api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
 
         def provide_worker(work: Job | Study, *, trains: bool = True) -> None:
+            spec = work.spec["job"] if isinstance(work, Study) else work.spec
+            if trains and (needs := needed_by(spec)):
+                if embedded.is_offered(store, needs):
+                    display.say(f"It is left to a running worker that has {in_words(needs)}.")
+                    return
+                display.say(f"No worker has {in_words(needs)}, so it runs on this machine.")
             if isinstance(work, Study):
                 stack.enter_context(embedded.Worker(store, only_study=work.id))
             else:

@@ -136,8 +136,9 @@ def follow(job: Job) -> None:
     with progress_bar(TimeRemainingColumn(compact=True, elapsed_when_finished=True)) as progress:
         bar = progress.add_task(plain(title_of(job.spec)), total=None, status="")
         may_compile, quick_until = True, time.monotonic() + _QUICK_START_SECONDS
-        has_said_choice = False
+        has_said_choice, said = False, set[str]()
         for _ in job.watch():
+            say_if_no_worker(job.waiting_reason, said)
             is_starting = job.state == JobState.RUNNING and job.summary.steps_per_second is None
             if may_compile and is_starting and time.monotonic() > quick_until:
                 may_compile = not _say_if_compiling(job)
@@ -152,6 +153,14 @@ def follow(job: Job) -> None:
                 status=_status(job),
                 refresh=True,
             )
+
+
+def say_if_no_worker(waiting_reason: str | None, said: set[str]) -> None:
+    """Such a wait may never end, and without a terminal the bar is drawn only at the end."""
+    reason = waiting_reason or ""
+    if reason.startswith("No worker") and reason not in said and not errors.is_terminal:
+        said.add(reason)
+        say(reason)
 
 
 def _say_if_compiling(job: Job) -> bool:

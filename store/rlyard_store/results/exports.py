@@ -75,7 +75,7 @@ def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
         return jobs.c.id == worker.only_job
     if worker.only_study:
         return jobs.c.study_id == worker.only_study
-    return _OWN_NETWORK.is_(None) | meets_needs(worker)
+    return sa.or_(_OWN_NETWORK.is_(None), meets_needs(worker))
 
 
 def finish(connection: sa.Connection, export_id: str, outcome: StoredFile | Fault) -> bool:

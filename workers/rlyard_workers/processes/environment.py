@@ -2,16 +2,24 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from rlyard_schemas.spec.job import EnvSpec
+from rlyard_workers import secrets
 
 # -P keeps the working directory off the import path.
 PYTHON = (sys.executable, "-P", "-m")
+# A prelude that only keeps the job from being forked from the template. The linker, Python and many
+# libraries read their variables once, as they load, so a job with its own needs a new interpreter.
+NEW_INTERPRETER = ("rlyard_workers.job_process",)
 
 _SECRET_PREFIXES = (
     *("RLYARD_", "AWS_", "PG", "POSTGRES_", "REDIS", "CELERY_", "DATABASE_URL"),
     *("MLFLOW_", "DATABRICKS_"),
 )
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _ALWAYS = {
     # glibc would hand a CNN's buffers back after each update, and fault them in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
@@ -29,8 +37,31 @@ def hardware_variables(threads: int, gpus: Sequence[str] = ()) -> dict[str, str]
     return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
 
 
-def environment(variables: dict[str, str]) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_SECRET_PREFIXES)}
+def own_variables(env: EnvSpec, code: Path | None) -> dict[str, str]:
+    """A job's `env.variables` and `env.secrets`. `code` is the folder of its bundle."""
+    paths = {
+        name: _search_path(name, env.variables[name], code or Path())
+        for name in _SEARCH_PATHS
+        if name in env.variables
+    }
+    return env.variables | paths | secrets.values_of(env.secrets)
+
+
+def _search_path(name: str, given: str, code: Path) -> str:
+    """The job's folders go before the worker's, on which rlyard itself may depend."""
+    left_out = ("", f"${name}", f"${{{name}}}")  # As a shell's user adds the worker's.
+    own = [str(code / each) for each in given.split(os.pathsep) if each not in left_out]
+    workers = filter(None, os.environ.get(name, "").split(os.pathsep))
+    return os.pathsep.join(map(os.path.abspath, [*own, *workers]))
+
+
+def environment(variables: dict[str, str], withheld: Collection[str] = ()) -> dict[str, str]:
+    """The worker's, less the service's credentials and the secrets that are `withheld`."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_SECRET_PREFIXES) or name in withheld)
+    }
     if paths := inherited.get("PYTHONPATH"):  # A job with a bundle runs in another folder.
         inherited["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     return inherited | _ALWAYS | variables

@@ -8,14 +8,18 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from rlyard_workers.processes.environment import PYTHON, environment, hardware_variables
+from rlyard_workers.processes.environment import (
+    NEW_INTERPRETER,
+    PYTHON,
+    environment,
+    hardware_variables,
+)
 from rlyard_workers.processes.family import Family
 
-_COLD = ("rlyard_workers.job_process",)
 _KEEPER = "rlyard_workers.job_process.keeper"
 _TEMPLATE = "rlyard_workers.job_process.template"
 _TICK_SECONDS = 0.1
@@ -69,7 +73,9 @@ class JobProcess:
 class Launcher:
     """Any thread may call `launch`, between `start` and `stop`."""
 
-    def __init__(self) -> None:
+    def __init__(self, withheld: Collection[str] = ()) -> None:
+        """No process inherits the variables that are `withheld`."""
+        self._withheld = withheld
         self._template: _Template | None = None
         self._lock = threading.Lock()
 
@@ -100,7 +106,9 @@ class Launcher:
         request = json.dumps({"variables": variables, "scratch": str(scratch)}).encode() + b"\n"
         if not prelude and (forked := self._fork(request, scratch, channel, output, on_tick)):
             return forked
-        return _start_cold(request, scratch, channel, output, prelude or _COLD)
+        return _start_cold(
+            request, scratch, channel, output, prelude or NEW_INTERPRETER, self._withheld
+        )
 
     def _fork(
         self, request: bytes, scratch: Path, channel: int, output: int, on_tick: Callable[[], None]
@@ -127,12 +135,12 @@ class Launcher:
         if self._template and self._template.is_outdated():
             self._template.close()
             self._template = None
-        self._template = self._template or _Template()
+        self._template = self._template or _Template(self._withheld)
         return self._template
 
 
 class _Template:
-    def __init__(self) -> None:
+    def __init__(self, withheld: Collection[str]) -> None:
         self._packages = _package_folder_times()
         self.requests, theirs = socket.socketpair()
         self.requests.setblocking(False)
@@ -142,7 +150,7 @@ class _Template:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=environment(hardware_variables(threads=1)),  # So none is started.
+                env=environment(hardware_variables(threads=1), withheld),  # So none is started.
                 start_new_session=True,
             )
 
@@ -158,7 +166,12 @@ class _Template:
 
 
 def _start_cold(
-    request: bytes, scratch: Path, channel: int, output: int, module: Sequence[str]
+    request: bytes,
+    scratch: Path,
+    channel: int,
+    output: int,
+    module: Sequence[str],
+    withheld: Collection[str],
 ) -> JobProcess:
     ours, theirs = socket.socketpair()
     with ExitStack() as on_failure:
@@ -170,7 +183,7 @@ def _start_cold(
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env=environment({}),
+                env=environment({}, withheld),
                 start_new_session=True,
             )
         ours.sendall(request)

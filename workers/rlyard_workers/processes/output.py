@@ -7,6 +7,7 @@ from collections import deque
 from rlyard_schemas.errors import storable
 from rlyard_schemas.limits import MAX_LOG_LINE_BYTES
 from rlyard_store.results.logs import Line
+from rlyard_workers.secrets import Redactor
 
 _LINE_END = re.compile(rb"[\r\n]")
 _CRASH_MARK = "Fatal Python error:"
@@ -14,7 +15,8 @@ _LAST_LINES_BYTES = 64_000
 
 
 class Output:
-    def __init__(self, max_lines: int, max_bytes: int) -> None:
+    def __init__(self, max_lines: int, max_bytes: int, redactor: Redactor | None = None) -> None:
+        self._redactor = redactor or Redactor({})
         self.pending: list[Line] = []
         self.size = 0  # In bytes, of the job's log over all its attempts.
         self._max_lines, self._max_bytes = max_lines, max_bytes
@@ -23,15 +25,11 @@ class Output:
         self._recent: deque[str] = deque(maxlen=200)
 
     def feed(self, data: bytes) -> None:
-        *lines, rest = _LINE_END.split(self._partial + data)
-        self._partial = rest[: MAX_LOG_LINE_BYTES + 1]
-        for line in filter(None, lines):
-            text = line[:MAX_LOG_LINE_BYTES].decode(errors="replace")
-            self._print(f"{text} [cut]" if len(line) > MAX_LOG_LINE_BYTES else text)
+        self._split(self._redactor.feed(data))  # First, since a cut may fall inside a secret.
 
     def end(self) -> None:
         """Even a log that was cut keeps its last lines, which may tell why the job ended."""
-        self.feed(b"\n")
+        self._split(self._redactor.end() + b"\n")
         if self._dropped:
             last = "\n".join(list(self._recent)[-self._dropped :]).encode()[-_LAST_LINES_BYTES:]
             self.note(f"The last lines were:\n{last.decode(errors='ignore')}")
@@ -44,6 +42,13 @@ class Output:
         """The stack that `faulthandler` printed, if the process crashed."""
         _, mark, stack = "\n".join(self._recent).rpartition(_CRASH_MARK)
         return mark + stack if mark else None
+
+    def _split(self, data: bytes) -> None:
+        *lines, rest = _LINE_END.split(self._partial + data)
+        self._partial = rest[: MAX_LOG_LINE_BYTES + 1]
+        for line in filter(None, lines):
+            text = line[:MAX_LOG_LINE_BYTES].decode(errors="replace")
+            self._print(f"{text} [cut]" if len(line) > MAX_LOG_LINE_BYTES else text)
 
     def _print(self, text: str) -> None:
         self._recent.append(text := storable(text))

@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlyard.cli import display
+from rlyard.cli.admin.offers import Secrets, Tags
 from rlyard.cli.options import AsJson, Home
 from rlyard.cli.signals import on_ending_signals
 from rlyard_schemas.home import announce
+from rlyard_schemas.records.needs import in_words, offered_by
 
 if TYPE_CHECKING:
     from rlyard_api.server import ApiServer
+    from rlyard_workers.worker import Worker
 
 log = logging.getLogger("rlyard")
 
@@ -63,6 +66,8 @@ def serve(
     tls_key: TlsKey = None,
     slots: Slots = None,
     cpus: Cpus = None,
+    tags: Tags = None,
+    secrets: Secrets = None,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run the API and a worker. On Ctrl-C, running jobs save and wait for the next start."""
@@ -74,8 +79,10 @@ def serve(
         grpc_ports = _grpc_ports(port, grpc_port) if grpc else []
         server = embedded.ApiServer(store, host, port, grpc_ports, certificate)
         folder = store.settings.home
-        with announce(folder, server.url), server, embedded.Worker(store, slots, cpus) as running:
-            log.info("Serving %s at %s (slots: %d).", folder, server.url, running.profile.slots)
+        own = embedded.Worker(store, slots, cpus, tags=tags or (), secrets=secrets or ())
+        with announce(folder, server.url), server, own:
+            log.info("Serving %s at %s (slots: %d).", folder, server.url, own.profile.slots)
+            _say_offers(own)
             _say_where(server)
             wait_for_signal()
 
@@ -106,7 +113,12 @@ def api(
 
 @commands.command(rich_help_panel=_PANEL)
 def worker(
-    home: Home = None, slots: Slots = None, cpus: Cpus = None, log_format: Logs = LogFormat.TEXT
+    home: Home = None,
+    slots: Slots = None,
+    cpus: Cpus = None,
+    tags: Tags = None,
+    secrets: Secrets = None,
+    log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run a worker alone. On SIGTERM, its jobs save and go back to the queue."""
     wait_for_signal = _become_service(log_format)
@@ -114,9 +126,10 @@ def worker(
 
     with (
         embedded.open_store(home, migrate=False) as store,
-        embedded.Worker(store, slots, cpus) as running,
+        embedded.Worker(store, slots, cpus, tags=tags or (), secrets=secrets or ()) as running,
     ):
         log.info("Working (slots: %d).", running.profile.slots)
+        _say_offers(running)
         wait_for_signal()
 
 
@@ -150,6 +163,11 @@ def _say_where(server: "ApiServer") -> None:
     log.info("The API is described at %s/docs", server.url)
     if server.grpc_address:
         log.info("gRPC is at %s", server.grpc_address)
+
+
+def _say_offers(running: "Worker") -> None:
+    if offers := offered_by(running.profile):
+        log.info("The worker has %s.", in_words(sorted(offers)))
 
 
 def _become_service(log_format: LogFormat) -> Callable[[], None]:

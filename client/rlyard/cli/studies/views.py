@@ -30,7 +30,9 @@ def follow(study: Study) -> None:
     with display.progress_bar(TimeElapsedColumn()) as progress:
         title = display.plain(title_of(study))
         bar = progress.add_task(title, total=study.progress.jobs_total, status="")
+        said: set[str] = set()
         for _ in study.watch():
+            display.say_if_no_worker(study.waiting_reason, said)
             done = study.progress.jobs_finished
             progress.update(bar, completed=done, status=_status(study), refresh=True)
 

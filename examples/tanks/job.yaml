@@ -1,6 +1,7 @@
 # rlyard run examples/tanks/job.yaml --code examples/tanks
 # It needs the fmu extra, and a C compiler: this FMU is unzipped, and has sources but no binary.
 name: tanks
+algorithm: ppo
 env:
   fmu:
     path: tanks.fmu

@@ -291,7 +291,7 @@ def test_a_spec_is_checked_before_any_model_runs(changes, message):
 @pytest.mark.slow
 def test_the_example_beats_random_actions_and_its_policy_runs_no_model_unasked(tmp_path):
     spec = read_spec((EXAMPLE / "job.yaml").read_text()).as_submitted()
-    run = Run(spec | {"total_steps": 40_000}, code=EXAMPLE)
+    run = Run(spec, code=EXAMPLE)
     assert run.trainer.summary.random_return < -10
     assert run.last("eval/return_mean") > -2.5
     assert run.last("eval/info/spilled") == 0

@@ -9,9 +9,9 @@ import pytest
 from folders import make_folder
 from rlyard_core import TrainingError
 from rlyard_core.checks.report import check_env
-from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.factory import _wrapper_class, make_env
 from rlyard_core.user_code import UserCode
-from rlyard_schemas.spec.job import EnvSpec
+from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, broken_and_unbroken, quick
 
@@ -69,19 +69,24 @@ def test_a_registered_id_keeps_its_time_limit(name):
 
 
 def test_the_spec_overrules_what_was_registered():
-    falling = {"id": "old_gym_envs:OldFalling"}
     assert ending(make("OldWalk21-v0", max_episode_steps=9)) == (9, False, True)
-    assert ending(make_env(EnvSpec(**falling), UserCode()))[0] == 2
-    assert ending(make_env(EnvSpec(**falling, kwargs={"fall_at": 5}), UserCode()))[0] == 5
+    assert ending(make("OldFalling-v0"))[0] == 2
+    assert ending(make("OldFalling-v0", kwargs={"fall_at": 5}))[0] == 5
 
 
 def test_a_bare_id_is_found_in_the_folder_and_a_mistyped_one_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    text = "import gym\ngym.register('OldMine-v0', 'old_gym_envs:Walk21', max_episode_steps=3)"
+    text = "import gym\ngym.register('OldMine-v0', entry_point='old_gym_envs:Saved21')"
     code = UserCode(make_folder(tmp_path, {"my_old_ids.py": text}))
-    assert ending(make_env(EnvSpec(id="OldMine-v0"), code)) == (3, False, True)
+    assert ending(make_env(EnvSpec(id="OldMine-v0", max_episode_steps=3), code)) == (3, False, True)
     with pytest.raises(TrainingError, match="Did you mean OldMine-v0"):
         make_env(EnvSpec(id="OldMien-v0"), code)
+
+
+def test_a_retired_id_is_not_taken_from_the_old_gym_because_that_is_imported():
+    make("Walk21")
+    with pytest.raises(TrainingError, match="Did you mean LunarLander-v3"):
+        make_env(EnvSpec(id="LunarLander-v2"), UserCode())
 
 
 @pytest.mark.parametrize("name", ["Walk21", "Walk26", "OldWalk21-v0", "doubled"])
@@ -130,6 +135,14 @@ def test_the_check_finds_nothing_wrong():
 def test_an_old_wrapper_in_the_list_is_refused_with_a_way_out():
     with pytest.raises(TrainingError, match="Doubled is a wrapper of the old gym"):
         make("Walk21", wrappers=["old_gym_envs:Doubled"])
+
+
+def test_a_vector_envs_wrappers_are_looked_up_among_the_vector_ones():
+    batch, code = gym.make_vec("CartPole-v1", 2), UserCode()
+    found = _wrapper_class(WrapperSpec(name="ClipReward"), batch, code)
+    assert found is gym.wrappers.vector.ClipReward
+    with pytest.raises(LookupError, match=r"gymnasium\.wrappers\.vector has no TimeLimit"):
+        _wrapper_class(WrapperSpec(name="TimeLimit"), batch, code)
 
 
 def test_a_batch_of_the_old_gym_is_not_taken_for_one_env():

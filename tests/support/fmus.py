@@ -13,7 +13,7 @@ def reward(model):
     return model["x"]
 
 def unseen(model):
-    return model["gain"] * model["time"]
+    return model.get("gain") * model["time"] * ("laps" in model and "y" not in model)
 
 def mistyped(model):
     return model["gian"]

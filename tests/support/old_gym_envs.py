@@ -137,4 +137,4 @@ def batch():
 
 gym.register("OldWalk21-v0", entry_point="old_gym_envs:Saved21", max_episode_steps=7)
 gym.register("OldWalk26-v0", entry_point=Saved26, max_episode_steps=7)
-gym.register("OldFalling", entry_point=Walk21, kwargs={"fall_at": 2})
+gym.register("OldFalling-v0", entry_point=Walk21, kwargs={"fall_at": 2})

@@ -1,6 +1,6 @@
 """Recognising what was written for `gym`, the library that Gymnasium replaced.
 
-Only the user's code ever imports `gym`. Until it has, nothing can be one of its environments.
+This never imports `gym`: until something else has, nothing can be one of its environments.
 """
 
 import sys
@@ -28,8 +28,14 @@ def is_old_wrapper(wrapper: object) -> bool:
 
 
 def old_registry() -> dict[str, Any]:
+    """What others have registered with `gym`. Its own tasks live on in Gymnasium."""
     registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
-    return dict(getattr(registry, "env_specs", registry))  # It became a dict in 0.24.
+    moved = {known.name for known in gymnasium.registry.values()}
+    return {
+        env_id: known
+        for env_id, known in getattr(registry, "env_specs", registry).items()  # Not always a dict.
+        if not (str(known.entry_point).startswith("gym.") and env_id.rsplit("-v", 1)[0] in moved)
+    }
 
 
 def make_registered(env_id: str, code: UserCode, kwargs: dict[str, Any], limit: int | None) -> Any:

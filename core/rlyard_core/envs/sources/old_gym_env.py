@@ -15,7 +15,7 @@ from rlyard_core.arrays import State
 from rlyard_core.envs.wrappers import Env, Step
 
 # What `gym.make` adds. Each knows only its own version's interface, and the checker needs NumPy 1.
-_STOCK_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
+_STOCK_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "StepAPICompatibility")
 _ANY = "**"  # Among a method's parameters: even the innermost layer takes any keyword.
 _RENAMED = {"render.modes": "render_modes", "video.frames_per_second": "render_fps"}
 
@@ -46,7 +46,9 @@ class OldGymEnv(GymV21CompatibilityV0):  # type: ignore[misc]
         self.spec = Registration("OldGym")  # A time limit is read from here.
         self.metadata = {_RENAMED.get(key, key): each for key, each in self.metadata.items()}
         self._reset_takes = _parameters(self.gym_env, "reset")
-        self._render_takes = _parameters(self.gym_env, "render")
+        takes = _parameters(self.gym_env, "render")  # 0.25 hides them behind a decorator.
+        has_mode = getattr(old, "render_mode", None) is not None
+        self._needs_mode = "mode" in takes or (_ANY in takes and not has_mode)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("get_state", "set_state"):
@@ -78,12 +80,12 @@ class OldGymEnv(GymV21CompatibilityV0):  # type: ignore[misc]
         return cast(Step, convert_to_terminated_truncated_step_api(copied))
 
     def render(self) -> Any:
-        if "mode" in self._render_takes:
+        if self._needs_mode:
             return self.gym_env.render(mode=self.render_mode or "human")
         return self.gym_env.render()
 
     def _show(self) -> None:
-        if self.render_mode == "human" and "mode" in self._render_takes:
+        if self.render_mode == "human" and self._needs_mode:
             self.render()
 
     def _seed_apart(self, seed: int) -> None:

@@ -20,11 +20,11 @@ _compiled: dict[bytes, bytes] = {}  # From a digest of the sources, so that copi
 
 def unpack(path: Path, folder: Path) -> Any:
     """Fill the folder with a model that can run here, and return FMPy's description of it."""
-    if path.is_dir():
+    if (path / "modelDescription.xml").is_file():
         shutil.copytree(path, folder, dirs_exist_ok=True)
     elif is_zipfile(path):
         fmpy.extract(path, folder)
-    else:
+    elif not path.is_dir():
         raise FmuError("It is not an FMU, which is a zip file.")
     description = _describe(folder)
     platform = fmpy.platform if description.fmiMajorVersion == 2 else fmpy.platform_tuple

@@ -1,7 +1,7 @@
 """The environment that `env.fmu` describes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,14 +35,23 @@ def make_fmu(fmu: FmuSpec, spec: EnvSpec, code: UserCode, kwargs: dict[str, Any]
     return gym.wrappers.TimeLimit(env, env.episode_steps) if env.episode_steps else env
 
 
-class Values(dict[str, Any]):
-    """The model's variables by name. Any that is not here yet is read when it is asked for."""
+class Values(Mapping[str, Any]):
+    """All of the model's variables by name, each read only if it is asked for."""
 
-    def __init__(self, read: Callable[[str], Any]) -> None:
-        self._read = read
+    def __init__(self, names: Collection[str], read: Callable[[str], Any]) -> None:
+        self._names, self._read = names, read
 
-    def __missing__(self, name: str) -> Any:
-        return self.setdefault(name, self._read(name))
+    def __getitem__(self, name: str) -> Any:
+        return self._read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 class FmuEnv(gym.Env[Array, Any]):
@@ -86,26 +95,25 @@ class FmuEnv(gym.Env[Array, Any]):
         return self._observe()
 
     def step(self, action: Any) -> Step:
-        values = Values(self._read)
+        inputs = {}
         for variable, value in self._inputs.values(action):
             self._instance.set(variable, value)
-            values[variable.name] = np.reshape(value, variable.shape) if variable.shape else value
+            inputs[variable.name] = np.reshape(value, variable.shape) if variable.shape else value
         has_ended = self._instance.advance(self._time(self._steps), self._time(self._steps + 1))
         self._steps += 1
         observation, info = self._observe()
-        values |= info
-        info = dict(values)
-        reward = self._reward(values)
+        reward = self._reward(self._values)
         # A model that ends at the stop time which it was given has only met the time limit.
         terminated = has_ended and self._steps != self.episode_steps
-        terminated |= bool(self._terminate and self._terminate(values))
-        return observation, reward, terminated, False, info
+        terminated |= bool(self._terminate and self._terminate(self._values))
+        return observation, reward, terminated, False, inputs | info
 
     def close(self) -> None:
         self._closing.close()
 
     def _choose_variables(self, variables: Variables, spec: FmuSpec, charted: list[str]) -> None:
         self._variables, self._outputs = variables, spec.outputs
+        self._values = Values(dict.fromkeys([_TIME, *variables]), self._read)
         self._charted = [name for name in charted if name in variables]
         self._inputs = Inputs([variables.input(name) for name in spec.inputs], spec.bounds)
         self.action_space = self._inputs.space

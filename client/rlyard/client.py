@@ -10,6 +10,8 @@ from rlyard.errors import InvalidRequestError
 from rlyard.handle import Attached, attach
 from rlyard.job import Job
 from rlyard.keys import Keys
+from rlyard.policies import SENT_FOLDERS
+from rlyard.source.staging import Folder, Stage, refusal
 from rlyard.study import Study
 from rlyard.upload import bundles
 from rlyard.webhooks import Webhooks
@@ -25,7 +27,6 @@ from rlyard_schemas.spec.documents import read_file
 from rlyard_schemas.studies import records as study_records
 
 Spec = Mapping[str, Any] | str | PathLike[str]
-Folder = str | PathLike[str]
 
 
 class Client:
@@ -64,7 +65,8 @@ class Client:
         """Queue a job, from a mapping or the path of a job file, from keywords, or from both.
 
         A keyword replaces the top-level setting of its name. `code` is a folder to upload as the
-        job's bundle.
+        job's bundle. A class or function may stand for an entry point, as in `env=MyEnv`, and
+        its source then travels in the bundle.
         """
         body = self._with_code(_gather(spec, settings), code)
         return self._create(Job, body, idempotency_key)
@@ -78,7 +80,9 @@ class Client:
 
     def upload_bundle(self, folder: Folder) -> Bundle:
         """Upload a folder of code and data. Jobs name the result's `id` as their `bundle`."""
-        return bundles.upload(self._transport, folder)
+        bundle = bundles.upload(self._transport, folder)
+        SENT_FOLDERS[bundle.id] = Path(folder).expanduser().absolute()
+        return bundle
 
     def job(self, job_id: str) -> Job:
         return self._get(Job, job_id)
@@ -152,7 +156,15 @@ class Client:
         self._transport.close()
 
     def _with_code(self, job: Mapping[str, Any], code: Folder | None) -> Mapping[str, Any]:
-        return job if code is None else {**job, "bundle": self.upload_bundle(code).id}
+        stage = Stage()
+        job = dict(stage.name_code_in(job))
+        if code is None and job.get("bundle"):
+            if stage.has_source:
+                detail = "cannot take in a class or function. Pass its folder as code= instead."
+                raise refusal(("bundle",), detail)
+            return job
+        folder = stage.folder(code)
+        return job if folder is None else {**job, "bundle": self.upload_bundle(folder).id}
 
     def _study_body(
         self, spec: Spec | None, settings: dict[str, Any], code: Folder | None

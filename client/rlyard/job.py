@@ -1,14 +1,16 @@
 """A job as the client hands it out."""
 
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rlyard.errors import ApiError, JobFailedError, NotFoundError
 from rlyard.files import format_of, save
 from rlyard.handle import Handle
+from rlyard.policies import SENT_FOLDERS, Code, load_policy
 from rlyard.updates import Update, follow
 from rlyard.wire.polling import poll
 from rlyard.wire.transport import encode, lines_of
@@ -25,6 +27,9 @@ from rlyard_schemas.records.jobs import (
     LogPage,
 )
 from rlyard_schemas.records.serving import Actions, Video, VideoList
+
+if TYPE_CHECKING:
+    from rlyard_core import Policy
 
 Result = TypeVar("Result")
 
@@ -131,6 +136,16 @@ class Job(jobs.Job, Handle):
         params = {"checkpoint": checkpoint, "format": format}
         content = _when_ready(lambda: self._read("/policy", params))
         return save(content, path, f"{self.id}.{format}")
+
+    def policy(self, *, checkpoint: str = "best", code: Code | None = None) -> "Policy":
+        """Download a checkpoint's policy, and load it.
+
+        `code` is as for `load_policy`. By default it is the job's bundle, if this process sent it.
+        """
+        if code is None:
+            code = SENT_FOLDERS.get((self.resolved or self.spec).get("bundle") or "", False)
+        with tempfile.TemporaryDirectory() as folder:
+            return load_policy(self.download_policy(folder, checkpoint=checkpoint), code=code)
 
     def act(
         self,

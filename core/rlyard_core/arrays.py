@@ -45,6 +45,14 @@ def copy_into(live: State, saved: State) -> None:
             np.copyto(target, saved[key])
 
 
+def as_arrays(live: State) -> State:
+    """The same tree, with nothing left on a GPU."""
+    return {
+        key: as_arrays(each) if isinstance(each, dict) else np.asarray(detached(each))
+        for key, each in live.items()
+    }
+
+
 def all_finite(live: State) -> bool:
     return all(
         all_finite(each)

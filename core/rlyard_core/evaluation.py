@@ -1,25 +1,20 @@
-"""Trying a policy on environments that training never touches."""
+"""Trying a policy in a fixed set of episodes."""
 
+import math
 import time
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from rlyard_core.arrays import Array
-from rlyard_core.envs import open_envs
-from rlyard_core.envs.batch import Episode, Purpose
-from rlyard_core.envs.flags import CUT, TIMED_OUT
+from rlyard_core.envs.batch import EnvBatch, Episode
+from rlyard_core.envs.flags import CUT, LOST, TIMED_OUT
 from rlyard_core.runtime import seeding
 from rlyard_core.runtime.seeding import Stream
-from rlyard_core.spaces import Spaces
-from rlyard_core.user_code import UserCode
 from rlyard_core.window import Window
 from rlyard_schemas.metrics import INFO_PREFIX, Metric
-from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec
+from rlyard_schemas.spec.job import EvaluationSpec
 
-_MOST_ENVS = 16
 _LEAST_RANDOM_STEPS = 10  # A briefer episode is played again, or its return is one throw of dice.
 
 # From observations, where episodes start, the memory and a generator, to actions and the memory.
@@ -34,33 +29,11 @@ class Evaluator:
     evaluation of a job, so that a better score means a better policy and not a luckier start.
     """
 
-    def __init__(
-        self,
-        env: EnvSpec,
-        code: UserCode,
-        spaces: Spaces,
-        settings: EvaluationSpec,
-        seed: int,
-        seed_bits: int,
-        env_kwargs: dict[str, Any] | None = None,
-    ) -> None:
-        self._settings, self._seed = settings, seed
+    def __init__(self, envs: EnvBatch, settings: EvaluationSpec, seed: int, seed_bits: int) -> None:
+        self.envs, self._settings, self._seed = envs, settings, seed
         self._seeds = seeding.env_seeds(
             seed, Stream.EVALUATION_ENVS, count=settings.episodes, bits=seed_bits
         )
-        self._copies = min(settings.episodes, _MOST_ENVS)
-        self._open = partial(
-            open_envs, env, code, Purpose.EVALUATION, range(self._copies), spaces, env_kwargs
-        )
-        self.envs = self._open()
-        self._is_used = False
-
-    def state(self) -> list[Any] | None:
-        return self.envs.own_states() if self._is_used else None
-
-    def restore(self, saved: list[Any] | None) -> None:
-        with seeding.own_globals(self._seed):
-            self._is_used = saved is not None and self.envs.restore_own_states(saved)
 
     def evaluate(self, act: Act, on_step: Callable[[], None] = lambda: None) -> list[Episode]:
         samples = not self._settings.deterministic
@@ -79,35 +52,24 @@ class Evaluator:
 
             return self._play_all(seeds, act, on_step)
 
-        opening = self._opening()
-        episodes = play(self._seeds[:1])
-        fitting = seconds / (time.monotonic() - began)
-        episodes += play(self._seeds[1 : int(min(fitting, len(self._seeds)))])
-        longest = max(episode[Metric.EPISODE_LENGTH] for episode in episodes)
+        # A batch's episodes follow from its first seed, and all take no longer than one.
+        first = self._settings.side_by_side if self.envs.spaces.batch else 1
+        episodes = play(self._seeds[:first])
+        fitting = first * seconds / (time.monotonic() - began)
+        episodes += play(self._seeds[first : int(min(fitting, len(self._seeds)))])
+        longest = max(episode.get(Metric.EPISODE_LENGTH, math.inf) for episode in episodes)
         rounds = int(min(_LEAST_RANDOM_STEPS / longest, fitting / len(self._seeds)))
         played = [episodes, *(play(self._seeds) for _ in range(rounds - 1))]
-        if self.envs.has_own_state or self._opening() != opening:
-            self.envs.close()  # Something outlasts a reset, and would move the real scores.
-            self.envs, self._is_used = self._open(), False
         return list(np.mean([returns_of(each) for each in played], axis=0).tolist())
-
-    def close(self) -> None:
-        self.envs.close()
-
-    def _opening(self) -> bytes:
-        """The first observation of the first episode."""
-        with seeding.own_globals(self._seed):
-            self.envs.start(self._seeds[:1])
-        return bytes(self.envs.buffers.observations[0].tobytes())
 
     def _play_all(
         self, seeds: list[int], act: _Acting, on_step: Callable[[], None]
     ) -> list[Episode]:
-        self._is_used = True
         episodes: list[Episode] = []
+        copies = self._settings.side_by_side
         with seeding.own_globals(self._seed):
-            for first in range(0, len(seeds), self._copies):
-                episodes += self._play(seeds[first : first + self._copies], act, on_step)
+            for first in range(0, len(seeds), copies):
+                episodes += self._play(seeds[first : first + copies], act, on_step)
         return episodes
 
     def _play(self, seeds: list[int], act: _Acting, on_step: Callable[[], None]) -> list[Episode]:
@@ -135,7 +97,12 @@ class Evaluator:
 
 
 def returns_of(episodes: list[Episode]) -> list[float]:
-    return [float(episode[Metric.EPISODE_RETURN]) for episode in episodes]
+    """NaN for a lost episode, so that each of the others keeps its place."""
+    return [float(episode.get(Metric.EPISODE_RETURN, math.nan)) for episode in episodes]
+
+
+def completed(episodes: list[Episode]) -> list[Episode]:
+    return [episode for episode in episodes if LOST not in episode]
 
 
 def summarize(episodes: list[Episode]) -> dict[str, float]:

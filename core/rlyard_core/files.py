@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load, save, save_file
+from safetensors.numpy import save_file
 from torch import Tensor
 
 from rlyard_core.arrays import Array, State
@@ -106,19 +106,6 @@ def write_state(folder: Path, state: State, stored: Collection[str]) -> list[str
     for outdated in parts_in(folder) - set(parts):
         (folder / outdated).unlink()
     return parts
-
-
-def pack(content: State) -> bytes:
-    """A tree as a message: a line of JSON, and then its arrays."""
-    tensors: dict[str, Array] = {}
-    line = json.dumps(_extract(content, "", tensors, [])).encode()
-    return line + b"\n" + (save(tensors) if tensors else b"")
-
-
-def unpack(message: bytes) -> State:
-    line, _, rest = message.partition(b"\n")
-    tensors = load(rest) if rest else {}
-    return dict(json.loads(line, object_hook=lambda n: tensors[n[_TENSOR]] if _TENSOR in n else n))
 
 
 def _extract(node: Any, name: str, tensors: dict[str, Array], parts: list[Part]) -> Any:

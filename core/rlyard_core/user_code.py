@@ -6,15 +6,18 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, chdir, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
+
+from rlyard_schemas.spec.job import EnvSpec
 
 _NOT_LIBRARY_CODE = re.compile(
     r"\..*|tests?|test_.*|setup\.py|conftest\.py|site-packages|.*\..*\.py"
@@ -34,9 +37,30 @@ class UserCode:
     env_factory: Callable[..., Any] | None = None
     encoder: Callable[..., Any] | None = None
     may_import: bool = True
+    registration: Any = None  # An id's entry in Gymnasium's registry, for a child that lacks it.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revive, (cloudpickle.dumps(vars(self)),)  # Lambdas must reach our own children.
+
+    def can_travel(self) -> bool:
+        """To a child. A factory that holds a lock or a socket, say, cannot."""
+        try:
+            self.__reduce__()
+        except (TypeError, PicklingError):
+            return False
+        return True
+
+    def with_registration(self, env_id: str | None) -> "UserCode":
+        """A script may register an id where no child's import would."""
+        return replace(self, registration=None if self.folder else gym.registry.get(env_id or ""))
+
+    def needs_main(self, spec: EnvSpec) -> bool:
+        """Whether the environment is found by a name in the main script."""
+        names = [each.name for each in spec.wrappers]
+        names += (
+            [] if self.env_factory else [spec.name, getattr(self.registration, "entry_point", "")]
+        )
+        return any(str(name).startswith("__main__:") for name in names)
 
     def named_in(self, spec: Mapping[str, Any]) -> Mapping[str, Any]:
         """Fill in the entry points that the factories stand in for."""
@@ -66,6 +90,8 @@ class UserCode:
     def register(self, env_id: str) -> str:
         """Import what registers an id, and return the id without its module."""
         module, _, env_id = env_id.rpartition(":")
+        if self.registration:
+            gym.registry.setdefault(env_id, self.registration)
         if module and not (module in sys.modules and self.folder is None):
             self._require_leave(f"{module}:{env_id}")
             self._import(module)

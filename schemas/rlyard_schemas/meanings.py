@@ -32,6 +32,14 @@ _WORDS = {
         "The mean number of steps in an evaluation's episodes.",
         "Always at the cut-off: the policy may be stuck in a loop.",
     ),
+    Metric.EVAL_LOST_EPISODES: (
+        "An evaluation's episodes that a fault ended. They are not in its means.",
+        "Many: the policy may cause the faults.",
+    ),
+    Metric.RESTARTS: (
+        "The faults of the environment so far.",
+        "Rising ever faster.",
+    ),
     Metric.POLICY_LOSS: (
         "What the actor descends. Its level says little about progress.",
         "Spikes that keep growing.",

@@ -27,6 +27,8 @@ class Metric(StrEnum):
     EVAL_RETURN_MEAN = "eval/return_mean"
     EVAL_RETURN_STD = "eval/return_std"
     EVAL_LENGTH_MEAN = "eval/length_mean"
+    EVAL_LOST_EPISODES = "eval/lost_episodes"
+    RESTARTS = "env/restarts"
     POLICY_LOSS = "loss/policy"
     VALUE_LOSS = "loss/value"
     ENTROPY_LOSS = "loss/entropy"

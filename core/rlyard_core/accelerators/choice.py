@@ -33,7 +33,9 @@ CUDA_GRAPH = Backend(
 )
 
 
-def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
+def choose_backend(
+    spec: JobSpec, spaces: Spaces, device: str, has_fillers: bool = False
+) -> Backend:
     """The device's own back end if it supports the job, and otherwise the definition."""
     if spec.resources.backend == EAGER.name:
         return EAGER
@@ -41,14 +43,15 @@ def choose_backend(spec: JobSpec, spaces: Spaces, device: str) -> Backend:
         ("fused", support.FUSED) if device == "cpu" else ("cuda_graph", support.CUDA_GRAPH)
     )
     tuned = _fused() if device == "cpu" else CUDA_GRAPH
-    obstacle = supported.obstacle(spec, spaces.features)
+    features = [*spaces.features, *([support.SpaceFeature.FILLERS] if has_fillers else [])]
+    obstacle = supported.obstacle(spec, features)
     if tuned and not obstacle:
         return tuned
     reason = f"does not cover {obstacle}" if obstacle else "is switched off by NUMBA_DISABLE_JIT"
     if spec.resources.backend == name:
         raise unsupported(f"The {name} back end {reason}. Set resources.backend to auto.")
     log.warning("The %s back end %s, so this job uses eager.", name, reason)
-    return _assisted_definition(spec, spaces, tuned)
+    return _assisted_definition(spec, features, tuned)
 
 
 def compile_kernels() -> None:
@@ -65,13 +68,15 @@ def _fused() -> Backend | None:
     return None if compiler.is_switched_off() else backend.FUSED
 
 
-def _assisted_definition(spec: JobSpec, spaces: Spaces, tuned: Backend | None) -> Backend:
+def _assisted_definition(
+    spec: JobSpec, features: list[support.SpaceFeature], tuned: Backend | None
+) -> Backend:
     """Autograd's gradients, with the smaller accelerators that support the job."""
     substitutes: dict[Any, Any] = {}
     optimizer = spec.algorithm.optimizer
     if tuned and not support.FUSED.obstacle(optimizer, prefix="algorithm.optimizer."):
         substitutes[Optimizer] = tuned.substitutes.get(Optimizer, Optimizer)
-    has_shared_cnn = spec.network.shared and spaces.observations.images
-    if has_shared_cnn and not support.FEATURE_REUSE.obstacle(spec, spaces.features):
+    has_shared_cnn = spec.network.shared and support.SpaceFeature.IMAGES in features
+    if has_shared_cnn and not support.FEATURE_REUSE.obstacle(spec, features):
         substitutes[A2CKernels] = FeatureReusingA2C
     return Backend(substitutes=substitutes)

@@ -6,6 +6,8 @@ from rlyard_core.algorithms.learner import Setup
 from rlyard_core.arrays import Array, State, copy_into
 from rlyard_core.envs import open_envs
 from rlyard_core.envs.batch import Purpose
+from rlyard_core.envs.flags import LOST
+from rlyard_core.envs.plan import BatchPlan
 from rlyard_core.networks.heads import SdeHead
 from rlyard_core.networks.passes import ForwardPasses, Sequences
 from rlyard_core.policies.normalization import Normalizers
@@ -22,7 +24,8 @@ class EnvRunner:
         self._setup, self._kernels, self._normalizers = setup, kernels, normalizers
         self.actor, self._head, env = kernels.actor, kernels.actor.head, setup.spec.env
         self._copies = range(env.num_envs)[setup.peers.share(env.num_envs)]
-        self.envs = open_envs(env, setup.code, Purpose.TRAINING, self._copies, setup.spaces)
+        plan = BatchPlan(env, setup.code, Purpose.TRAINING, self._copies, setup.seed)
+        self.envs = open_envs(plan, setup.spaces, setup.restarts, env.processes)
         self.buffers = self.envs.buffers
         self.rows = len(self.buffers.rewards)
         self.memory = np.zeros((self.rows, kernels.actor.reader.state_size), np.float32)
@@ -71,13 +74,20 @@ class EnvRunner:
         actions, self.memory = self._kernels.act_recurrent(observations, noise, past)
         return actions
 
-    def step(self, actions: Array) -> None:
-        for episode in self.envs.step(actions).values():
-            self._setup.window.add(episode)
+    def step(self, actions: Array) -> list[int]:
+        """Returns the rows whose step a fault has broken. Nothing may be learned from those."""
+        lost: list[int] = []
+        for copy, episode in self.envs.step(actions).items():
+            if LOST in episode:
+                agents = self._setup.spaces.agents or 1
+                lost += range(copy * agents, (copy + 1) * agents)
+            else:
+                self._setup.window.add(episode)
+        return lost
 
     def note_observations(self, normalizers: Normalizers, acted_on: Array, present: Array) -> None:
         """Update the running statistics from raw rows, of shape (steps, rows, ...)."""
-        if moments := normalizers.observations:
+        if (moments := normalizers.observations) and self._counts(present):
             moments.update(self._samples(numbers_of(acted_on, len(moments.mean)), present))
 
     def note_rewards(self, rewards: Array, ended: Array, present: Array) -> None:
@@ -85,17 +95,21 @@ class EnvRunner:
         if moments := self._normalizers.reward_sums:
             gamma = self._setup.spec.algorithm.gamma
             sums = self._normalizers.discounted_sums(rewards, ended, self._reward_sums, gamma)
-            moments.update(self._samples(sums, present))
+            if self._counts(present):
+                moments.update(self._samples(sums, present))
 
     def agent_steps(self, present: Array) -> int:
         """How many all learners have taken."""
         setup = self._setup
-        return int(present.sum()) if setup.spaces.agents else present.size * setup.peers.size
+        return int(present.sum()) if setup.has_fillers else present.size * setup.peers.size
+
+    def _counts(self, present: Array) -> bool:
+        return not self._setup.has_fillers or bool(present.any())
 
     def _samples(self, values: Array, present: Array) -> Array:
         """The entries that count, from all learners."""
         setup = self._setup
-        flat = values[present] if setup.spaces.agents else values.reshape(-1, values.shape[-1])
+        flat = values[present] if setup.has_fillers else values.reshape(-1, values.shape[-1])
         return setup.peers.join(flat)
 
     def _carried(self) -> dict[str, Array]:

@@ -7,6 +7,8 @@ from typing import Protocol
 
 from rlyard_core.algorithms.backend import Backend, Recorder
 from rlyard_core.arrays import State
+from rlyard_core.envs.batch import EnvBatch
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.networks.actors import Actor, Blueprint
 from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.policies.snapshot import Snapshot
@@ -26,12 +28,17 @@ class Learner(Protocol):
     @property
     def step(self) -> int: ...
 
+    @property
+    def envs(self) -> EnvBatch | None:
+        """Training's copies, unless other learners or actors have some."""
+
     def arrays(self) -> State:
         """Live views of the weights, the optimisers' averages and the running statistics."""
 
     def start(self, saved: State | None) -> str | None:
         """Get ready to train, from the beginning or from an earlier `state()`.
 
+        With `envs`, it may be called again without a state, to begin new episodes.
         Returns why the run may differ from one that was never interrupted, if it may.
         """
 
@@ -59,6 +66,8 @@ class Setup:
     device: str
     backend: Backend
     evaluation_seed_bits: int = SEED_BITS
+    restarts: Restarts = field(default_factory=lambda: Restarts(0))
+    has_fillers: bool = False  # Some rows of some steps do not count: `present` says which do.
     window: Window = field(default_factory=Window)
     peers: Peers = field(default_factory=Peers)
 

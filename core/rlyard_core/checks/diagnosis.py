@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from statistics import fmean
+
+import numpy as np
 
 from rlyard_core.checks.scores import Scores, beats
 from rlyard_core.window import Totals
@@ -56,7 +57,7 @@ def diagnose(
 def _against_random(
     spec: JobSpec, step: int, scores: Scores, history: History
 ) -> Iterator[tuple[str, str]]:
-    random, best, last = map(fmean, (scores.random, scores.best, scores.last))
+    random, best, last = (float(np.nanmean(x)) for x in (scores.random, scores.best, scores.last))
     had_learned = beats(scores.best, scores.random, _ERRORS + 1)  # The best of many is also lucky.
     if (
         had_learned
@@ -86,7 +87,7 @@ def _on_signal(scores: Scores, history: History) -> Iterator[_Cause]:
     trained = [each.get(Metric.EPISODE_RETURN) for each in (history.lowest, history.highest)]
     seen = [*scores.random, *scores.best, *scores.last, *(x for x in trained if x is not None)]
     yield (
-        max(seen) - min(seen) <= 1e-9 * abs(seen[0]),
+        np.nanmax(seen) - np.nanmin(seen) <= 1e-9 * abs(np.nanmax(seen)),
         "Every episode had the same return, so there was nothing to learn from. Check that actions "
         "change the reward, and if success is rare, also reward progress towards it.",
     )

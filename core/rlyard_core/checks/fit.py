@@ -1,5 +1,6 @@
 """Whether a job's settings suit its environment, and the settings that follow from it."""
 
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 
 from rlyard_core.checks.advice import advise
 from rlyard_core.checks.trial import Trial, try_env
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.errors import TrainingError, unsupported
 from rlyard_core.machine import may_use_gpu, memory_bytes
 from rlyard_core.networks.encoders import CustomEncoder, ObservationBatch
@@ -17,6 +19,7 @@ from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec import costs
 from rlyard_schemas.spec.auto import Choice, choose_algorithm
 from rlyard_schemas.spec.combinations import conflicts_when_resolved
+from rlyard_schemas.spec.copies import are_borrowed, excesses
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import resolve
@@ -34,7 +37,9 @@ class Examination(NamedTuple):
     choice: Choice | None  # With `algorithm: auto`.
 
 
-def examine(given: JobSpec, code: UserCode, steps: int, seconds: float) -> Examination:
+def examine(
+    given: JobSpec, code: UserCode, restarts: Restarts, steps: int, seconds: float
+) -> Examination:
     """Try the environment, and again if its kind brings settings that change it."""
     name = given.algorithm.name
     if "float_images" not in given.env.model_fields_set:  # The trial must already see them.
@@ -42,24 +47,39 @@ def examine(given: JobSpec, code: UserCode, steps: int, seconds: float) -> Exami
             overlay(given.as_submitted(), {"env": {"float_images": True}})
         )
     lacks_gamma = name in ("ppo", "sac") and "gamma" not in given.algorithm.model_fields_set
-    trial = try_env(given.env, code, steps, seconds, surveys=name == "auto" or lacks_gamma)
+    trial = try_env(
+        given.env, code, restarts, steps, seconds, surveys=name == "auto" or lacks_gamma
+    )
     codec, actions = trial.spaces.observations, trial.spaces.actions
     traits = EnvTraits(
         codec.vector_size,
         actions.continuous,
         sum(actions.choices),
         has_images=bool(codec.images),
-        step_seconds=median(trial.seconds),
+        step_seconds=median(trial.seconds or [0]) / (trial.spaces.batch or 1),
         episode_steps=trial.episode_steps,
         suits_sac=not why_unfit("sac", trial.spaces),
         quantities=codec.measured,
         has_gpu=may_use_gpu(given),
+        batch=trial.spaces.batch,
+        start_seconds=trial.start_seconds,
+        waits_to_step=trial.waits_to_step,
+        needs_own_process=trial.needs_own_process or trial.shares_state,
+        walks_on=trial.repeats and not trial.follows_seed,
     )
     spec = resolve(given, traits)
     choice = choose_algorithm(given, traits) if name == "auto" else None
     if (spec.env.frame_skip, spec.env.frame_stack) != (given.env.frame_skip, given.env.frame_stack):
-        trial = try_env(spec.env, code, steps, seconds)
+        shared = trial.shares_state  # Copies that are isolated by now would not show it.
+        trial = try_env(spec.env, code, restarts, steps, seconds)
+        trial.shares_state |= shared
     return Examination(spec, trial, advise(trial, spec.env), choice)
+
+
+def has_fillers(spec: JobSpec, trial: Trial) -> bool:
+    """Whether training will meet rows that do not count."""
+    by_env = trial.spaces.agents or trial.facts.has_fillers
+    return bool(by_env or spec.env.max_restarts or are_borrowed(spec))
 
 
 def why_unfit(algorithm: str, spaces: Spaces) -> str | None:
@@ -86,9 +106,22 @@ def check_fit(spec: JobSpec, spaces: Spaces, code: UserCode) -> None:
         raise unsupported(
             f"algorithm.sde is for Box actions, not {spaces.actions.space}. Leave it out."
         )
-    if spaces.agents and spec.resources.learners > 1:
-        raise unsupported("resources.learners must be 1 for an environment with several agents.")
-    if problem := next(conflicts_when_resolved(spec, spaces.agents or 1), None):
+    if (spaces.agents or spaces.batch) and spec.resources.learners > 1:
+        kind = "with several agents" if spaces.agents else "that steps its own copies"
+        raise unsupported(f"resources.learners must be 1 for an environment {kind}.")
+    for name, count in {
+        "env.num_envs": spec.env.num_envs,
+        "evaluation.copies": spec.evaluation.copies,
+    }.items():
+        if spaces.batch and count != spaces.batch:
+            raise unsupported(
+                f"{spec.env.name} steps {spaces.batch:,} copies of its own, and {name} is {count}. "
+                "Leave that out, and give the size in env.kwargs."
+            )
+    problems = chain(
+        conflicts_when_resolved(spec, spaces.agents or 1), excesses(spec, bool(spaces.batch))
+    )
+    if problem := next(problems, None):
         raise unsupported(f"{problem}.")
     _check_memory(spec, spaces)
     if spec.network.entry_point:

@@ -9,10 +9,19 @@ from statistics import fmean
 
 from rlyard_core.arrays import State
 from rlyard_core.checks.diagnosis import History, diagnose
+from rlyard_core.checks.isolation import SHARED_STATE
 from rlyard_core.checks.scores import Scores
 from rlyard_core.envs.batch import Episode
-from rlyard_core.envs.flags import CUT, FLAG_PREFIX, LATE_REWARD, TIMED_OUT, found_flag
-from rlyard_core.evaluation import returns_of
+from rlyard_core.envs.flags import (
+    CUT,
+    FLAG_PREFIX,
+    HIDDEN_ENDING,
+    LATE_REWARD,
+    LOST,
+    TIMED_OUT,
+    found_flag,
+)
+from rlyard_core.evaluation import completed, returns_of
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobWarning
@@ -28,6 +37,12 @@ _OUT_OF_TIME = (
     "evaluation_out_of_time",
     "stop.seconds ran out during the last evaluation, so the final policy has no score. Lower "
     "evaluation.episodes or evaluation.max_episode_steps.",
+)
+_HIDDEN_ENDING = (
+    "hidden_last_observation",
+    "The batch reset a copy at its time limit without giving the last observation, so the one "
+    "before it stands in, and values near the limit are slightly off. Put it in "
+    'info["final_obs"], or for Stable-Baselines3 in "terminal_observation".',
 )
 
 
@@ -63,6 +78,7 @@ class Monitor:
     def state(self) -> State:
         return {
             "findings": [self._of_score, self._of_run],
+            "lasting": [each for each in self._at_start if each[0] == SHARED_STATE],
             "flags": sorted(self._flags),
             "training": self._training,
             "history": asdict(self._history),
@@ -70,6 +86,8 @@ class Monitor:
 
     def restore(self, saved: State) -> None:
         self._of_score, self._of_run = saved["findings"]
+        if self._spec.env.isolate:  # The trial could not see the cause again.
+            self._at_start += saved.get("lasting", [])
         self._flags, self._training = set(saved["flags"]), saved["training"]
         self._history = History(**saved.get("history", {}))
 
@@ -90,12 +108,18 @@ class Monitor:
         self._at_end = [each for code, message in found for each in warn(code, [message])]
 
     def review(self, episodes: list[Episode], info_keys: Collection[str]) -> None:
-        """Judge an evaluation. One with no episodes was abandoned, so the older score stands."""
+        """Judge an evaluation. If it has no whole episode, the older score stands."""
         self._flags.update(n for episode in episodes for n in episode if n.startswith(FLAG_PREFIX))
-        if episodes:
-            self._of_score = [*self._on_cuts(episodes), *self._on_sampling(episodes)]
-        abandoned = [] if episodes else [_OUT_OF_TIME]
-        self._of_run = [*abandoned, *self._on_info(info_keys), *self._on_agents()]
+        if whole := completed(episodes):
+            self._of_score = [*self._on_cuts(whole), *self._on_sampling(whole)]
+        abandoned = [_OUT_OF_TIME] if self._spec.evaluation.enabled and not episodes else []
+        self._of_run = [
+            *abandoned,
+            *_on_losses(episodes),
+            *self._on_info(info_keys),
+            *self._on_agents(),
+            *([_HIDDEN_ENDING] if HIDDEN_ENDING in self._flags else []),
+        ]
         fresh = [each for each in self._of_score + self._of_run if each[0] not in self._logged]
         for code, message in fresh:
             log.warning("%s", message)
@@ -144,3 +168,12 @@ class Monitor:
                 "as it leaves, or keep it in env.agents until it is paid."
             )
             yield "late_reward", message
+
+
+def _on_losses(episodes: list[Episode]) -> Iterator[Finding]:
+    if lost := sum(LOST in episode for episode in episodes):
+        message = (
+            f"Faults cost an evaluation {lost:,} of its {len(episodes):,} episodes, which its "
+            "score leaves out. If the policy causes them, it is worse than it looks."
+        )
+        yield "evaluation_lost_episodes", message

@@ -7,7 +7,7 @@ import numpy as np
 
 _LEAST_GAIN = 0.01
 
-# One for each of a job's evaluation episodes, which start alike every time.
+# One for each of a job's evaluation episodes, which start alike every time. A lost one is NaN.
 Returns = list[float]
 
 
@@ -21,7 +21,7 @@ class Scores:
 
     def add(self, returns: Returns, has_updated: bool = True) -> None:
         self.last = returns
-        if not self.best or np.mean(returns) > np.mean(self.best):
+        if not self.best or np.nanmean(returns) > np.nanmean(self.best):
             self.best = returns
         if not (self.mark and has_updated) or self._is_real_gain(returns):
             self.mark, self.without_gain = returns, 0
@@ -33,18 +33,21 @@ class Scores:
 
         Small gains add up, since the mark stays until they are real.
         """
-        mark = np.mean(self.mark)
-        size = min(abs(mark), abs(mark - np.mean(self.random)) if self.random else math.inf)
-        return beats(returns, self.mark, 1) and bool(np.mean(returns) - mark > _LEAST_GAIN * size)
+        mark = np.nanmean(self.mark)
+        size = min(abs(mark), abs(mark - np.nanmean(self.random)) if self.random else math.inf)
+        return beats(returns, self.mark, 1) and bool(
+            np.nanmean(returns) - mark > _LEAST_GAIN * size
+        )
 
 
 def mean_of(returns: Returns) -> float | None:
-    return float(np.mean(returns)) if returns else None
+    return float(np.nanmean(returns)) if np.isfinite(returns).any() else None
 
 
 def beats(ours: Returns, theirs: Returns, errors: float) -> bool:
     """Whether the mean gain, episode by episode, exceeds that many of its standard errors."""
     count = min(len(ours), len(theirs))
     gains = np.subtract(ours[:count], theirs[:count])
-    error = gains.std(ddof=1) / math.sqrt(count) if count > 1 else 0.0
-    return bool(gains.mean() > errors * error)
+    gains = gains[~np.isnan(gains)]
+    error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
+    return bool(len(gains) and gains.mean() > errors * error)

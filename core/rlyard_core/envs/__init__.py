@@ -1,27 +1,22 @@
 """Making, stepping and saving environments. `batch.py` has the seam, and `sources/` the kinds."""
 
-from typing import Any
-
-from rlyard_core.envs.batch import EnvBatch, Purpose
-from rlyard_core.envs.local import LocalBatch
+from rlyard_core.envs.batch import EnvBatch
+from rlyard_core.envs.local import open_here
+from rlyard_core.envs.plan import BatchPlan
 from rlyard_core.envs.processes import ProcessBatch
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.spaces import Spaces
-from rlyard_core.user_code import UserCode
-from rlyard_schemas.spec.job import EnvSpec
 
 
 def open_envs(
-    spec: EnvSpec,
-    code: UserCode,
-    purpose: Purpose,
-    copies: range,
-    spaces: Spaces | None = None,
-    kwargs: dict[str, Any] | None = None,
+    plan: BatchPlan, spaces: Spaces | None, restarts: Restarts, processes: int = 1
 ) -> EnvBatch:
-    """Make the numbered copies. With no `spaces`, the first is reset to find them out.
+    """Make the copies. With no `spaces`, the first is reset to find them out.
 
-    `kwargs` join the arguments that the spec gives the environment.
+    Those in other processes are still being made, side by side, when this returns.
     """
-    if purpose is Purpose.TRAINING and spec.processes > 1 and spaces:
-        return ProcessBatch(spec, code, spaces)
-    return LocalBatch(spec, code, purpose, copies, spaces, kwargs)
+    spec, copies = plan.spec, 1 if spaces and spaces.batch else len(plan.copies)
+    count = copies if spec.isolate is True else min(processes, copies)
+    if count > 1 or spec.isolate is True or spec.is_guarded:
+        return ProcessBatch(plan, spaces, count, restarts)
+    return open_here(plan, spaces)

@@ -6,7 +6,7 @@ Training, evaluation, the trial run and video all step an `EnvBatch`, which `ope
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.buffers import StepBuffers
@@ -20,16 +20,32 @@ class Purpose(Enum):
     """What a batch is for. Only in training does a copy begin a new episode by itself."""
 
     TRAINING = auto()
+    FINISHING = auto()  # Training, in which a copy whose episode has ended gives fillers.
     EVALUATION = auto()
     TRIAL = auto()
 
+    @property
+    def is_learned_from(self) -> bool:
+        return self in (Purpose.TRAINING, Purpose.FINISHING)
+
+
+class EnvFacts(NamedTuple):
+    """What can be told of an environment without playing it."""
+
+    time_limit: int | None = None  # The one that it was registered with.
+    wrappers: tuple[type, ...] = ()  # Gymnasium's own classes of those around each copy.
+    has_own_state: bool = False  # The user's own `get_state()` saves the copies.
+    is_stock: bool = False  # One of Gymnasium's, whose copies are known to be independent.
+    is_one_per_process: bool = False
+    has_fillers: bool = False  # It takes a step that is no transition after each ending.
+
 
 class EnvBatch(ABC):
-    """Copies of one environment, stepped together. Saving and rendering are optional."""
+    """Copies of one environment, stepped together."""
 
     spaces: Spaces
     buffers: StepBuffers  # What `start` and `step` write into.
-    has_own_state = False  # Whether the user's own `get_state()` saves the copies.
+    purpose: Purpose
 
     @abstractmethod
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
@@ -42,7 +58,8 @@ class EnvBatch(ABC):
     def step(self, actions: Array) -> dict[int, Episode]:
         """Take an action, in the network's units, for each row of the copies that are playing.
 
-        Returns the episodes that have ended, by the number of their copy.
+        Returns the episodes that have ended, by the number of their copy. One that a fault has
+        ended holds only the flag `LOST`, and its last step is no transition.
         """
 
     @abstractmethod
@@ -50,16 +67,31 @@ class EnvBatch(ABC):
         """The episodes that are being played, as they stand."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Closing twice is harmless."""
 
-    @property
+    @abstractmethod
+    def reopen(self) -> None:
+        """After `close`, make new copies that write into the same buffers."""
+
+    @abstractmethod
+    def facts(self) -> EnvFacts: ...
+
+    @abstractmethod
     def why_unsaved(self) -> str | None:
         """Why `state` cannot bring the copies back, if it is known that it cannot."""
-        return None
 
+    @abstractmethod
     def state(self) -> State:
         """What `start` needs to carry on in the middle of these episodes."""
-        return {}
+
+    @abstractmethod
+    def info_keys(self) -> set[str]:
+        """The keys that `info` held at the latest step, if the job reads it."""
+
+    def turn_to(self, purpose: Purpose) -> None:
+        """Except from TRAINING to FINISHING, `start` must come next."""
+        self.purpose = purpose
 
     def own_states(self) -> list[Any] | None:
         """Each copy's `get_state()`, if it has one. Part of that may outlast a seeded reset."""
@@ -67,18 +99,6 @@ class EnvBatch(ABC):
 
     def restore_own_states(self, saved: list[Any]) -> bool:
         return False
-
-    def info_keys(self) -> set[str]:
-        """The keys that `info` held at the latest step, if the job reads it."""
-        return set()
-
-    def time_limit(self) -> int | None:
-        """The one that the environment was registered with."""
-        return None
-
-    def wrappers(self) -> list[type]:
-        """The classes of the Gymnasium wrappers around each copy."""
-        return []
 
     def render(self) -> tuple[Array, float | None]:
         """A picture of the first copy, and how many make a second if it says so."""

@@ -1,77 +1,69 @@
-"""Environments in this process, stepped one after another.
+"""Environments in this process, stepped one after another."""
 
-Gymnasium's vector environments are not used: they reset on the step after an ending, which leaves
-a filler transition, and they swap in native classes for some ids.
-"""
-
-import logging
+import math
 from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 
 import gymnasium as gym
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.batch import EnvBatch, Episode, Purpose
+from rlyard_core.envs.batch import EnvBatch, EnvFacts, Episode, Purpose
 from rlyard_core.envs.buffers import QuickViews, StepBuffers
-from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.info import keys_in
-from rlyard_core.envs.saving import OwnStateSaver, choose_saver
+from rlyard_core.envs.plan import BatchPlan
+from rlyard_core.envs.saving import OwnStateSaver, ReplaySaver, choose_saver
 from rlyard_core.envs.sources import source_of
 from rlyard_core.envs.sources.slot import EnvSlot
+from rlyard_core.envs.sources.vector import VectorSource
+from rlyard_core.envs.timeouts import limit_calls
+from rlyard_core.envs.vector import VectorBatch
 from rlyard_core.envs.wrappers import picture_of
-from rlyard_core.errors import USER_FAULTS, headline
 from rlyard_core.spaces import Spaces
-from rlyard_core.user_code import UserCode
-from rlyard_schemas.spec.job import EnvSpec
 
-log = logging.getLogger(__name__)
+
+def open_here(plan: BatchPlan, spaces: Spaces | None, stack: IO[bytes] | None = None) -> EnvBatch:
+    """With a file for the `stack`, a step that hangs ends this process."""
+    envs = [plan.make()]
+    try:
+        source = source_of(envs[0])
+        if issubclass(source, VectorSource):
+            return VectorBatch(plan, spaces, source(envs[0]), stack)
+        spaces = spaces or source.spaces_of(envs[0], plan.spec)
+        envs.extend(plan.make() for _ in plan.copies[1:])
+        return LocalBatch(plan, spaces, source, envs, stack)
+    except BaseException:
+        close_envs(envs)
+        raise
 
 
 class LocalBatch(EnvBatch):
     def __init__(
         self,
-        spec: EnvSpec,
-        code: UserCode,
-        purpose: Purpose,
-        copies: range,
-        spaces: Spaces | None = None,
-        kwargs: dict[str, Any] | None = None,
-        buffers: StepBuffers | None = None,
+        plan: BatchPlan,
+        spaces: Spaces,
+        source: type[EnvSlot],
+        envs: list[Any],
+        stack: IO[bytes] | None,
     ) -> None:
-        self._purpose = purpose
-        who = "evaluation environment" if purpose is Purpose.EVALUATION else "environment"
-        cut_at = spec.max_training_episode_steps if purpose is Purpose.TRAINING else None
-        with ExitStack() as stack:
-            envs = []
-            for _ in copies:
-                envs.append(make_env(spec, code, **kwargs or {}))
-                stack.callback(_close, envs[-1])
-            source = source_of(envs[0])
-            self.spaces = spaces = spaces or source.spaces_of(envs[0], spec)
-            self.buffers = buffers = buffers or StepBuffers.of(spaces, len(envs))
-            self._slots = [
-                source(env, spec, spaces, buffers, index, f"{who} {copies[index]}", cut_at)
-                for index, env in enumerate(envs)
-            ]
-            self._saver = choose_saver(self._slots, spaces)
-            self._closing = stack.pop_all()
+        self.purpose, self.spaces = plan.purpose, spaces
+        self._plan, self._source, self._envs = plan, source, envs
+        self.buffers = StepBuffers.of(spaces, len(envs))
+        self._views = QuickViews(self.buffers, spaces)
         self._playing: list[EnvSlot] = []
-        self._views = QuickViews(buffers, spaces)
-        self._saver.is_quiet = purpose is Purpose.TRIAL  # It reports a failure in its own way.
-        self.has_own_state = isinstance(self._saver, OwnStateSaver)
-
-    @property
-    def why_unsaved(self) -> str | None:
-        return self._saver.why_unsaved
+        self._resting: list[EnvSlot] = []  # Their episodes have ended, and the others' go on.
+        self._join()
+        if stack and (seconds := plan.spec.step_timeout_seconds):
+            for slot in self._slots:
+                limit_calls(slot, seconds, stack)
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
-        self._playing = self._slots[: len(seeds)]
+        self._playing, self._resting = self._slots[: len(seeds)], []
         if saved and saved.get("envs") and self._restore(saved):
             return True
         for slot, seed in zip(self._playing, seeds, strict=True):
             self._begin_episode(slot, seed)
-        return saved is None and self.why_unsaved is None
+        return saved is None and self.why_unsaved() is None
 
     def step(self, actions: Array) -> dict[int, Episode]:
         chosen, views = self.spaces.actions.split(actions), self._views
@@ -80,33 +72,67 @@ class LocalBatch(EnvBatch):
         if not views.are_successors_finite():
             for slot in self._playing:
                 slot.check_finite()
+        for slot in self._resting:
+            slot.rest()
 
         self._saver.after_step(actions)
         views.show_successors()
         episodes = {}
         for slot in over:
             episodes[slot.index] = slot.report()
-            if self._purpose is Purpose.TRAINING:
+            if self.purpose is Purpose.TRAINING:
                 self._begin_episode(slot)
-            else:
-                self._playing.remove(slot)
+                continue
+            self._playing.remove(slot)
+            if self.purpose is Purpose.FINISHING:
+                self._resting.append(slot)
+                slot.rows.present.fill(False)
         return episodes
 
     def close(self) -> None:
-        self._closing.close()
+        envs, self._envs = self._envs, []
+        close_envs(envs)
+
+    def reopen(self) -> None:
+        self._envs.extend(self._plan.make() for _ in self._plan.copies)
+        self._join()
+
+    def turn_to(self, purpose: Purpose) -> None:
+        self.purpose = purpose
+        cut_at = self._plan.spec.max_training_episode_steps if purpose.is_learned_from else None
+        for slot in self._slots:
+            slot.cut_at = cut_at or math.inf
 
     def unfinished(self) -> dict[int, Episode]:
         return {slot.index: slot.report() for slot in self._playing}
 
+    def facts(self) -> EnvFacts:
+        outermost = env = self._slots[0].env
+        wrappers = []
+        while isinstance(env, gym.Wrapper):
+            own = (each for each in type(env).__mro__ if each.__module__.startswith("gymnasium."))
+            wrappers.append(next(own))
+            env = env.env
+        return EnvFacts(
+            time_limit=getattr(getattr(outermost, "spec", None), "max_episode_steps", None),
+            wrappers=tuple(wrappers),
+            has_own_state=isinstance(self._saver, OwnStateSaver),
+            is_stock=isinstance(self._saver, ReplaySaver),
+            is_one_per_process=bool((getattr(env, "metadata", None) or {}).get("one_per_process")),
+        )
+
+    def why_unsaved(self) -> str | None:
+        return self._saver.why_unsaved
+
     def state(self) -> State:
         return {  # Checkpoints fix these keys.
-            "envs": self._saver.save(),
+            "envs": None if self._resting else self._saver.save(),
             "tables": [slot.state() for slot in self._slots],
             "board": self.buffers._asdict(),
         }
 
     def own_states(self) -> list[Any] | None:
-        return self._saver.save() if self.has_own_state else None
+        return self._saver.save() if isinstance(self._saver, OwnStateSaver) else None
 
     def restore_own_states(self, saved: list[Any]) -> bool:
         return self._saver.restore(saved, None)
@@ -115,19 +141,20 @@ class LocalBatch(EnvBatch):
         tallies = (tally for slot in self._slots for tally in slot.tallies)
         return {key for tally in tallies for key in keys_in(tally.latest)}
 
-    def time_limit(self) -> int | None:
-        return getattr(getattr(self._slots[0].env, "spec", None), "max_episode_steps", None)
-
-    def wrappers(self) -> list[type]:
-        env, found = self._slots[0].env, []
-        while isinstance(env, gym.Wrapper):
-            found.append(type(env))
-            env = env.env
-        return found
-
     def render(self) -> tuple[Array, float | None]:
         env = self._slots[0].env
         return picture_of(env), getattr(env, "metadata", {}).get("render_fps")
+
+    def _join(self) -> None:
+        """Give each copy its rows of the buffers."""
+        plan = self._plan
+        self._slots = [
+            self._source(env, plan.spec, self.spaces, self.buffers, index, f"{plan.noun} {number}")
+            for index, (env, number) in enumerate(zip(self._envs, plan.copies, strict=True))
+        ]
+        self._saver = choose_saver(self._slots, self.spaces)
+        self._saver.is_quiet = plan.purpose is Purpose.TRIAL  # It reports a failure in its own way.
+        self.turn_to(self.purpose)
 
     def _begin_episode(self, slot: EnvSlot, seed: int | None = None) -> None:
         self._saver.before_reset(slot, seed)
@@ -143,10 +170,3 @@ class LocalBatch(EnvBatch):
         for name, array in self.buffers._asdict().items():
             array[:] = saved["board"][name]
         return True
-
-
-def _close(env: Any) -> None:
-    try:
-        env.close()
-    except USER_FAULTS as error:
-        log.warning("close() of an environment failed with %s", headline(error))

@@ -1,85 +1,232 @@
-"""Slow environments for training, shared out among processes that step into shared memory."""
+"""Environments shared out among processes: to be stepped side by side, kept apart, or rebuilt."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.envs.batch import EnvBatch, Episode, Purpose
+from rlyard_core.envs.batch import EnvBatch, EnvFacts, Episode, Purpose
 from rlyard_core.envs.buffers import StepBuffers
-from rlyard_core.envs.local import LocalBatch
-from rlyard_core.runtime import seeding
-from rlyard_core.runtime.children import Child, Link, SharedArrays, close_children
+from rlyard_core.envs.flags import LOST
+from rlyard_core.envs.plan import BatchPlan
+from rlyard_core.envs.process import EnvProcess, close_processes
+from rlyard_core.envs.restarts import Restarts
+from rlyard_core.errors import TrainingError, reworded
+from rlyard_core.runtime.seeding import Stream, env_seeds
 from rlyard_core.spaces import Spaces
-from rlyard_core.user_code import UserCode
-from rlyard_schemas.spec.job import EnvSpec
+from rlyard_schemas.errors import FaultCode
+
+_RESTARTABLE = (FaultCode.ENV_ERROR, FaultCode.CRASHED, FaultCode.KILLED)
+_MOST_IN_A_ROW = 10
+_FIRST_WAIT_SECONDS = 0.02  # It doubles, since a dead copy's licence may take a while to be freed.
+
+
+@dataclass
+class _Share:
+    """A process, and its part of the batch."""
+
+    process: EnvProcess
+    copies: range
+    rows: slice
+    playing: set[int] = field(default_factory=set)
+    seeds: list[Any] = field(default_factory=list)  # The latest that its copies were given.
+    episodes: int = 0  # Those that have ended since.
 
 
 class ProcessBatch(EnvBatch):
-    """A job's `num_envs` training copies, in a `LocalBatch` for each of `env.processes`."""
+    """A fault costs the episodes of one process, which is then made anew."""
 
-    def __init__(self, spec: EnvSpec, code: UserCode, spaces: Spaces) -> None:
-        shared = SharedArrays()
-        self.spaces, self.buffers = spaces, StepBuffers.of(spaces, spec.num_envs, shared.place)
-        self._actions = shared.place(spaces.actions.empty(len(self.buffers.rewards)))
-        shares = np.array_split(np.arange(spec.num_envs), min(spec.processes, spec.num_envs))
-        self._shares = [range(share[0], share[-1] + 1) for share in shares]
-        self._children = [
-            Child(_name(share), _serve, spec, spaces, code, shared, share) for share in self._shares
-        ]
+    def __init__(
+        self, plan: BatchPlan, spaces: Spaces | None, count: int, restarts: Restarts
+    ) -> None:
+        self.purpose, self._restarts = plan.purpose, restarts
+        self._processes: list[EnvProcess] = []
+        self._is_open = True
+        try:
+            for part in np.array_split(plan.copies, count):
+                theirs = replace(plan, copies=range(part[0], part[-1] + 1))
+                self._processes.append(EnvProcess(theirs, spaces))
+            self.spaces = spaces or self._find_spaces(self._processes[0])
+        except BaseException:
+            self.close()
+            raise
+        size, agents = self.spaces.batch or len(plan.copies), self.spaces.agents or 1
+        self.buffers = StepBuffers.of(self.spaces, size)
+        self._shares = []
+        for process, part in zip(self._processes, np.array_split(range(size), count), strict=True):
+            first, end = int(part[0]), int(part[-1]) + 1
+            self._shares.append(
+                _Share(process, range(first, end), slice(first * agents, end * agents))
+            )
+        self._views = {
+            share.process: [array[share.rows].data.cast("B") for array in self.buffers]
+            for share in self._shares
+        }
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
         states = (saved or {}).get("processes", [])
-        fits = len(states) == len(self._children)
-        for index, (child, share) in enumerate(zip(self._children, self._shares, strict=True)):
-            child.send(
-                {"seeds": [seeds[i] for i in share], "saved": states[index] if fits else None}
-            )
-        exact = [child.receive()["exact"] for child in self._children]
-        return all(exact) and (fits or saved is None)
+        fits = len(states) == len(self._shares) and all(states)
+        for index, share in enumerate(self._shares):
+            given = list(seeds[share.copies.start : share.copies.stop])
+            state = states[index] if fits else None
+            if given and given[0] is not None:
+                share.seeds, share.episodes = (state or {}).get("since", (given, 0))
+            share.playing = set(share.copies[: len(given)])
+            share.process.send("start", given, state)
+        is_exact = fits or saved is None
+        for share in self._shares:
+            try:
+                is_exact &= self._take(share, share.process.receive())
+            except TrainingError as error:
+                self._restart(share, error, None)
+                is_exact = False
+        return is_exact
 
     def step(self, actions: Array) -> dict[int, Episode]:
-        self._actions[:] = actions
-        return self._episodes("step")
+        is_endless = self.purpose.is_learned_from
+        shares = [share for share in self._shares if share.playing or is_endless]
+        for share in shares:
+            share.process.send("step", actions[share.rows])
+        episodes: dict[int, Episode] = {}
+        for share in shares:
+            try:
+                ended = self._take(share, share.process.receive())
+            except TrainingError as error:
+                episodes |= self._lose(share, error, actions[share.rows])
+                continue
+            for index, episode in ended.items():
+                episodes[share.copies[index]] = episode
+                share.episodes += 1
+                if not is_endless:
+                    share.playing.discard(share.copies[index])
+        return episodes
 
     def unfinished(self) -> dict[int, Episode]:
-        return self._episodes("unfinished")
-
-    def state(self) -> State:
-        return {"processes": self._ask("state")}
+        episodes: dict[int, Episode] = {}
+        for share, found in zip(self._shares, self._ask("unfinished"), strict=True):
+            episodes |= {copy: {LOST: 1.0} for copy in share.playing if found is None}
+            episodes |= {share.copies[index]: each for index, each in (found or {}).items()}
+        return episodes
 
     def close(self) -> None:
-        close_children(self._children)
+        if self._is_open:
+            self._is_open = False
+            close_processes(self._processes)
 
-    def _episodes(self, request: str) -> dict[int, Episode]:
-        return {int(copy): each for part in self._ask(request) for copy, each in part.items()}
+    def reopen(self) -> None:
+        self._is_open = True
+        for process in self._processes:
+            process.launch()
 
-    def _ask(self, request: str) -> list[State]:
-        for child in self._children:
-            child.send({"request": request})
-        return [child.receive() for child in self._children]
+    def turn_to(self, purpose: Purpose) -> None:
+        self.purpose = purpose
+        for process in self._processes:
+            process.plan = replace(process.plan, purpose=purpose)
+        self._ask("turn_to", purpose)
+
+    def facts(self) -> EnvFacts:
+        return next(filter(None, self._ask("facts")), EnvFacts())
+
+    def why_unsaved(self) -> str | None:
+        return next(filter(None, self._ask("why_unsaved")), None)
+
+    def state(self) -> State:
+        pairs = zip(self._ask("state"), self._shares, strict=True)
+        return {"processes": [s and s | {"since": [p.seeds, p.episodes]} for s, p in pairs]}
+
+    def own_states(self) -> list[Any] | None:
+        parts = self._ask("own_states")
+        return [state for part in parts for state in part] if all(parts) else None
+
+    def restore_own_states(self, saved: list[Any]) -> bool:
+        for share in self._shares:
+            share.process.send("restore_own_states", saved[share.copies.start : share.copies.stop])
+        return all(self._answers())
+
+    def info_keys(self) -> set[str]:
+        return {key for keys in self._ask("info_keys") for key in keys or ()}
+
+    def _ask(self, method: str, *arguments: Any) -> list[Any]:
+        for process in self._processes:
+            process.send(method, *arguments)
+        return self._answers()
+
+    def _answers(self) -> list[Any]:
+        """None from a process that has failed. The next start or step deals with that."""
+
+        def answer(process: EnvProcess) -> Any:
+            try:
+                return process.receive()
+            except TrainingError:
+                return None
+
+        return [*map(answer, self._processes)]
+
+    def _take(self, share: _Share, answer: tuple[Any, list[bytes]]) -> Any:
+        result, contents = answer
+        for view, content in zip(self._views[share.process], contents, strict=True):
+            view[:] = content
+        return result
+
+    def _find_spaces(self, process: EnvProcess) -> Spaces:
+        try:
+            described = process.call("describe")
+        except TrainingError as error:
+            described = self._rebuild(process, error, lambda: process.call("describe"))
+        process.spaces = Spaces.from_description(described)
+        return process.spaces
+
+    def _lose(self, share: _Share, error: TrainingError, actions: Array) -> dict[int, Episode]:
+        lost = {copy: {LOST: 1.0} for copy in share.playing}
+        if not self.purpose.is_learned_from:
+            share.playing = set()
+        self._restart(share, error, actions)
+        buffers, rows = self.buffers, share.rows
+        buffers.rewards[rows], buffers.ended[rows], buffers.terminated[rows] = 0, True, True
+        return lost
+
+    def _restart(self, share: _Share, error: TrainingError, actions: Array | None) -> None:
+        """The copies that are to play on get new seeds, since the old ones may fail again."""
+
+        def begin() -> None:
+            if share.playing:
+                last = share.seeds[0] if share.seeds else 0
+                share.seeds = env_seeds(last, Stream.RESTARTS, count=len(share.playing))
+                share.episodes = 0
+            given = share.seeds if share.playing else []
+            self._take(share, share.process.call("start", given, None))
+
+        if share.process.plan.spec.max_restarts:
+            error = reworded(error, after=self._circumstances(share, actions))
+        self._rebuild(share.process, error, begin)
+
+    def _circumstances(self, share: _Share, actions: Array | None) -> str:
+        words = f" Its seed was {_listed(share.seeds)}"
+        if share.episodes:
+            words += f", {share.episodes:,} episodes before"
+        if actions is not None:
+            words += f", and its last action {_listed(self.spaces.actions.split(actions))}"
+        return f"{words}."
+
+    def _rebuild(self, process: EnvProcess, error: TrainingError, then: Callable[[], Any]) -> Any:
+        cause = error
+        for failures in range(_MOST_IN_A_ROW):
+            if error.fault.code not in _RESTARTABLE:
+                raise error
+            self._restarts.spend(error.fault)
+            process.discard()
+            time.sleep(_FIRST_WAIT_SECONDS * (2**failures - 1))
+            process.launch()
+            try:
+                return then()
+            except TrainingError as again:
+                error = again
+        after = f" It was made anew {_MOST_IN_A_ROW} times, and never began an episode."
+        raise reworded(cause, after=f"{after} The last: {error.fault.message}")
 
 
-def _name(share: range) -> str:
-    return f"The process of environments {share[0]} to {share[-1]}"
-
-
-def _serve(
-    link: Link, spec: EnvSpec, spaces: Spaces, code: UserCode, shared: SharedArrays, share: range
-) -> None:
-    first, count = (number * (spaces.agents or 1) for number in (share.start, len(share)))
-    whole = StepBuffers.of(spaces, spec.num_envs, shared.attach)
-    actions = shared.attach(spaces.actions.empty(len(whole.rewards)))[first : first + count]
-    order, ours = link.receive(), whole.rows(first, count)
-    seeding.seed_globals(order["seeds"][0])
-    with closing(LocalBatch(spec, code, Purpose.TRAINING, share, spaces, buffers=ours)) as envs:
-        link.send({"exact": envs.start(order["seeds"], order["saved"])})
-        if order["saved"]:
-            seeding.restore_globals(order["saved"]["global_generators"])
-        while True:
-            if (request := link.receive()["request"]) == "state":
-                link.send(envs.state() | {"global_generators": seeding.global_states()})
-            else:
-                episodes = envs.step(actions) if request == "step" else envs.unfinished()
-                link.send({str(share[index]): each for index, each in episodes.items()})
+def _listed(values: Sequence[Any]) -> str:
+    return f"{', '.join(map(str, values)):.400}"

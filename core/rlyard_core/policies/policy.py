@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from rlyard_core.arrays import Array
 from rlyard_core.errors import FormatError
+from rlyard_core.evaluation import completed, returns_of
 from rlyard_core.files import POLICY
 from rlyard_core.policies.export import export_onnx
 from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.spaces import MaskSource
 from rlyard_core.user_code import UserCode, folder_of
-from rlyard_schemas.metrics import Metric
 
 
 class Policy:
@@ -73,15 +72,16 @@ class Policy:
         return self._snapshot.make_env(**kwargs)
 
     def evaluate(self, episodes: int | None = None, *, seed: int | None = None) -> list[float]:
-        """The return of each episode. By default, the episodes of the job's own evaluations."""
+        """The return of each episode. By default, the episodes of the job's own evaluations.
+
+        One that a fault ends, within the job's `env.max_restarts`, is logged and left out.
+        """
         with (
             training_numerics(threads=1),
             self._snapshot.code.in_folder(),
-            closing(self._snapshot.evaluator(episodes, seed)) as evaluator,
+            self._snapshot.evaluator(episodes, seed) as evaluator,
         ):
-            return [
-                episode[Metric.EPISODE_RETURN] for episode in evaluator.evaluate(self._snapshot.act)
-            ]
+            return returns_of(completed(evaluator.evaluate(self._snapshot.act)))
 
     def save(self, path: str | PathLike[str]) -> None:
         POLICY.write(Path(path).expanduser(), self._snapshot.content)

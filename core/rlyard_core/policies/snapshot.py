@@ -1,5 +1,7 @@
 """An actor as it was at one step, with all that it needs to act: the content of a policy file."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -8,7 +10,11 @@ import numpy as np
 import torch
 
 from rlyard_core.arrays import Array, State
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.batch import Purpose
 from rlyard_core.envs.factory import make_env
+from rlyard_core.envs.plan import BatchPlan
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.evaluation import Evaluator
 from rlyard_core.networks.actors import Actor, Blueprint
 from rlyard_core.networks.heads import HEADS, Head, SdeHead, head_for
@@ -67,14 +73,18 @@ class Snapshot:
 
         return ParallelTimeLimit(env, self._env.max_episode_steps)
 
+    @contextmanager
     def evaluator(
         self, episodes: int | None = None, seed: int | None = None, **kwargs: Any
-    ) -> Evaluator:
+    ) -> Iterator[Evaluator]:
         changes = {} if episodes is None else {"episodes": episodes}
         settings = EvaluationSpec(**self.content["evaluation"] | changes)
         seed = self.content["seed"] if seed is None else seed
         bits = self.content.get("evaluation_seed_bits", VERSION_1_SEED_BITS)
-        return Evaluator(self._env, self.code, self.spaces, settings, seed, bits, kwargs)
+        copies, restarts = range(settings.side_by_side), Restarts(self._env.max_restarts)
+        plan = BatchPlan(self._env, self.code, Purpose.EVALUATION, copies, seed, kwargs)
+        with closing(open_envs(plan, self.spaces, restarts, settings.processes)) as envs:
+            yield Evaluator(envs, settings, seed, bits)
 
     def act(
         self, rows: Array, starts: Array, memory: Array | None, rng: np.random.Generator | None

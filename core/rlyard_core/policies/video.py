@@ -4,7 +4,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _MOST_FRAMES = 3000
 _RECORDING_SECONDS = 60.0
 _PATIENCE_SECONDS = 180.0
+_IN_ITS_PROCESS = {"isolate": False, "max_restarts": 0, "step_timeout_seconds": None}
 
 
 class VideoRecorder:
@@ -30,16 +31,14 @@ class VideoRecorder:
     def __init__(self, code: UserCode) -> None:
         self._code = code
         self._child: Child | None = None
-        self._is_broken = False
+        self.is_broken = False
 
     def record(self, snapshot: Snapshot, on_wait: Callable[[], None]) -> bytes | None:
         """The first episode of the policy's evaluation, as an MP4 file."""
-        if self._is_broken:
-            return None
         deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
             self._child = child = self._child or Child("The renderer", _serve, self._code)
-            child.send(snapshot.content)
+            child.send(snapshot.content | {"env": snapshot.content["env"] | _IN_ITS_PROCESS})
             while not child.has_news(0.1):
                 on_wait()
                 if time.monotonic() > deadline:
@@ -47,7 +46,7 @@ class VideoRecorder:
             return bytes(child.receive()["video"])
         except TrainingError as error:
             log.warning("Training goes on without videos. %s", error)
-            self._is_broken = True
+            self.is_broken = True
             self.close()
         except BaseException:
             self.close()  # Its answer would be taken for the next one's.
@@ -73,7 +72,7 @@ def _serve(link: Link, code: UserCode) -> None:
 
 
 def _record(snapshot: Snapshot, path: Path) -> None:
-    with closing(snapshot.evaluator(1, render_mode="rgb_array")) as evaluator:
+    with snapshot.evaluator(1, render_mode="rgb_array") as evaluator:
         writer, frames = None, 0
         deadline = time.monotonic() + _RECORDING_SECONDS
 

@@ -1,28 +1,31 @@
 """Processes of our own: actors, learners, environments and the camera. A dead one is noticed."""
 
 import ctypes
+import faulthandler
 import multiprocessing
 import os
+import pickle
+import select
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
-from pickle import PicklingError
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from rlyard_core.arrays import Array, State
+from rlyard_core.arrays import Array
 from rlyard_core.errors import TrainingError, fault_of, headline, reworded
-from rlyard_core.files import pack, unpack
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_schemas.errors import Fault, FaultCode
 
 _PATIENCE_SECONDS = 0.25
 _EXIT_SECONDS = 2.0
-_FAULT = "$fault"
+_CLOSING_SECONDS = 10.0
+_INTERRUPT = signal.SIGUSR2
 
 # A child forked from us would inherit the locks of threads that it does not have. A fork server has
 # none, and loads torch and the kernels once for all of them.
@@ -48,6 +51,10 @@ class SharedArrays:
         return _view(self._blocks[self._attached - 1], like)
 
 
+class DeadChildError(TrainingError):
+    """A child has ended without saying why."""
+
+
 class _OrphanedError(BaseException):
     """The parent has closed its end of the pipe, or is gone."""
 
@@ -58,65 +65,95 @@ class Link:
     def __init__(self, pipe: "Connection[Any, Any]") -> None:
         self._pipe = pipe
 
-    def send(self, message: State) -> None:
+    def send(self, message: Any) -> None:
         try:
-            self._pipe.send_bytes(pack(message))
+            self._pipe.send_bytes(pickle.dumps(message))
         except OSError:
             raise _OrphanedError from None
 
-    def receive(self) -> State:
+    def receive(self) -> Any:
         try:
-            return unpack(self._pipe.recv_bytes())
+            return pickle.loads(self._pipe.recv_bytes())
         except (EOFError, OSError):
             raise _OrphanedError from None
 
 
 class Child:
-    """Runs `serve(link, *arguments)` with one thread, until its pipe is closed."""
+    """Runs `serve(link, *arguments)` with one thread, until its pipe is closed.
 
-    def __init__(self, who: str, serve: Callable[..., None], *arguments: Any) -> None:
+    With `needs_main` it first imports the main script, which must therefore have a guard.
+    """
+
+    def __init__(
+        self, who: str, serve: Callable[..., None], *arguments: Any, needs_main: bool = True
+    ) -> None:
         self.who = who
         self.pipe, theirs = _PROCESSES.Pipe()
+        self._poller = select.poll()  # The pipe's own `poll` builds a selector at every call.
+        self._poller.register(self.pipe, select.POLLIN)
         multiprocessing.set_forkserver_preload(_PRELOADED)
         everything = (serve, theirs, dict(os.environ), *arguments)
         self.process = _PROCESSES.Process(target=_run, args=everything, name=who)
         try:
-            self.process.start()
-        except (OSError, TypeError, PicklingError) as error:  # Such as a factory that holds a lock.
+            with nullcontext() if needs_main else _hiding_main():
+                self.process.start()
+        except (
+            OSError,
+            TypeError,
+            pickle.PicklingError,
+        ) as error:  # Such as a factory that holds a lock.
             message = f"{who} could not be started: {headline(error)}"
             raise TrainingError.of(FaultCode.EXCEPTION, message, traced=True) from error
         theirs.close()
 
-    def send(self, message: State) -> None:
+    def send(self, message: Any) -> None:
         with suppress(OSError):  # Receiving finds out why it is gone.
-            self.pipe.send_bytes(pack(message))
+            self.pipe.send_bytes(pickle.dumps(message))
 
     def has_news(self, seconds: float = 0) -> bool:
         # A child of its own may keep the pipe open after its death.
-        return self.pipe.poll(seconds) or not self.process.is_alive()
+        return bool(self._poller.poll(1000 * seconds)) or not self.process.is_alive()
 
-    def receive(self) -> State:
+    def receive(self) -> Any:
         """Raises the child's own failure, or its death, as a TrainingError."""
         while not self.has_news(_PATIENCE_SECONDS):
             pass
         with suppress(EOFError, OSError):
-            if self.pipe.poll():
-                if _FAULT in (message := unpack(self.pipe.recv_bytes())):
-                    raise reworded(TrainingError(Fault(**message[_FAULT])), before=f"{self.who}: ")
+            if self._poller.poll(0):
+                if isinstance(message := pickle.loads(self.pipe.recv_bytes()), Fault):
+                    raise reworded(TrainingError(message), before=f"{self.who}: ")
                 return message
         self.process.join(_EXIT_SECONDS)
-        raise TrainingError(Fault.of_dead_process(self.who, self.process.exitcode or 0))
+        raise DeadChildError(Fault.of_dead_process(self.who, self.process.exitcode or 0))
 
 
 def close_children(children: Sequence[Child]) -> None:
-    """Give them a moment to close their environments."""
+    """Interrupt whatever they are doing, and give them a while to close their environments."""
     for child in children:
         child.pipe.close()
-    deadline = time.monotonic() + _EXIT_SECONDS
+        if child.process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(child.process.pid, _INTERRUPT)
+    deadline = time.monotonic() + _CLOSING_SECONDS
     for child in children:
         child.process.join(max(deadline - time.monotonic(), 0))
         child.process.kill()
         child.process.join()
+
+
+@contextmanager
+def _hiding_main() -> Iterator[None]:
+    """multiprocessing has a child run the file of whichever module is `__main__` at its start."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _on_interrupt(*_: object) -> None:
+    if sys.exception() is None:  # Otherwise it is on its way out already, perhaps in `close()`.
+        raise _OrphanedError
 
 
 def _view(block: Any, like: Array) -> Array:
@@ -132,12 +169,16 @@ def _run(
     os.environ.update(variables)  # The server's are as old as it is.
     for request in (signal.SIGINT, signal.SIGTERM):  # The parent saves first, and then ends us.
         signal.signal(request, lambda *_: None)  # A simulator's process would inherit SIG_IGN.
+    faulthandler.register(signal.SIGURG)  # With which a worker asks where a stalled job is.
     link = Link(pipe)
     with suppress(_OrphanedError):
         try:
+            signal.signal(_INTERRUPT, _on_interrupt)
             with training_numerics(threads=1):
                 serve(link, *arguments)
         except Exception as error:
-            link.send({_FAULT: fault_of(error).model_dump()})
+            link.send(fault_of(error))
+        finally:
+            signal.signal(_INTERRUPT, signal.SIG_IGN)
     sys.stdout.flush()
     os._exit(0)  # Unloading torch takes a second that the parent would have to wait for.

@@ -23,6 +23,7 @@ class Stream(IntEnum):
     EVALUATION_ACTIONS = 4
     GLOBALS = 5
     RANDOM_ACTIONS = 6
+    RESTARTS = 7
 
 
 def env_seeds(

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from rlyard_core.algorithms.learner import Heartbeat, Learner, Setup
-from rlyard_core.arrays import State, copy_into
+from rlyard_core.arrays import State, as_arrays, copy_into
 from rlyard_core.files import TRAINING_STATE, parts_in, write_state
 from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.runtime import seeding
@@ -26,6 +26,8 @@ _LAST_WORDS_SECONDS = 5.0
 
 
 class DataParallelLearner:
+    envs = None
+
     def __init__(
         self, build: Callable[[Setup], Learner], setup: Setup, checkpoint: Path | None
     ) -> None:
@@ -50,8 +52,8 @@ class DataParallelLearner:
         return self._first.arrays()
 
     def start(self, saved: State | None) -> str | None:
-        reason = self._first.start(saved)
-        self._broadcast({"checkpoint": saved and str(self._checkpoint), "agent": self.arrays()})
+        reason, agent = self._first.start(saved), as_arrays(self.arrays())
+        self._broadcast({"checkpoint": saved and str(self._checkpoint), "agent": agent})
         return next(filter(None, [reason, *(answer["reason"] for answer in self._gather())]), None)
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:

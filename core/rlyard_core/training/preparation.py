@@ -14,8 +14,10 @@ from rlyard_core.algorithms.on_policy.ppo import PPO
 from rlyard_core.algorithms.sac.learner import SAC
 from rlyard_core.arrays import State
 from rlyard_core.checks.advice import ambiguous_settings
-from rlyard_core.checks.fit import check_fit, examine
+from rlyard_core.checks.fit import check_fit, examine, has_fillers
+from rlyard_core.checks.isolation import on_copies
 from rlyard_core.checks.monitor import Finding, warn
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.runtime.seeding import SEED_BITS, VERSION_1_SEED_BITS
 from rlyard_core.training.data_parallel import DataParallelLearner
@@ -46,6 +48,7 @@ class Preparation(NamedTuple):
     findings: list[Finding]  # The warnings so far.
     why_inexact: str | None  # Why no resume can be exact, if none can.
     choice: str | None  # What `algorithm: auto` chose, and why.
+    follows_seed: bool  # A used copy plays the same episode for the same seed.
 
 
 def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
@@ -77,26 +80,34 @@ def prepare(
     """Try the environment and resolve the spec."""
     findings = warn("ambiguous_setting", ambiguous_settings(given))
     adapted = warm.adapt(given) if warm else given
+    restarts = Restarts(given.env.max_restarts)
+    if saved and "restarts" in saved:
+        restarts.restore(saved["restarts"])
     with training_numerics(threads=1):
-        spec, trial, advice, choice = examine(adapted, code, _TRIAL_STEPS, _TRIAL_SECONDS)
+        spec, trial, advice, choice = examine(adapted, code, restarts, _TRIAL_STEPS, _TRIAL_SECONDS)
     if warm and given.algorithm.name == "auto":
         choice = Choice(spec.algorithm.name, "it suits the weights in start_from")
     check_fit(spec, trial.spaces, code)
     findings += warn("env_check", advice)
+    for name, message in on_copies(trial, spec):
+        findings += warn(name, [message])
     has_images = bool(trial.spaces.observations.images)
     device = machine.choose_device(spec, has_images)
     is_unordered = device == "cuda" and (has_images or spec.network.entry_point)
     doubt = "a GPU may sum convolutions in any order" if is_unordered else trial.why_inexact
-    backend = choose_backend(spec, trial.spaces, device)
+    fillers = has_fillers(spec, trial)
+    backend = choose_backend(spec, trial.spaces, device, fillers)
     origin = trial.origin if spec.env.normalize_observations else None
     if saved:  # Statistics that carry over keep the origin that they were measured from.
         origin = saved.get("origin")
     elif warm:
         origin = warm.origin
     spaces = trial.spaces.measured_from(origin)
-    setup = Setup(spec, spaces, code, device, backend, _evaluation_seed_bits(saved))
+    setup = Setup(
+        spec, spaces, code, device, backend, _evaluation_seed_bits(saved), restarts, fillers
+    )
     said = str(choice) if choice else saved and saved.get("choice")
-    return Preparation(setup, findings, doubt, said or None)
+    return Preparation(setup, findings, doubt, said or None, trial.follows_seed)
 
 
 def _evaluation_seed_bits(saved: State | None) -> int:

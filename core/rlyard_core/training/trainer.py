@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from os import PathLike
@@ -13,21 +13,23 @@ from typing import Any, Self
 from torch import nn
 
 from rlyard_core import machine
+from rlyard_core.algorithms.learner import Learner
 from rlyard_core.arrays import State, all_finite
 from rlyard_core.checks.monitor import Monitor
 from rlyard_core.checks.scores import Scores, mean_of
 from rlyard_core.envs.batch import Episode
+from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.flags import FLAG_PREFIX
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.evaluation import Evaluator, returns_of, summarize
+from rlyard_core.evaluation import completed, returns_of, summarize
 from rlyard_core.files import TRAINING_STATE, write_state
 from rlyard_core.policies.policy import Policy
 from rlyard_core.policies.snapshot import Snapshot
-from rlyard_core.policies.video import VideoRecorder
 from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.training.observer import Observer
 from rlyard_core.training.preparation import make_learner, prepare, resumed_spec
+from rlyard_core.training.scoring import Scorer, StoppedError
 from rlyard_core.training.stopping import budget_spent, rule_met
 from rlyard_core.training.warm_start import WarmStart
 from rlyard_core.user_code import UserCode, folder_of
@@ -39,17 +41,7 @@ from rlyard_schemas.spec.budget import overtime
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.validation import check_spec
 
-# Scoring random actions aims to take this share of `stop.seconds`, and gives up at twice that.
-_RANDOM_SHARE = 0.1
 _QUIET_SECONDS = 1.0  # A rollout that takes longer reports progress while it lasts.
-
-
-class _OutOfTimeError(Exception):
-    """An evaluation has used up its overtime."""
-
-
-class _StoppedError(Exception):
-    """The observer stopped the run in the middle of an evaluation."""
 
 
 class Trainer:
@@ -89,9 +81,10 @@ class Trainer:
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        setup, findings, doubt, self._choice = prepare(given, user_code, saved, warm)
+        setup, findings, doubt, self._choice, follows_seed = prepare(given, user_code, saved, warm)
         self._monitor = Monitor(setup.spec, findings)
         self._evaluation_seed_bits = setup.evaluation_seed_bits
+        self._restarts = setup.restarts
         self._observation_origin = setup.spaces.observations.origin
         self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources
@@ -104,12 +97,14 @@ class Trainer:
         self._stop_reason: StopReason | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
+        self._is_evaluation_due = False  # It may have to wait for training's copies.
         self._rest_at = 0  # The next step at which an evaluation, a checkpoint or the end is due.
 
         seeding.seed_globals(setup.seed)
         with self._numerics(), ExitStack() as stack:
             self._learner = make_learner(setup, resumed)
-            stack.callback(self._learner.close)
+            opened: list[Learner | Scorer] = [self._learner]
+            stack.callback(close_envs, opened)
             self.backend = "eager" if setup.recorder.has_failed else setup.backend.name
             self._arithmetic = {
                 "backend": self.backend,
@@ -117,12 +112,10 @@ class Trainer:
                 "processor": machine.processor(self.device),
                 **machine.versions(),
             }
-            spec, bits = self._spec, self._evaluation_seed_bits
-            self._evaluator = Evaluator(
-                spec.env, user_code, setup.spaces, spec.evaluation, setup.seed, bits
-            )
-            stack.callback(self._evaluator.close)
-            self._videos = stack.enter_context(closing(VideoRecorder(user_code)))
+            self._scorer = None
+            if self._spec.evaluation.enabled:
+                self._scorer = Scorer(setup, self._learner, follows_seed)
+                opened.append(self._scorer)
             if warm:
                 warm.apply(self._learner.arrays())
             # Why this run may differ from one that was never interrupted, or None if it cannot.
@@ -174,9 +167,10 @@ class Trainer:
         observer, self._must_score = observer or Observer(), must_score
         is_done = self._settled >= self._spec.total_steps
         finished = is_done or bool(rule_met(self._spec.stop, self._scores))
-        with self._numerics(), suppress(_StoppedError), self._dating_faults():
-            if not (self.step or self._scores.random):
-                self._score_random_actions(observer)
+        with self._numerics(), suppress(StoppedError), self._dating_faults():
+            if self._scorer and not (self.step or self._scores.random):
+                returns = self._scorer.random_returns(observer)
+                self._scores.random = [] if mean_of(returns) is None else returns
             self._origin = time.monotonic() - self._seconds
             while not (finished or observer.should_stop()):
                 if self.step == self._settled:
@@ -203,7 +197,9 @@ class Trainer:
             "resolved": self.resolved,
             "origin": self._observation_origin,
             "learner": self._learner.state(),
-            "evaluator": self._evaluator.state(),
+            "evaluator": self._scorer and self._scorer.copies.state(),
+            "is_evaluation_due": self._is_evaluation_due,
+            "restarts": self._restarts.state(),
             "evaluation_seed_bits": self._evaluation_seed_bits,
             "monitor": self._monitor.state(),
             "global_generators": seeding.global_states(),
@@ -230,7 +226,9 @@ class Trainer:
         self._window.merge(saved["window"])
         self._settled, self._seconds = saved["settled"], saved["seconds"]
         self._scores = Scores(**saved["scores"])
-        self._evaluator.restore(saved["evaluator"])
+        self._is_evaluation_due = saved.get("is_evaluation_due", False)
+        if self._scorer:
+            self._scorer.copies.restore(saved["evaluator"])
         if "monitor" in saved:  # Format version 1 has none.
             self._monitor.restore(saved["monitor"])
         seeding.restore_globals(saved["global_generators"])
@@ -272,7 +270,8 @@ class Trainer:
 
         finished = bool(budget_spent(spec, self.step, self._seconds))
         values: dict[str, float] = {}
-        if finished or passed(spec.evaluation.every_steps):
+        self._is_evaluation_due |= passed(spec.evaluation.every_steps)
+        if finished or (self._is_evaluation_due and self._can_evaluate()):
             values = self._evaluate(observer)
             finished = bool(self._why_finished())
         if finished or passed(spec.metrics.every_steps):
@@ -287,53 +286,32 @@ class Trainer:
             self._checkpoint(observer, score)
         return finished
 
+    def _can_evaluate(self) -> bool:
+        return not self._scorer or self._scorer.copies.are_ready(self.step)
+
     def _next_rest(self) -> int:
         spec, step = self._spec, self.step
         periods = (spec.evaluation.every_steps, spec.checkpoints.every_steps)
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
-    def _score_random_actions(self, observer: Observer) -> None:
-        seconds = _RANDOM_SHARE * (self._spec.stop.seconds or math.inf)
-        on_step = self._watching(observer, time.monotonic() + 2 * seconds, self._evaluator.state())
-        with suppress(_OutOfTimeError):
-            self._scores.random = self._evaluator.random_returns(on_step, seconds)
-
-    def _watching(
-        self, observer: Observer, deadline: float, untouched: list[Any] | None
-    ) -> Callable[[], None]:
-        """What to do at each step of an evaluation."""
-
-        def on_step() -> None:
-            observer.on_progress()
-            if observer.should_stop():  # The evaluation is undone, and repeated after the resume.
-                self._evaluator.restore(untouched)
-                raise _StoppedError
-            if time.monotonic() > deadline:
-                raise _OutOfTimeError
-
-        return on_step
-
     def _evaluate(self, observer: Observer) -> dict[str, float]:
-        """Its metrics, or none if time ran out: the episodes that ended first are no fair score."""
+        """Its metrics. It has no score if time ran out, or if faults cost every episode."""
         self._check_weights()
-        untouched = self._evaluator.state()
-        on_step = self._watching(observer, self._evaluation_deadline(), untouched)
         episodes: list[Episode] = []
-        with suppress(_OutOfTimeError):
-            with training_numerics(threads=1):  # As in `Policy.evaluate`, so that it rounds alike.
-                episodes = self._evaluator.evaluate(self._snapshot().act, on_step)
-            if self._spec.evaluation.video and (
-                video := self._videos.record(self._snapshot(), on_step)
-            ):
-                observer.on_video(self.step, video)
+        keys: set[str] = set()
+        if self._scorer:
+            deadline = self._evaluation_deadline()
+            episodes, keys = self._scorer.evaluate(self._snapshot(), self.step, observer, deadline)
+        self._is_evaluation_due = False
         self._tick()
         self._monitor.note_training(self._window.totals)
-        self._monitor.review(episodes, self._evaluator.envs.info_keys())
-        if not episodes:
-            self._evaluator.restore(untouched)
-            return {}
-        self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
-        return summarize(episodes)
+        self._monitor.review(episodes, keys)
+        values = summarize(whole) if (whole := completed(episodes)) else {}
+        if whole:
+            self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
+        if episodes and self._restarts.limit:
+            values[Metric.EVAL_LOST_EPISODES] = len(episodes) - len(whole)
+        return values
 
     def _evaluation_deadline(self) -> float:
         """A run ends with an evaluation, so one gets some time beyond `stop.seconds`."""
@@ -349,6 +327,7 @@ class Trainer:
             **{
                 k: mean for k, mean in self._window.close().items() if not k.startswith(FLAG_PREFIX)
             },
+            **({Metric.RESTARTS: self._restarts.count} if self._restarts.limit else {}),
             Metric.STEPS_PER_SECOND: (self.step - step) / (self._seconds - seconds),
             Metric.ELAPSED_SECONDS: self._seconds,
         }

@@ -33,6 +33,7 @@ def _costs(spec: JobSpec) -> Iterator[tuple[str, int, str, str]]:
     """Each as the setting to blame, its size, its unit, and the name of its limit."""
     algorithm, network = spec.algorithm, spec.network
     yield "env.num_envs", costs.env_count(spec), "environments", "max_envs"
+    yield "evaluation.copies", spec.evaluation.side_by_side, "environments", "max_envs"
 
     weights = costs.network_weights(network)
     in_memory = costs.network_weights(network.model_copy(update={"hidden": ()}))

@@ -35,7 +35,7 @@ def to_budget(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
         length = interval * EVALUATIONS
         if spec.stop.seconds:
             changes["total_steps"] = _ENDLESS_STEPS
-        else:
+        elif spec.evaluation.enabled:
             changes["stop"] = {"patience": _patience(spec, interval)}
     changes["evaluation"] = {"every_steps": interval}
     changes["metrics"] = {"every_steps": min(max(length // _METRIC_POINTS, 100), 10_000)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rlyard_schemas.errors import FieldProblem
 from rlyard_schemas.spec import support
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, PPOSpec, SACSpec
+from rlyard_schemas.spec.copies import excesses
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.resolution import possible_completions
 from rlyard_schemas.spec.schedules import is_always_zero
@@ -19,9 +20,12 @@ def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
         *(_sac(spec, algorithm) if isinstance(algorithm, SACSpec) else ()),
         *(_actor_critic(spec, algorithm) if isinstance(algorithm, ActorCriticSpec) else ()),
     ]
-    for path, is_broken, detail in (*_sources(spec), *_resources(spec), *_learners(spec), *own):
+    general = (*_sources(spec), *_evaluation(spec), *_resources(spec), *_learners(spec))
+    for path, is_broken, detail in (*general, *own):
         if is_broken:
             yield FieldProblem.at(path.split("."), detail)
+    if spec.env.max_copies:
+        yield from excesses(possible_completions(spec)[0], is_batch=spec.env.may_have_agents)
     if isinstance(algorithm, PPOSpec) and "batch_size" in algorithm.model_fields_set:
         agents = None if spec.env.may_have_agents else 1
         found = [[*conflicts_when_resolved(each, agents)] for each in possible_completions(spec)]
@@ -63,6 +67,14 @@ def _sources(spec: JobSpec) -> Iterator[Rule]:
     yield "env.info_metrics", is_repeated, "must name each key once for each way to reduce it"
 
 
+def _evaluation(spec: JobSpec) -> Iterator[Rule]:
+    if not spec.evaluation.enabled:
+        detail = "needs evaluations, but evaluation.enabled is false"
+        yield "stop.eval_return", spec.stop.eval_return is not None, detail
+        yield "stop.patience", spec.stop.patience, detail
+        yield "evaluation.video", spec.evaluation.video, detail
+
+
 def _resources(spec: JobSpec) -> Iterator[Rule]:
     resources, is_a3c = spec.resources, spec.algorithm.name == "a3c"
     yield "resources.device", is_a3c and resources.device == "cuda", "must be auto or cpu for a3c"
@@ -85,6 +97,8 @@ def _learners(spec: JobSpec) -> Iterator[Rule]:
         count > 1 and algorithm.name == "a3c",
         "is for a2c, ppo and sac; a3c has actors",
     )
+    is_uneven = count > 1 and spec.env.max_restarts
+    yield "env.max_restarts", is_uneven, "needs resources.learners to be 1"
     detail = f"must be a multiple of resources.learners, {count}"
     yield (
         "env.num_envs",

@@ -41,6 +41,8 @@ def update_steps(spec: JobSpec) -> int:
 def process_counts(spec: JobSpec) -> dict[str, int]:
     """The processes that a job starts, by the setting that asks for them."""
     return {
+        "env.isolate": env_count(spec) if spec.env.isolate is True else 1,
+        "evaluation.processes": min(spec.evaluation.processes, spec.evaluation.side_by_side),
         "env.processes": min(spec.env.processes, spec.env.num_envs),
         "algorithm.actors": spec.algorithm.actors if isinstance(spec.algorithm, A3CSpec) else 1,
         "resources.learners": spec.resources.learners,

@@ -135,6 +135,11 @@ class EnvSpec(Block):
         return bool(_ATARI_ID.fullmatch(self.id or ""))
 
     @property
+    def is_guarded(self) -> bool:
+        """Its faults must be caught from another process."""
+        return bool(self.max_restarts or self.step_timeout_seconds)
+
+    @property
     def may_have_agents(self) -> bool:
         """A registered id gives one agent. What the user's code gives is not known yet."""
         if self.fmu:
@@ -213,6 +218,10 @@ class EvaluationSpec(Block):
     video: bool = Field(
         False, description="Record the first episode of each. Needs the video extra."
     )
+
+    @property
+    def side_by_side(self) -> int:
+        return min(self.episodes, self.copies or 16)
 
 
 class MetricsSpec(Block):

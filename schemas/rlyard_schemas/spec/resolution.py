@@ -7,6 +7,7 @@ from rlyard_schemas.spec import presets
 from rlyard_schemas.spec.algorithms import ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.auto import candidates, choose_algorithm
 from rlyard_schemas.spec.budget import to_budget, to_dear_steps
+from rlyard_schemas.spec.copies import to_copies, to_processes
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import PRESETS, Settings, overlay
 from rlyard_schemas.spec.schedules import Ramp, pin
@@ -15,7 +16,6 @@ from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
 _BRIEF_EPISODE_STEPS = 100
 _REPLAY_BYTES = 2 * 10**9
 _DISCRETE_ENTROPY_SHARE, _LOWER_ENTROPY_SHARE = 0.89, 0.3
-_SLOW_SECONDS = 5e-4  # A step that takes longer outweighs a round trip to another process.
 
 
 def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
@@ -56,10 +56,11 @@ def with_algorithm(spec: JobSpec, name: str) -> JobSpec:
 
 def _complete(spec: JobSpec, traits: EnvTraits, is_auto: bool = False) -> JobSpec:
     settings = PRESETS[spec.algorithm.name][traits.kind(spec)]
-    rules = (_to_episodes, _to_sac, _to_features, to_budget, _to_resources, _to_rollout)
-    for adjust in (*rules, to_dear_steps) if is_auto else rules:
+    rules = [_to_episodes, _to_sac, _to_features, to_budget, to_copies, _to_learners, _to_rollout]
+    for adjust in (*rules, *([to_dear_steps] if is_auto else []), to_processes):
         settings = overlay(settings, adjust(spec, settings, traits))
-    return JobSpec.model_validate(overlay(settings, spec.as_submitted()))
+    isolation = {"env": {"isolate": settings["env"]["isolate"]}}  # Even if `auto` was spelled out.
+    return JobSpec.model_validate(overlay(overlay(settings, spec.as_submitted()), isolation))
 
 
 def _to_episodes(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
@@ -124,22 +125,11 @@ def _to_features(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settin
     return changes if isinstance(algorithm, PPOSpec) else overlay(changes, presets.REINFORCE)
 
 
-def _to_resources(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
-    learners = spec.resources.learners
-
-    def divisible(count: int) -> int:
-        return math.ceil(count / learners) * learners
-
-    envs = divisible(settings.get("env", {}).get("num_envs", 1))
-    changes: Settings = {"env": {"num_envs": envs}}
-    if isinstance(spec.algorithm, SACSpec):
-        changes["algorithm"] = {
-            "batch_size": divisible(settings["algorithm"].get("batch_size", 256))
-        }
-    if traits.step_seconds > _SLOW_SECONDS and learners == 1 and spec.algorithm.name != "a3c":
-        envs = spec.env.num_envs if "num_envs" in spec.env.model_fields_set else envs
-        changes["env"]["processes"] = min(spec.resources.cpus, envs)
-    return changes
+def _to_learners(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
+    if not isinstance(spec.algorithm, SACSpec):
+        return {}
+    size, learners = settings["algorithm"].get("batch_size", 256), spec.resources.learners
+    return {"algorithm": {"batch_size": math.ceil(size / learners) * learners}}
 
 
 def _to_rollout(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:

@@ -27,6 +27,11 @@ class EnvTraits:
     suits_sac: bool = True  # Its actions are one choice, or a bounded Box.
     quantities: int = 0  # The numbers in an observation that are no choice or flag.
     has_gpu: bool = False  # The job may use one.
+    batch: int | None = None  # Its own copies, if it steps many at once.
+    start_seconds: float = 0.0
+    waits_to_step: bool = False  # It leaves the CPU idle meanwhile.
+    needs_own_process: bool = False
+    walks_on: bool = False  # A reset moves on to something new, whatever the seed.
 
     def kind(self, spec: JobSpec) -> EnvKind:
         if self.has_images:

@@ -44,7 +44,8 @@ class FusedCollector(RolloutCollector):
         act_and_store, step = self._act_and_store, self._runner.step
         act_and_store(0)
         for t, actions in enumerate(self._actions):
-            step(actions)
+            if lost := step(actions):
+                self._discard(t, lost)
             heartbeat()
             act_and_store(t + 1)
             if self._has_agents:

@@ -31,6 +31,8 @@ def _step_counts(setup: Setup) -> np.ndarray:
 
 
 class A3C:
+    envs = None
+
     def __init__(self, setup: Setup) -> None:
         self.step = 0
         self._setup = setup
@@ -47,7 +49,8 @@ class A3C:
         if saved:
             self._taken[0] = self.step = saved["step"]
             copy_into(self._agent.arrays(), saved["agent"])
-        setup = replace(self._setup, window=Window())
+        restarts = replace(self._setup.restarts, unreported=[])
+        setup = replace(self._setup, window=Window(), restarts=restarts)
         for rank in range(len(self._taken)):
             self._actors.append(Child(f"Actor {rank}", _act, setup, self._shared, rank, self.step))
         self._busy = list(self._actors)
@@ -81,6 +84,8 @@ class A3C:
             report = actor.receive()
             self.step += report["steps"]
             self._setup.window.merge(report["totals"])
+            for fault in report["faults"]:
+                self._setup.restarts.spend(fault)
             if report["resting"]:
                 self._busy.remove(actor)
 
@@ -96,7 +101,9 @@ def _act(link: Link, setup: Setup, shared: SharedArrays, rank: int, first_step: 
     def report(resting: bool) -> None:
         nonlocal reported, reported_at
         steps = int(taken[rank]) - reported
-        link.send({"steps": steps, "totals": setup.window.take(), "resting": resting})
+        faults, setup.restarts.unreported = setup.restarts.unreported, []
+        totals = setup.window.take()
+        link.send({"steps": steps, "totals": totals, "faults": faults, "resting": resting})
         reported, reported_at = reported + steps, time.monotonic()
 
     with closing(agent):

@@ -27,10 +27,10 @@ class AdvantageEstimator:
     def estimate(self, rollout: Rollout, critic_memory: Array) -> tuple[PolicyBatch, Array]:
         """The batch, and the critic's memory after the rollout, given that before it.
 
-        The rows of absent agents are left out of every statistic and every loss.
+        Fillers, such as the rows of absent agents, are left out of every statistic and every loss.
         """
         settings, setup = self._settings, self._setup
-        kept = np.flatnonzero(rollout.present) if setup.spaces.agents else None
+        kept = np.flatnonzero(rollout.present) if setup.has_fillers else None
         counted = slice(None) if kept is None else kept
         estimates, returns, share, later_memory = self._targets(rollout, critic_memory, counted)
         if settings.use_critic and share is not None:

@@ -12,6 +12,7 @@ from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyB
 from rlyard_core.algorithms.on_policy.rollout import RolloutCollector
 from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_gradients
 from rlyard_core.arrays import Place, Report, State, copy_into, in_place
+from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.maths.statistics import standardize
 from rlyard_core.networks.actors import ActorCritic
 from rlyard_core.networks.precision import Precision
@@ -69,6 +70,10 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
             steps, gamma = settings.rollout_steps, settings.gamma
             self._collector = make(RolloutCollector, self.runner, steps, self._normalizers, gamma)
 
+    @property
+    def envs(self) -> EnvBatch:
+        return self.runner.envs
+
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         self.step += self.train(self._rng, self.step, heartbeat)
 
@@ -76,6 +81,8 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         """Collect one rollout and learn from it. Returns the number of steps taken."""
         runner = self.runner
         rollout = self._collector.collect(rng, heartbeat)
+        if not rollout.agent_steps:
+            return 0
         batch, runner.critic_memory = self._estimator.estimate(rollout, runner.critic_memory)
         self._learn(batch, rng, step, heartbeat)
         return rollout.agent_steps

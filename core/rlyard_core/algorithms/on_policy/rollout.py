@@ -104,7 +104,8 @@ class RolloutCollector:
             self._acted_on[t] = numbers_of(buffers.observations, self._acted_on.shape[-1])
             self._starts[t], self._present[t] = buffers.starts, buffers.present
             self._actions[t] = actions = runner.act(self._observations[t], draws)
-            runner.step(actions)
+            if lost := runner.step(actions):
+                self._discard(t, lost)
             heartbeat()
             self._successors[t] = buffers.successors
             self._rewards[t] = buffers.rewards
@@ -114,6 +115,11 @@ class RolloutCollector:
                 self._credit_late_rewards(t)
         self._observations[-1] = standardized(buffers.observations, standardizer)
         self._starts[-1] = buffers.starts
+
+    def _discard(self, t: int, rows: list[int]) -> None:
+        """Make a step a filler, and so cut its episode at the step before."""
+        self._present[t, rows] = False
+        self._ended[max(t - 1, 0) : t, rows] = True
 
     def _credit_late_rewards(self, t: int) -> None:
         credit_late_rewards(self._rewards, self._present, self._starts, range(t + 1), self._gamma)

@@ -14,6 +14,7 @@ from rlyard_core.algorithms.sac.replay.buffer import Replay
 from rlyard_core.algorithms.sac.replay.sampling import Sampler
 from rlyard_core.algorithms.sac.temperature import FixedTemperature, LearnedTemperature
 from rlyard_core.arrays import Array, Report, Scalar, State, copy_into
+from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.networks.actors import SoftActorCritic
 from rlyard_core.networks.flat import FlatParameters
 from rlyard_core.networks.precision import Precision
@@ -58,12 +59,17 @@ class SAC:
         self._normalizers = Normalizers(spec.env, spaces.observations)
         scale_rewards = self._normalizers.scale_rewards
         self._sampler = make(Sampler, self._replay, spec, spaces, scale_rewards, setup.device)
+        self._sampler.skips_fillers = setup.has_fillers
         record, changed = setup.recorder.record, [*self._critics.vectors(), self._targets.values]
         if settings.actor_every > 1:
             self._run_critics = record(self._update, partial(self._example, False), changed)
         changed = [*changed, *self._actor.vectors()]
         self._run_both = record(self._update, partial(self._example, True), changed)
         self._runner = make(EnvRunner, setup, self._kernels, self._normalizers)
+
+    @property
+    def envs(self) -> EnvBatch:
+        return self._runner.envs
 
     def arrays(self) -> State:
         return {
@@ -81,16 +87,18 @@ class SAC:
             self._rng.bit_generator.state = saved["rng"]
             copy_into(self.arrays(), saved["agent"])
             replay_is_whole = self._replay.restore(saved["replay"])
-        if reason := self._runner.start(saved and saved["explorer"], self.step):
+        reason = self._runner.start(saved and saved["explorer"], self.step)
+        if reason or not saved:
             self._replay.cut_episodes()
-            return reason
-        return None if replay_is_whole else "the older part of the replay buffer is lost"
+        return reason or (
+            None if replay_is_whole else "the older part of the replay buffer is lost"
+        )
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         settings = self._settings
         self._explore()
         is_due = self._replay.written % settings.train_every == 0
-        if is_due and self.step > settings.learning_starts:
+        if is_due and self.step > settings.learning_starts and self._can_sample():
             for _ in range(settings.gradient_steps):
                 self._learn()
                 heartbeat()
@@ -120,12 +128,17 @@ class SAC:
         if is_warming_up:
             actions = self._random_actions()
         self._replay.begin_step(buffers, actions)
-        runner.step(actions)
+        if lost := runner.step(actions):
+            self._replay.discard_step(lost)
+            present[lost] = False
         self._replay.end_step(buffers)
         if self._setup.spaces.agents:
             self._replay.credit_late_rewards(self._settings.gamma)
         runner.note_rewards(buffers.rewards[None], buffers.ended[None], present[None])
         self.step += runner.agent_steps(present)
+
+    def _can_sample(self) -> bool:
+        return not self._setup.has_fillers or self._replay.has_recent_transition()
 
     def _act(self, noise: Array) -> Array:
         raw, standardizer = self._runner.buffers.observations, self._normalizers.standardizer()

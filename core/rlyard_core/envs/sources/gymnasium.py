@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlyard_core.arrays import State
-from rlyard_core.envs.answers import LARGEST_REWARD, as_reward, env_failure
+from rlyard_core.envs.answers import LARGEST_REWARD, as_reward
 from rlyard_core.envs.sources.slot import EnvSlot
 from rlyard_core.envs.wrappers import FrameSkip, FrameStack, Rendered
 from rlyard_core.errors import USER_FAULTS
@@ -52,13 +52,13 @@ class GymnasiumSlot(EnvSlot):
                 reward = as_reward(reward)
             self._reward[0] = reward
             self.total += reward
-            is_over = bool(terminated or truncated or self.length >= self._cut_at)
+            is_over = bool(terminated or truncated or self.length >= self.cut_at)
             if is_over:
                 self.rows.ended[0], self.rows.terminated[0] = True, bool(terminated)
             if self._reads_info:
                 self._read_info(observation, info, is_over)
         except USER_FAULTS as error:
-            raise env_failure(self.who, self.length, error) from error
+            raise self._failure(error) from error
         return is_over
 
     def state(self) -> State:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from rlyard_core.envs.answers import as_reward, env_failure
+from rlyard_core.envs.answers import as_reward
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import LATE_REWARD
 from rlyard_core.envs.sources.slot import EnvSlot
@@ -30,7 +30,7 @@ class PettingZooSlot(EnvSlot):
         acting = rows.present.nonzero()[0].tolist()
         rows.rewards.fill(0)
         rows.ended[~rows.present] = rows.terminated[~rows.present] = True
-        is_late = self.length == self._spec.max_episode_steps or self.length >= self._cut_at
+        is_late = self.length == self._spec.max_episode_steps or self.length >= self.cut_at
         try:
             chosen = {agents[row]: actions[self._first + row] for row in acting}
             observations, rewards, terminations, truncations, infos = self.env.step(chosen)
@@ -48,7 +48,7 @@ class PettingZooSlot(EnvSlot):
                 self._pay_the_absent(rewards)
             self._write_agents(observations, infos or {})
         except USER_FAULTS as error:
-            raise env_failure(self.who, self.length, error) from error
+            raise self._failure(error) from error
         return is_late or not rows.present.any()
 
     def report(self) -> Episode:

@@ -10,7 +10,8 @@ from rlyard_core.envs.answers import env_failure, split_reset
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.info import InfoTally
-from rlyard_core.errors import USER_FAULTS, unsupported
+from rlyard_core.envs.restarts import SURVIVABLE
+from rlyard_core.errors import USER_FAULTS, TrainingError, reworded, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.tree import MASK_KEY, mask_space
 from rlyard_core.window import Window
@@ -32,11 +33,11 @@ class EnvSlot(ABC):
         buffers: StepBuffers,
         index: int,
         who: str,
-        cut_at: int | None,
     ) -> None:
         self.env, self.index, self.who = env, index, who
         self.total, self.length = 0.0, 0  # Of the episode so far.
-        self._spec, self._spaces, self._cut_at = spec, spaces, cut_at or math.inf
+        self.cut_at = math.inf
+        self._spec, self._spaces = spec, spaces
         self._first = index * (spaces.agents or 1)
         self.rows = buffers.rows(self._first, spaces.agents or 1)
         self._writers = [spaces.observations.writer(row) for row in self.rows.successors]
@@ -51,7 +52,7 @@ class EnvSlot(ABC):
     def step(self, actions: Sequence[Any]) -> bool:
         """Take this copy's share of the batch's actions, and say whether the episode is over.
 
-        Add to `length` and `total`, fill in `rows`, and end the episode at `_cut_at` steps.
+        Add to `length` and `total`, fill in `rows`, and end the episode at `cut_at` steps.
         """
 
     @abstractmethod
@@ -89,7 +90,7 @@ class EnvSlot(ABC):
             masks = MaskSource.OBSERVATION if is_shown else cls._mask_source(env, info)
         agents, floats = cls._agent_count(env), spec.float_images
         spaces = Spaces(shown, accepted, spec.frame_stack, masks, agents, float_images=floats)
-        _check_masks(spaces, spec)
+        check_masks(spaces, spec)
         return spaces
 
     def reset(self, seed: int | None = None) -> None:
@@ -97,19 +98,24 @@ class EnvSlot(ABC):
         for tally in self.tallies:
             tally.gathered = {}
         final = self.rows.successors.copy()
+        self.rows.present.fill(True)
         try:
             self._begin(*self._reset_env(self.env, seed))
             self._check_numbers()
         except USER_FAULTS as error:
-            raise env_failure(self.who, 0, error) from error
+            raise self._failure(error) from error
         self.rows.observations[:], self.rows.successors[:] = self.rows.successors, final
         self.rows.starts.fill(True)
+
+    def rest(self) -> None:
+        """Give a filler instead of a step."""
+        self.rows.rewards[:], self.rows.ended[:], self.rows.terminated[:] = 0, True, True
 
     def check_finite(self) -> None:
         try:
             self._check_numbers()
         except ValueError as error:
-            raise env_failure(self.who, self.length, error) from error
+            raise self._failure(error) from error
 
     def report(self) -> Episode:
         agents = Window()
@@ -150,6 +156,10 @@ class EnvSlot(ABC):
         """Where masks come from, if not from the observation."""
         return MaskSource.INFO if MASK_KEY in info else None
 
+    def _failure(self, error: BaseException) -> TrainingError:
+        failure = env_failure(self.who, self.length, error)
+        return failure if self._spec.max_restarts else reworded(failure, after=SURVIVABLE)
+
     def _check_numbers(self) -> None:
         self._spaces.observations.check_finite(self.rows.successors)
 
@@ -169,7 +179,7 @@ class EnvSlot(ABC):
         )
 
 
-def _check_masks(spaces: Spaces, spec: EnvSpec) -> None:
+def check_masks(spaces: Spaces, spec: EnvSpec) -> None:
     if spaces.masks == MaskSource.OBSERVATION and not spaces.observations.mask_part:
         raise unsupported(
             f"observation.{MASK_KEY} must be one array, with each choice's flags in turn, and its "

@@ -79,6 +79,16 @@ class Replay:
         if self._frames:
             self._frames.begin_step(self.written, buffers)
 
+    def discard_step(self, rows: list[int]) -> None:
+        """Make the step that has begun a filler in these rows, and cut their episodes before it."""
+        self._columns["present"][self.written % self._length, rows] = False
+        self._columns["ended"][(self.written - 1) % self._length, rows] = True
+
+    def has_recent_transition(self) -> bool:
+        """Among the last two steps, since a batch's fillers may be every other one."""
+        first = max(self.first_whole, self.written - 2) * self.rows
+        return bool(self.read("present", np.arange(first, self.written * self.rows)).any())
+
     def end_step(self, buffers: StepBuffers) -> None:
         at, columns = self.written % self._length, self._columns
         columns["rewards"][at] = buffers.rewards

@@ -38,6 +38,7 @@ class Sampler:
         self._replay, self._settings, self._scale_rewards = replay, spec.algorithm, scale_rewards
         self._spaces, self._device = spaces, device
         self._size = max(spec.algorithm.batch_size // spec.resources.learners, 1)
+        self.skips_fillers = bool(spaces.agents)
         self._is_recurrent = spec.network.recurrent is not None
 
     def sample(
@@ -91,11 +92,11 @@ class Sampler:
         return last, rewards, discounts * ~replay.read("terminated", last)
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        """Among the slots in which an agent was present. Every step has one."""
+        """Among the slots that are no fillers. There must be one."""
         replay = self._replay
         bounds = replay.first_whole * replay.rows, replay.written * replay.rows
         slots = rng.integers(*bounds, size=count)
-        while self._spaces.agents and not (present := replay.read("present", slots)).all():
+        while self.skips_fillers and not (present := replay.read("present", slots)).all():
             slots[~present] = rng.integers(*bounds, size=count - int(present.sum()))
         return slots
 

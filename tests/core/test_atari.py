@@ -2,23 +2,23 @@ import numpy as np
 import pytest
 
 from rlyard_core.checks.fit import examine
-from rlyard_core.envs import open_envs
 from rlyard_core.envs.batch import Purpose
 from rlyard_core.envs.factory import make_env
-from rlyard_core.files import pack, unpack
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.policies.normalization import Normalizers
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.resolution import resolve
 from rlyard_schemas.spec.traits import EnvTraits
 from rlyard_schemas.spec.validation import check_spec
+from training import batch_of, through_a_file
 
 
 def game(env_id):
     given = check_spec({"algorithm": "a2c", "env": {"id": env_id, "num_envs": 1}})
-    spec, trial, *_ = examine(given, UserCode(), steps=2, seconds=60)
+    spec, trial, *_ = examine(given, UserCode(), Restarts(0), steps=2, seconds=60)
 
     def start(saved=None):
-        envs = open_envs(spec.env, UserCode(), Purpose.TRAINING, range(1), trial.spaces)
+        envs = batch_of(spec.env, Purpose.TRAINING, spaces=trial.spaces)
         assert envs.start([0], saved)
         return envs
 
@@ -55,7 +55,7 @@ def test_scores_are_of_whole_games_while_learning_sees_lives_and_signs():
     actions = rng.integers(6, size=(60, 1))
     for action in actions[:30]:
         envs.step(action)
-    resumed = start(unpack(pack(envs.state())))
+    resumed = start(through_a_file(envs.state()))
     for action in actions[30:]:
         envs.step(action)
         resumed.step(action)

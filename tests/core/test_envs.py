@@ -5,18 +5,16 @@ import pytest
 from gymnasium.spaces import Box
 
 from rlyard_core import Trainer, TrainingError
-from rlyard_core.envs import open_envs
 from rlyard_core.envs.batch import Purpose
 from rlyard_core.spaces.actions import ActionCodec
-from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec
 from toy_envs import Constant
-from training import Run, quick
+from training import Run, batch_of, quick
 
 
 def counters(purpose, count):
     spec = EnvSpec(id="toy_envs:Counter-v0", max_episode_steps=2)
-    return open_envs(spec, UserCode(), purpose, range(count))
+    return batch_of(spec, purpose, count)
 
 
 def test_an_ending_keeps_its_last_observation_and_leaves_no_filler_step():
@@ -50,7 +48,7 @@ def test_training_copies_are_made_before_those_for_evaluation(algorithm):
         return made[-1]
 
     with Trainer(quick(algorithm, {"num_envs": 2}), env_factory=factory) as trainer:
-        assert trainer._evaluator.envs._slots[0].env is made[-1]
+        assert trainer._scorer.copies.envs._slots[0].env is made[-1]
 
 
 def test_a_copy_that_set_state_breaks_makes_a_resume_inexact_but_stops_no_job():
@@ -83,7 +81,7 @@ def test_copies_are_closed_when_a_later_one_cannot_be_made():
         return made[-1]
 
     with pytest.raises(TrainingError, match="no licence"):
-        open_envs(EnvSpec(), UserCode(env_factory=licensed), Purpose.TRAINING, range(3))
+        batch_of(EnvSpec(), Purpose.TRAINING, 3, licensed)
     assert [env.close.call_count for env in made] == [1, 1]
 
 

@@ -6,10 +6,8 @@ from gymnasium.spaces import Box, Discrete
 
 from rlyard_core.checks.report import check_env
 from rlyard_core.envs import sources
-from rlyard_core.envs.batch import EnvBatch, Purpose
-from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.sources.slot import EnvSlot
-from rlyard_core.spaces import Spaces
+from rlyard_core.envs.sources.vector import VectorSource
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.validation import check_spec
 from training import Run, quick
@@ -50,49 +48,43 @@ class CoinSlot(EnvSlot):
         return True
 
 
-class Coins(EnvBatch):
+class Coins:
     """The same game, as a simulator that steps all of its copies at once."""
 
-    def __init__(self, spec, code, purpose, copies, *_):
-        self.spaces = Spaces(Coin.observation_space, Coin.action_space)
-        self.buffers, self.purpose = StepBuffers.of(self.spaces, len(copies)), purpose
-
-    def start(self, seeds, saved=None):
-        self.rng = self.rng if seeds[0] is None else np.random.default_rng(seeds)
-        self.playing = len(seeds)
-        self.toss()
-        return False
-
-    def toss(self):
-        self.buffers.observations[:] = self.rng.choice([-1, 1], self.buffers.observations.shape)
-        self.buffers.starts[:] = True
-
-    def step(self, actions):
-        buffers = self.buffers
-        buffers.rewards[:] = actions == (buffers.observations[:, 0] > 0)
-        buffers.ended[:] = buffers.terminated[:] = True
-        if self.purpose is Purpose.TRAINING:
-            self.toss()
-        returns = enumerate(buffers.rewards[: self.playing].tolist())
-        return {i: {"train/episode_return": x, "train/episode_length": 1} for i, x in returns}
-
-    def unfinished(self):
-        return {}
+    def toss(self, seed=None):
+        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.sides = self.rng.integers(2, size=8)
+        return 2.0 * self.sides[:, None] - 1
 
     def close(self):
         pass
 
 
-@pytest.mark.parametrize("is_batched", [False, True])
-def test_a_new_kind_of_environment_is_tried_trained_and_evaluated(monkeypatch, is_batched):
-    if is_batched:
-        monkeypatch.setattr("rlyard_core.envs.LocalBatch", Coins)
-    else:
-        monkeypatch.setattr(sources, "SOURCES", [CoinSlot, *sources.SOURCES])
+class CoinsSource(VectorSource):
+    size, observation_space, action_space = 8, Coin.observation_space, Coin.action_space
+
+    @staticmethod
+    def accepts(env):
+        return isinstance(env, Coins)
+
+    def reset(self, seed, chosen=None):
+        return self.env.toss(seed)
+
+    def step(self, actions):
+        rewards = actions == self.env.sides
+        return self.env.toss(), rewards, [True] * 8, [False] * 8
+
+    def last_observation(self, copy):
+        return None
+
+
+@pytest.mark.parametrize(("kind", "source"), [(Coin, CoinSlot), (Coins, CoinsSource)])
+def test_a_new_kind_of_environment_is_tried_trained_and_evaluated(monkeypatch, kind, source):
+    monkeypatch.setattr(sources, "SOURCES", [source, *sources.SOURCES])
     spec = quick(PPO, {"entry_point": "coins:Coin"}, total_steps=1000, evaluation={"episodes": 20})
 
-    report = check_env(check_spec(spec), UserCode(env_factory=Coin))
-    run = Run(spec, env_factory=Coin)
+    report = check_env(check_spec(spec), UserCode(env_factory=kind))
+    run = Run(spec, env_factory=kind)
 
     assert (report.error, report.action_space) == (None, "Discrete(2)")
     assert run.last("eval/return_mean") == 1

@@ -64,7 +64,8 @@ def test_a_crash_in_an_environments_process_is_named():
         "kwargs": {"trouble": "segfault", "at": 20},
     }
     with pytest.raises(
-        TrainingError, match=r"environments 0 to 0 crashed with SIGSEGV. The job was at step 32"
+        TrainingError,
+        match=r"environment 0 crashed with SIGSEGV.*max_restarts. The job was at step 32",
     ):
         Run(quick("a2c", env))
 

@@ -12,12 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlyard_core import Trainer, TrainingError, load_policy
-from rlyard_core.files import pack, unpack
 from rlyard_core.spaces import Spaces
 from rlyard_core.spaces.actions import ActionCodec
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.tree import assemble, leaves
-from training import quick
+from training import quick, through_a_file
 
 SHAPES = st.sampled_from([(), (1,), (3,), (2, 2), (2, 1, 2)])
 WHOLE = st.sampled_from([np.int8, np.int16, np.int32, np.int64])
@@ -135,7 +134,7 @@ def test_a_row_tells_observations_apart_and_is_the_same_by_every_road(space):
 
 @given(OBSERVATIONS, ACTIONS)
 def test_spaces_come_back_from_a_file(observations, actions):
-    again = Spaces.from_description(unpack(pack(Spaces(observations, actions).describe())))
+    again = Spaces.from_description(through_a_file(Spaces(observations, actions).describe()))
     assert (again.observations.space, again.actions.space) == (observations, actions)
     assert [p.leaf.name for p in again.observations.parts] == [
         leaf.name for leaf in leaves(observations, "observation")

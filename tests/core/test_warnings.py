@@ -8,6 +8,7 @@ from rlyard_core.checks.monitor import Monitor
 from rlyard_core.checks.report import check_env
 from rlyard_core.envs.flags import TIMED_OUT
 from rlyard_core.policies.video import VideoRecorder
+from rlyard_core.training import scoring
 from rlyard_core.training import trainer as trainer_module
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.metrics import Metric
@@ -162,7 +163,8 @@ def against_the_clock(monkeypatch, seconds, **evaluation):
     rules = {"stop": {"seconds": seconds}, "checkpoints": {"every_seconds": None}}
     spec = quick(algorithm, env, evaluation=evaluation, **rules)
     monkeypatch.setattr(trainer_module, "time", clock := Clock())
-    monkeypatch.setattr(Trainer, "_score_random_actions", lambda *_: None)
+    monkeypatch.setattr(scoring, "time", clock)
+    monkeypatch.setattr(scoring.Scorer, "random_returns", lambda *_: [])
     with Trainer(spec, env_factory=lambda: clock.wrap(Constant())) as trainer:
         clock.now = 0
         assert trainer.train(clock)

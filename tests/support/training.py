@@ -1,12 +1,18 @@
 """Training in the test's own process."""
 
+import tempfile
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from rlyard_core import Observer, Trainer
-from rlyard_core.files import TRAINING_STATE
+from rlyard_core.envs import open_envs
+from rlyard_core.envs.plan import BatchPlan
+from rlyard_core.envs.restarts import Restarts
+from rlyard_core.files import PART, TRAINING_STATE
+from rlyard_core.user_code import UserCode
 from rlyard_schemas.checkpoints import STATE_FILE
 from rlyard_schemas.spec.presets import overlay
 
@@ -66,6 +72,17 @@ class Run(Observer):
     @property
     def repeatable_curves(self):
         return {name: curve for name, curve in self.curves.items() if not name.startswith("time/")}
+
+
+def batch_of(env, purpose, count=1, factory=None, spaces=None):
+    plan = BatchPlan(env, UserCode(env_factory=factory), purpose, range(count))
+    return open_envs(plan, spaces, Restarts(env.max_restarts))
+
+
+def through_a_file(content):
+    with tempfile.TemporaryDirectory() as folder:
+        PART.write(path := Path(folder, "file"), content)
+        return PART.read(path)
 
 
 def saved_agent(folder):

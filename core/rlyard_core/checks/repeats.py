@@ -12,7 +12,7 @@ from rlyard_core.errors import TrainingError
 from rlyard_core.runtime import seeding
 
 _RUNS, _WHOLE_RUNS = 24, 4
-_OTHER_SEED = 1
+_OTHER_SEED, _OTHER_RESETS = 1, 3  # Of several, one is likely to draw something different.
 
 
 class Step(NamedTuple):
@@ -93,18 +93,18 @@ def _differences(envs: EnvBatch, steps: list[Step], other: EnvBatch | None) -> A
     with suppress(TrainingError):
         for index, (actions, outcome) in enumerate(steps):
             if other:
-                _disturb(other, rng, is_first=not index)
+                _disturb(other, rng, resets=index < _OTHER_RESETS)
             found[index] = move_on(envs, envs.step(actions)) != outcome
             if envs.spaces.masks and found[index].any():
                 break  # The recorded actions may no longer be legal.
     return found
 
 
-def _disturb(other: EnvBatch, rng: np.random.Generator, is_first: bool) -> None:
+def _disturb(other: EnvBatch, rng: np.random.Generator, resets: bool) -> None:
     """Drawing from the global generators is no interference: it changes only the luck."""
-    with seeding.own_globals(_OTHER_SEED):
-        if is_first:
-            other.start([_OTHER_SEED])
+    with seeding.own_globals(int(rng.integers(2**31))):
+        if resets:
+            other.start([None])
         move_on(other, other.step(other.spaces.random_actions(other.buffers.observations, rng)))
 
 

@@ -147,6 +147,7 @@ def test_steps_that_wait_get_a_process_each_in_evaluation_too(journal):
     assert run.policy.evaluate() == [run.last("eval/return_mean")] * 2
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_guard_for_its_environments_processes(tmp_path):
     script = """
 import gymnasium as gym
@@ -156,8 +157,9 @@ from rlyard_core import Trainer
 class Mine(CartPoleEnv): pass
 gym.register("Mine-v0", entry_point=Mine)
 env = {"id": "Mine-v0", "num_envs": 2, "isolate": True}
-with Trainer({"algorithm": "a2c", "env": env, "total_steps": 1, "evaluation": {"episodes": 1}}) as t:
-    print("trained", t.train())
+spec = {"algorithm": "a2c", "env": env, "total_steps": 1, "evaluation": {"episodes": 1}}
+with Trainer(spec) as trainer:
+    print("trained", trainer.train())
 """
     (tmp_path / "train.py").write_text(script)
     printed = subprocess.check_output([sys.executable, tmp_path / "train.py"], text=True)

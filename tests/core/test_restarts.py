@@ -52,8 +52,8 @@ def test_a_fault_costs_one_episode(tmp_path, caplog, algorithm, fault, cause):
 @pytest.mark.parametrize("backend", ["eager", "fused"])
 def test_a_broken_step_is_not_learned_from_and_the_one_before_it_bootstraps(backend):
     env = fragile("nan", {"at": 13, "length": 100}, num_envs=1, max_restarts=1)
-    spec = quick(PPO, env, resources={"backend": backend}, evaluation={"enabled": False})
-    with Trainer(spec | {"algorithm": PPO | {"gamma": 0.9}}) as trainer:
+    settings = {"resources": {"backend": backend}, "evaluation": {"enabled": False}}
+    with Trainer(quick(PPO | {"gamma": 0.9}, env, **settings)) as trainer:
         learner = trainer._learner
         rollout = learner._collector.collect(np.random.default_rng(0), lambda: None)
         batch, _ = learner._estimator.estimate(rollout, learner.runner.critic_memory)

@@ -12,7 +12,7 @@ from rlyard_core.errors import TrainingError
 from rlyard_core.runtime import seeding
 
 _RUNS, _WHOLE_RUNS = 24, 4
-_OTHER_SEED, _OTHER_RESETS = 1, 3  # Of several, one is likely to draw something different.
+_OTHER_RESETS = 5  # Of several, one is likely to draw something different.
 
 
 class Step(NamedTuple):
@@ -89,22 +89,22 @@ def is_lost(ended: dict[int, Episode]) -> bool:
 def _differences(envs: EnvBatch, steps: list[Step], other: EnvBatch | None) -> Array:
     """A flag for each byte of each outcome. All are set from a fault on."""
     found = np.ones((len(steps), len(steps[0].outcome)), bool)
-    rng = np.random.default_rng(_OTHER_SEED)
+    rng = np.random.default_rng(1)
     with suppress(TrainingError):
         for index, (actions, outcome) in enumerate(steps):
             if other:
-                _disturb(other, rng, resets=index < _OTHER_RESETS)
+                _disturb(other, rng, index)
             found[index] = move_on(envs, envs.step(actions)) != outcome
             if envs.spaces.masks and found[index].any():
                 break  # The recorded actions may no longer be legal.
     return found
 
 
-def _disturb(other: EnvBatch, rng: np.random.Generator, resets: bool) -> None:
+def _disturb(other: EnvBatch, rng: np.random.Generator, index: int) -> None:
     """Drawing from the global generators is no interference: it changes only the luck."""
     with seeding.own_globals(int(rng.integers(2**31))):
-        if resets:
-            other.start([None])
+        if index < _OTHER_RESETS:
+            other.start([None if index else 0])
         move_on(other, other.step(other.spaces.random_actions(other.buffers.observations, rng)))
 
 

@@ -185,14 +185,15 @@ def _compare(
     """Play the record again: in the new copy, beside the first, and then once more alone."""
     if not record:
         return
+    opening_steps = record[: _FEW_STEPS // 2]
     are_apart = trial.facts.is_stock or spec.isolate is True or spec.is_guarded
     if second and are_apart:
-        trial.repeats = repeats.retraces(second, record[:_FEW_STEPS])
+        trial.repeats = repeats.retraces(second, opening_steps)
     elif second:
         trial.repeats, trial.shares_state = repeats.find_interference(second, first, record)
-    if not trial.facts.is_stock:
-        again = record[:_FEW_STEPS]
-        trial.follows_seed = trial.repeats and repeats.follows_seed(second or first, opening, again)
+    trial.follows_seed = trial.repeats and (
+        trial.facts.is_stock or repeats.follows_seed(second or first, opening, opening_steps)
+    )
 
 
 def _why_unrestored(envs: EnvBatch, saved: State, steps: list[Step]) -> str | None:

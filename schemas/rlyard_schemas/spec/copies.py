@@ -97,7 +97,7 @@ def to_processes(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settin
     elif traits.walks_on:
         copies = 1
     elif is_very_slow or traits.start_seconds > _DEAR_START_SECONDS:
-        copies = copies if isolate and traits.waits_to_step else min(useful, copies)
+        copies = min(useful, copies)
     if (most := spec.env.max_copies) and not traits.batch:
         spare = most - training if evaluation.enabled else most
         copies = min(copies, spare if spare > 0 else envs)

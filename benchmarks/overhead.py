@@ -51,16 +51,22 @@ def report_cost(title: str, watched: rlyard.Job | None = None) -> None:
     print(f"| {title} | {share:.1%} of a core | under 3% |")
 
 
-def report_memory(client: rlyard.Client, title: str, spec: Spec, usual_steps: int) -> None:
-    """The whole service's resident memory, after a usual run's steps and ten times as many."""
-    job, sizes = client.submit(spec, total_steps=20 * usual_steps), []
-    for steps in (usual_steps, 10 * usual_steps):
+def memory_after(job: rlyard.Job, marks: tuple[int, ...]) -> list[float]:
+    """The whole service's resident MiB, at each of those steps. The job is then cancelled."""
+    sizes = []
+    for steps in marks:
         while job.refresh().step < steps:
             assert not job.finished_at, job.error
             time.sleep(0.25)
         family = psutil.Process().children(recursive=True)
         sizes.append(sum(process.memory_info().rss for process in family) / 2**20)
     job.cancel().wait(check=False)
+    return sizes
+
+
+def report_memory(client: rlyard.Client, title: str, spec: Spec, usual_steps: int) -> None:
+    job = client.submit(spec, total_steps=20 * usual_steps)
+    sizes = memory_after(job, (usual_steps, 10 * usual_steps))
     print(f"| Memory, {title} | {sizes[0]:,.0f} MiB, then {sizes[1]:,.0f} | flat |")
 
 

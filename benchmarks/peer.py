@@ -13,8 +13,9 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
+from simulator_envs import Pendulums
 from workloads import LEAST_SECONDS, learning_steps
 
 COMPILING_STEPS = 20
@@ -34,6 +35,31 @@ class Stopwatch(BaseCallback):
 
     def _on_step(self) -> bool:
         return self.result is None
+
+
+class AsVecEnv(VecEnv):
+    """A same-step Gymnasium batch, with as little work as SB3's interface allows."""
+
+    def __init__(self, batch) -> None:
+        self._batch, self._no_infos = batch, [{}] * batch.num_envs
+        super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
+
+    def reset(self):
+        return self._batch.reset(seed=self._seeds[0])[0]
+
+    def step_async(self, actions) -> None:
+        self._actions = actions
+
+    def step_wait(self):
+        shown, rewards, _, cut, info = self._batch.step(self._actions)
+        finals = info.get("final_obs", ())
+        infos = [{"terminal_observation": each, "TimeLimit.truncated": True} for each in finals]
+        return shown, rewards, cut, infos or self._no_infos
+
+    def get_attr(self, attr_name, indices=None):
+        return [None] * self.num_envs
+
+    close = set_attr = env_method = env_is_wrapped = None
 
 
 def a2c_arguments(settings: dict) -> dict:
@@ -77,6 +103,9 @@ def build(library: str, spec: dict):
     if env.get("frame_stack"):
         envs = make_atari_env(env["id"], env["num_envs"], spec["seed"])
         policy, envs, layers = "CnnPolicy", VecFrameStack(envs, env["frame_stack"]), {}
+    elif env.get("entry_point"):
+        policy, envs = "MlpPolicy", AsVecEnv(Pendulums(**env["kwargs"]))
+        layers = {"net_arch": network["hidden"]}
     else:
         policy, envs = "MlpPolicy", make_vec_env(env["id"], env["num_envs"], spec["seed"])
         layers = {"net_arch": network["hidden"]}

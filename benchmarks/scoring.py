@@ -8,9 +8,10 @@ import rlyard
 FIRST_SEED = 100  # The presets are tuned on lower ones.
 
 
-def fresh_policy(job: rlyard.Job, checkpoint: str):
+def fresh_policy(job: rlyard.Job, checkpoint: str, **options):
     with tempfile.TemporaryDirectory() as folder:
-        return rlyard.load_policy(job.download_policy(folder, checkpoint=checkpoint), code=True)
+        file = job.download_policy(folder, checkpoint=checkpoint)
+        return rlyard.load_policy(file, code=True, **options)
 
 
 def spread(values: list[float]) -> str:

@@ -81,7 +81,7 @@ class EnvSpec(Block):
         None,
         description="Instead of `id`: `module:name` of a class, or of a function that makes one.",
     )
-    fmu: FmuSpec | None = None
+    fmu: FmuSpec | None = Field(None, description="Instead of `id`: an exported model.")
     kwargs: dict[str, Any] = Field({}, description="Arguments for the environment's constructor.")
     wrappers: Annotated[tuple[Wrapper, ...], Field(max_length=50), ONE_OR_MORE] = Field(
         (), description="Applied in order, so the first is innermost."

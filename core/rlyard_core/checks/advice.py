@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import gymnasium as gym
 import numpy as np
 
+from rlyard_core.arrays import Array
 from rlyard_core.checks.trial import Trial
 from rlyard_core.envs.flags import found_flag
-from rlyard_core.spaces.parts import Measures
+from rlyard_core.spaces.images import may_be_image
+from rlyard_core.spaces.parts import FloatImage, Measures
 from rlyard_schemas.metrics import INFO_PREFIX
 from rlyard_schemas.spec.ambiguities import ambiguities
 from rlyard_schemas.spec.job import EnvSpec, JobSpec
@@ -15,6 +17,7 @@ from rlyard_schemas.spec.job import EnvSpec, JobSpec
 _LARGE = 100
 _TELLING_STEPS = 1000  # In fewer, it means nothing that an ending or a reward has not come.
 _SMALLEST_PICTURE = 16
+_FAINT = 0.01  # Of the range that an image is scaled by.
 
 
 def ambiguous_settings(given: JobSpec) -> list[str]:
@@ -38,10 +41,34 @@ def _on_observations(trial: Trial, spec: EnvSpec) -> Iterator[str]:
             low, high = (bound.ravel().astype(np.float32) for bound in (space.low, space.high))
         if (outside := (values < low) | (values > high)).any():
             yield f"{name} held {values[outside][0]:g}, outside the bounds of its space."
-        if (largest := np.abs(values).max()) > _LARGE and not spec.normalize_observations:
-            yield f"{name} reaches {largest:g}, so set env.normalize_observations."
-        if len(part.shape) >= 3 and sorted(part.shape)[-2] >= _SMALLEST_PICTURE:
-            yield f"{name} is read as a flat vector. If it is an image, make it uint8 for a CNN."
+        if not spec.normalize_observations:
+            yield from _on_raw_values(part, values)
+        if not isinstance(part, FloatImage):
+            yield from _on_flattening(part, spec)
+
+
+def _on_raw_values(part: Measures, values: Array) -> Iterator[str]:
+    name, scaled = part.leaf.name, values
+    if isinstance(part, FloatImage):
+        scaled = (values - part.darkest) / part.span
+        if 0 < np.ptp(scaled) < _FAINT:
+            yield (
+                f"{name} ran only from {values.min():g} to {values.max():g}, which is too faint "
+                "for its bounds, so set env.normalize_observations."
+            )
+    if np.abs(scaled).max() > _LARGE:
+        yield f"{name} reaches {np.abs(values).max():g}, so set env.normalize_observations."
+
+
+def _on_flattening(part: Measures, spec: EnvSpec) -> Iterator[str]:
+    frame = part.shape[spec.frame_stack > 1 :]
+    start = f"{part.leaf.name} is read as a flat vector. If it is an image,"
+    if part.leaf.space.dtype.kind != "f":
+        if len(frame) >= 3 and sorted(frame)[-2] >= _SMALLEST_PICTURE:
+            yield f"{start} make it uint8 or float32 for a CNN."
+    elif spec.float_images and may_be_image(frame):
+        shape = "(height, width, 1)" if len(frame) == 2 else "(channels, height, width, 1)"
+        yield f"{start} give it the shape {shape} for a CNN."
 
 
 def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline, is_out_of_memory, reworded
 from rlyard_core.spaces.observations import ObservationCodec
-from rlyard_core.spaces.parts import Choices, Image, Part
+from rlyard_core.spaces.parts import ByteImage, Choices, FloatImage, Image, Part
 from rlyard_core.spaces.tree import assemble
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
@@ -21,6 +21,7 @@ from rlyard_schemas.spec.job import NetworkSpec
 _NATURE_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Channels, kernel and stride.
 _NATURE_SMALLEST_SIDE = 36
 _MOST_CELLS = 144  # In the last feature map, which is flattened.
+_PIXEL_DEVIATION = 0.25  # About that of a picture from 0 to 1, which the presets' rates suit.
 _ON_A_GPU = (
     " It ran on the CPU, but not on the GPU. Keep its tensors as parameters or buffers, and make "
     "new ones on its input's device, or set resources.device to cpu."
@@ -28,7 +29,10 @@ _ON_A_GPU = (
 
 
 class ObservationBatch(NamedTuple):
-    """A batch of observations. A field is None if they have no such part."""
+    """A batch of observations. A field is None if they have no such part.
+
+    `frames` holds the images of bytes. Those of floats are at the start of `vector`.
+    """
 
     vector: Tensor | None
     frames: Tensor | None
@@ -37,10 +41,10 @@ class ObservationBatch(NamedTuple):
     @classmethod
     def of(cls, rows: Tensor, codec: ObservationCodec) -> "ObservationBatch":
         count, size = codec.number_count, codec.vector_size
-        numbers = rows[:, : 4 * count].view(torch.float32) if codec.images else rows
+        numbers = rows[:, : 4 * count].view(torch.float32) if codec.byte_images else rows
         return cls(
             numbers[:, :size] if size else None,
-            codec.frames(rows) if codec.images else None,
+            codec.frames(rows) if codec.byte_images else None,
             numbers[:, size:] > 0 if codec.mask_size else None,
         )
 
@@ -49,8 +53,8 @@ class ObservationBatch(NamedTuple):
         return list(map(ObservationBatch, *pieces))
 
     def values(self, part: Part) -> Tensor:
-        """A leaf in its own shape, with pixels still bytes. Choices stay one-hot."""
-        source = self.frames if isinstance(part, Image) else self.vector
+        """A leaf in its own shape, with bytes still bytes. Choices stay one-hot."""
+        source = self.frames if isinstance(part, ByteImage) else self.vector
         assert source is not None
         shape = (part.width,) if isinstance(part, Choices) else part.shape
         return source[..., part.columns].reshape(source.shape[0], *shape)
@@ -80,11 +84,21 @@ class Cnn(nn.Module):
     def forward(self, batch: ObservationBatch) -> Tensor:
         image, pixels = self._image, batch.values(self._image)
         rows, depth = pixels.shape[0], image.shape[-1] if image.channels_last else 1
-        # Channels go last in memory, where convolutions are quickest, while they are still bytes.
+        # Channels go last in memory, where convolutions are quickest, before bytes become floats.
         planes = pixels.reshape(rows, image.channels // depth, *image.sides, depth)
         joined = torch.cat(planes.unbind(1), dim=-1)
-        maps = self.convolutions(joined.float().div_(image.brightest).permute(0, 3, 1, 2))
+        maps = self.convolutions(self._scaled(joined).permute(0, 3, 1, 2))
         return torch.relu(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
+
+    def _scaled(self, pixels: Tensor) -> Tensor:
+        """From 0 to 1 within their bounds, or about as spread out if they were standardised."""
+        image = self._image
+        if isinstance(image, ByteImage):
+            return pixels.float().div_(image.brightest)
+        assert isinstance(image, FloatImage)
+        if image.origin is None:
+            return (pixels - image.darkest) / image.span
+        return pixels * _PIXEL_DEVIATION
 
 
 class ObservationEncoder(nn.Module):
@@ -94,11 +108,13 @@ class ObservationEncoder(nn.Module):
         super().__init__()
         cnns = [Cnn(image) for image in codec.images]
         self.cnns = nn.ModuleList(cnns)
-        self.output_size = codec.vector_size + sum(cnn.output_size for cnn in cnns)
+        self._pixels, self._others = codec.float_pixels, codec.vector_size - codec.float_pixels
+        self.output_size = self._others + sum(cnn.output_size for cnn in cnns)
 
     def forward(self, batch: ObservationBatch) -> Tensor:
         features = [cnn(batch) for cnn in self.cnns]
-        features += [] if batch.vector is None else [batch.vector]
+        if batch.vector is not None and self._others:
+            features.append(batch.vector[:, self._pixels :] if self._pixels else batch.vector)
         return features[0] if len(features) == 1 else torch.cat(features, dim=-1)
 
 
@@ -128,7 +144,7 @@ class CustomEncoder(nn.Module):
     def forward(self, batch: ObservationBatch) -> Tensor:
         values = [
             batch.values(part) / part.brightest
-            if isinstance(part, Image)
+            if isinstance(part, ByteImage)
             else batch.values(part).clone()
             for part in self._codec.parts
         ]

@@ -53,7 +53,7 @@ class _Graph(nn.Module):
         vector, frames = codec.encode(values, torch)
         if self._standardizer:
             mean, scale = (torch.asarray(each[: codec.vector_size]) for each in self._standardizer)
-            vector = standardized_tensor(vector, mean, scale)
+            vector = standardized_tensor(vector, mean, scale, self._standardizer.limit)
         masks = inputs.get("action_masks")
         if spaces.masks == MaskSource.OBSERVATION and codec.mask_part:
             masks = (

@@ -1,8 +1,10 @@
 """Scaling observations and rewards by their running statistics."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from rlyard_core.arrays import Array, Place, State, in_place
@@ -16,22 +18,37 @@ _LEAST_VARIANCE = 1e-70  # The inverse of a smaller one's root would overflow fl
 _MOST_MEAN_RETURN = 10  # After scaling. Returns that barely vary would otherwise become huge.
 
 
-class Standardizer(NamedTuple):
-    """Statistics of observations, frozen at one moment. Like rows, `mean` is less the origin."""
-
+class _Statistics(NamedTuple):
     mean: Array
     scale: Array  # 1 / deviation, or 0 for a quantity that has never changed.
 
+
+class Standardizer(_Statistics):
+    """Statistics of observations, frozen at one moment. Like rows, `mean` is less the origin."""
+
+    limit: Array | np.float32 = CLIP  # Of all standardised numbers, or of each.
+
+    @classmethod
+    def of(cls, mean: Array, scale: Array, codec: ObservationCodec) -> "Standardizer":
+        """One lit pixel among n stands √n deviations out, so images get that much more room."""
+        standardizer = cls(mean, scale)
+        if codec.float_images:
+            standardizer.limit = limit = np.full(codec.number_count, CLIP)
+            for image in codec.float_images:
+                limit[image.columns] *= math.sqrt(math.prod(image.sides))
+        return standardizer
+
     @classmethod
     def from_description(cls, described: State, codec: ObservationCodec) -> "Standardizer":
-        return cls((described["mean"] - codec.origins).astype(np.float32), described["scale"])
+        mean = (described["mean"] - codec.origins).astype(np.float32)
+        return cls.of(mean, described["scale"], codec)
 
     def describe(self, codec: ObservationCodec) -> State:
         return {"mean": self.mean.astype(np.float64) + codec.origins, "scale": self.scale}
 
     def __call__(self, observations: Array) -> Array:
         if observations.dtype != np.uint8:
-            return _clipped((observations - self.mean) * self.scale)
+            return _clipped((observations - self.mean) * self.scale, self.limit)
         rows = observations.copy()
         numbers = numbers_of(rows, len(self.mean))
         numbers[...] = self(numbers)
@@ -48,14 +65,22 @@ class Normalizers:
         self._codec, self._clips_rewards = codec, spec.clip_rewards
 
     def standardizer(self) -> Standardizer | None:
-        """It leaves flags, one-hot choices, masks and pixels as they are."""
+        """It leaves flags, one-hot choices, masks and images of bytes as they are.
+
+        Each pixel of a float image loses its own mean, so a fixed background hides nothing. A
+        channel's pixels share one deviation, so a shape looks the same wherever it is.
+        """
         if self.observations is None:
             return None
         codec, variance = self._codec, self.observations.variance
+        if codec.float_images:
+            variance = variance.copy()
+            for image in codec.float_images:
+                variance[image.columns] = image.channel_means(variance[image.columns])
         mean, scale = np.zeros((2, codec.number_count), np.float32)
         mean[: codec.measured], scale[codec.measured :] = self.observations.mean, 1
         np.power(variance, -0.5, out=scale[: codec.measured], where=variance > _LEAST_VARIANCE)
-        return Standardizer(mean, scale)
+        return Standardizer.of(mean, scale, codec)
 
     def reward_unit(self) -> float:
         """What rewards are divided by. It is 0 if they are not, or if all so far were 0."""
@@ -89,11 +114,18 @@ def standardized(observations: Array, standardizer: Standardizer | None) -> Arra
     return observations if standardizer is None else standardizer(observations)
 
 
-def standardized_tensor(numbers: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
-    return ((numbers - mean) * scale).clamp(-float(CLIP), float(CLIP))
+def standardized_tensor(
+    numbers: Tensor, mean: Tensor, scale: Tensor, limit: Array | np.float32 = CLIP
+) -> Tensor:
+    """`limit` may go on beyond the numbers, as a `Standardizer`'s does over a mask."""
+    scores = (numbers - mean) * scale
+    if isinstance(limit, np.ndarray):
+        highest = torch.asarray(limit[: len(mean)])
+        return scores.clamp(-highest, highest)
+    return scores.clamp(-float(limit), float(limit))
 
 
-def _clipped(values: Array) -> Array:
-    np.minimum(values, CLIP, out=values)  # Several times quicker than np.clip on small arrays.
-    np.maximum(values, -CLIP, out=values)
+def _clipped(values: Array, limit: Array | np.float32 = CLIP) -> Array:
+    np.minimum(values, limit, out=values)  # Several times quicker than np.clip on small arrays.
+    np.maximum(values, -limit, out=values)
     return values

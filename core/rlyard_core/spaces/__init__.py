@@ -35,7 +35,9 @@ class Spaces:
         self.actions = ActionCodec(action_space)
         self.masks = masks if self.actions.choices else None
         mask_size = sum(self.actions.choices) if self.masks else 0
-        self.observations = ObservationCodec(observation_space, stack, mask_size, origin)
+        self.observations = ObservationCodec(
+            observation_space, stack, mask_size, origin, float_images
+        )
         self.agents = agents  # None for a Gymnasium environment.
         self.batch = batch  # The copies in one object, if the environment steps many at once.
         self.float_images = float_images

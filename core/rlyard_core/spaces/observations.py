@@ -1,7 +1,8 @@
 """Any observation as one row, which rollouts and replay copy without looking inside.
 
-A row holds float32 numbers: quantities, then flags and one-hot choices, then the action mask. If
-there are images, the row is bytes instead: those of its numbers, then the pixels of each frame.
+A row holds float32 numbers: quantities, of which float images come first, then flags and one-hot
+choices, then the action mask. If there are images of bytes, the row is bytes instead: those of its
+numbers, then the pixels of each frame.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ from gymnasium.spaces import Dict
 
 from rlyard_core.arrays import Array
 from rlyard_core.errors import unsupported
-from rlyard_core.spaces.parts import Image, Measures, Part, part_for
+from rlyard_core.spaces.parts import ByteImage, FloatImage, Image, Measures, Part, part_for
 from rlyard_core.spaces.tree import MASK_KEY, Space, leaves
 
 
@@ -26,18 +27,27 @@ class ObservationCodec:
     """`origin` has a value for each quantity, and rows hold the differences from it."""
 
     def __init__(
-        self, space: Space, stack: int = 1, mask_size: int = 0, origin: Array | None = None
+        self,
+        space: Space,
+        stack: int = 1,
+        mask_size: int = 0,
+        origin: Array | None = None,
+        float_images: bool = False,
     ) -> None:
         self.space, self.stack, self.mask_size, self.origin = space, stack, mask_size, origin
-        self.parts = [part_for(leaf, stack) for leaf in leaves(space, "observation")]
+        self.parts = [part_for(leaf, stack, float_images) for leaf in leaves(space, "observation")]
         self.images = [part for part in self.parts if isinstance(part, Image)]
-        measures = [part for part in self.parts if isinstance(part, Measures)]
+        self.byte_images = [part for part in self.images if isinstance(part, ByteImage)]
+        self.float_images = [part for part in self.images if isinstance(part, FloatImage)]
+        plain = [p for p in self.parts if isinstance(p, Measures) and not isinstance(p, Image)]
+        measures = [*self.float_images, *plain]
         others = [part for part in self.parts if not isinstance(part, Image | Measures)]
         self._numeric: list[Part] = [*measures, *others]
 
+        self.float_pixels = sum(part.width for part in self.float_images)
         self.measured = sum(part.width for part in measures)
         self.vector_size = _lay_out(self._numeric)
-        self.frame_size = _lay_out(self.images)
+        self.frame_size = _lay_out(self.byte_images)
         if not self.vector_size + self.frame_size:
             raise unsupported(
                 f"The observation space, {space}, is empty. Show at least a constant."
@@ -52,7 +62,7 @@ class ObservationCodec:
                 part.origin = origin[part.columns].reshape(part.shape)
 
     def empty(self, *shape: int) -> Array:
-        if self.images:
+        if self.byte_images:
             return np.zeros((*shape, (self._pixels.stop + 3) // 4 * 4), np.uint8)
         return np.zeros((*shape, self.number_count), np.float32)
 
@@ -60,7 +70,7 @@ class ObservationCodec:
         """Rows to rehearse with."""
         rows = self.empty(count)
         self.numbers(rows)[:] = rng.random((count, self.number_count))
-        if self.images:
+        if self.byte_images:
             self.frames(rows)[:] = rng.integers(256, size=self.frames(rows).shape, dtype=np.uint8)
         return rows
 
@@ -71,7 +81,7 @@ class ObservationCodec:
         return self.numbers(rows)[..., self.vector_size :]
 
     def frames(self, rows: Any) -> Any:
-        """A view of shape (..., stack, frame_size), oldest first."""
+        """A view of the images of bytes, of shape (..., stack, frame_size), oldest first."""
         return rows[..., self._pixels].reshape(*rows.shape[:-1], self.stack, self.frame_size)
 
     def writer(self, row: Array) -> Callable[[Any], None]:
@@ -115,7 +125,7 @@ class ObservationCodec:
     def encode(self, values: Sequence[Any], xp: Any) -> tuple[Any, Any]:
         """The vector and the frames that `rows` would hold. Each is None if it has no parts."""
         encoded = {p: p.encode(value, xp) for p, value in zip(self.parts, values, strict=True)}
-        vector, frames = ([encoded[p] for p in parts] for parts in (self._numeric, self.images))
+        vector, frames = [encoded[p] for p in self._numeric], [encoded[p] for p in self.byte_images]
         return (xp.concat(vector, -1) if vector else None), (
             xp.concat(frames, -1) if frames else None
         )
@@ -126,7 +136,7 @@ class ObservationCodec:
             raise ValueError(f"{part.leaf.name} holds NaN or infinity")
 
     def _view(self, rows: Array, part: Part) -> Array:
-        region = self.frames(rows) if isinstance(part, Image) else self.numbers(rows)
+        region = self.frames(rows) if isinstance(part, ByteImage) else self.numbers(rows)
         return region[..., part.columns]
 
 

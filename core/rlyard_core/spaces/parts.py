@@ -12,11 +12,11 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rlyard_core.arrays import Array, detached
 from rlyard_core.errors import unsupported
+from rlyard_core.spaces.images import has_channels_last, is_byte_image, is_float_image, sides_of
 from rlyard_core.spaces.tree import MASK_KEY, Leaf
 
 _MOST_CHOICES = 100_000
-_SMALLEST_IMAGE = 3
-_SMALLEST_GREY_IMAGE = 8
+_WIDEST_BOUNDS = 1e9  # Wider ones, such as float32's own limits, only stand for infinity.
 
 
 class Part:
@@ -152,15 +152,46 @@ class Choices(Part):
 
 
 class Image(Part):
-    """Bytes, in the order in which they came. `width` is that of one frame of the stack."""
+    """A leaf that a CNN reads. Its pixels stay in the order in which they came."""
 
     def __init__(self, leaf: Leaf, stack: int) -> None:
         super().__init__(leaf)
+        frame = self.shape[stack > 1 :]
+        self.channels_last, self.sides = has_channels_last(frame), sides_of(frame)
+        self.channels = self.size // math.prod(self.sides)  # Of all frames together.
+
+
+class FloatImage(Image, Measures):
+    """Pixels that are quantities: they lie among a row's numbers, as float32.
+
+    A job gives quantities an `origin` just when it standardises them. Without one, the CNN instead
+    takes the declared bounds, from `darkest` over `span`, to 0 and 1.
+    """
+
+    def __init__(self, leaf: Leaf, stack: int) -> None:
+        super().__init__(leaf, stack)
+        low, high = float(leaf.space.low.min()), float(leaf.space.high.max())
+        is_bounded = 0 < high - low < _WIDEST_BOUNDS
+        self.darkest, self.span = (low, high - low) if is_bounded else (0.0, 1.0)
+        channel_axis = len(self.shape) - (1 if self.channels_last else 3)
+        has_channels = len(self.shape[stack > 1 :]) > 2
+        self._pixel_axes = tuple(
+            axis for axis in range(len(self.shape)) if not (has_channels and axis == channel_axis)
+        )
+
+    def channel_means(self, values: Array) -> Array:
+        """Replace each pixel's value, in a flat array, by the mean of its channel in all frames."""
+        means = values.reshape(self.shape).mean(self._pixel_axes, keepdims=True)
+        return np.broadcast_to(means, self.shape).ravel()
+
+
+class ByteImage(Image):
+    """Pixels that are kept as bytes. `width` is that of one frame of the stack."""
+
+    def __init__(self, leaf: Leaf, stack: int) -> None:
+        super().__init__(leaf, stack)
         self._stack, self.width = stack, self.size // stack
         self.brightest = max(float(leaf.space.high.max()), 1.0)
-        self.channels_last = _has_channels_last(self.shape[stack > 1 :])
-        self.sides = self.shape[-3:-1] if self.channels_last else self.shape[-2:]
-        self.channels = self.size // math.prod(self.sides)
 
     def check(self, values: Array) -> None:
         if values.dtype in (np.uint8, bool):
@@ -189,13 +220,16 @@ class Image(Part):
         return write_quickly
 
 
-def part_for(leaf: Leaf, stack: int) -> Part:
+def part_for(leaf: Leaf, stack: int, float_images: bool) -> Part:
     space = leaf.space
     if isinstance(space, Discrete | MultiDiscrete):
         return Choices(leaf)
-    is_mask = leaf.path == (MASK_KEY,)
-    if isinstance(space, Box) and not is_mask and _is_image(space, space.shape[stack > 1 :]):
-        return Image(leaf, stack)
+    if isinstance(space, Box) and leaf.path != (MASK_KEY,):
+        frame = space.shape[stack > 1 :]
+        if is_byte_image(space, frame):
+            return ByteImage(leaf, stack)
+        if float_images and is_float_image(space, frame):
+            return FloatImage(leaf, stack)
     return Measures(leaf) if isinstance(space, Box) and space.dtype != bool else Flags(leaf)
 
 
@@ -206,19 +240,3 @@ def choices_of(space: Any) -> tuple[Array, Array]:
         return np.ravel(space.start).astype(np.int64), np.ravel(counts).astype(np.int64)
     size = math.prod(space.shape)
     return np.zeros(size, np.int64), np.full(size, 2)
-
-
-def _is_image(space: Box, frame: tuple[int, ...]) -> bool:
-    if space.dtype not in (np.uint8, bool) or len(frame) not in (2, 3, 4) or 0 in frame:
-        return False
-    if len(frame) == 2:
-        return min(frame) >= _SMALLEST_GREY_IMAGE and bool(space.high.max() == 255)
-    return min(frame[-3:-1] if _has_channels_last(frame) else frame[-2:]) >= _SMALLEST_IMAGE
-
-
-def _has_channels_last(frame: tuple[int, ...]) -> bool:
-    """Two equal neighbours are the sides of a square. Otherwise channels are the shorter end."""
-    if len(frame) == 2:
-        return False
-    first, middle, last = frame[-3:]
-    return first == middle or (middle != last and last <= first)

@@ -21,11 +21,12 @@ class WarmStart:
     def __init__(self, folder: Path) -> None:
         policy = POLICY.read(folder / POLICY_FILE)
         self._is_sac = policy["algorithm"] == "sac"
-        shaping = ("normalize_observations", "normalize_rewards", "frame_stack")
+        shaping = ("normalize_observations", "normalize_rewards", "frame_stack", "float_images")
+        env = {"float_images": False} | policy["env"]  # Older policies flatten them.
         self._inherited = {
             "algorithm": {"sde": policy["distribution"].endswith("sde")},
             "network": {"critic_hidden": None} | policy["network"],
-            "env": {name: policy["env"][name] for name in shaping},
+            "env": {name: env[name] for name in shaping},
         }
         self.origin = policy["spaces"].get("origin")
         self._learned = TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]

@@ -42,7 +42,7 @@ class Frames:
 
     def fill(self, stacks: Array, slots: Array, is_successor: bool) -> None:
         """An episode's first frame stands in for those before it, as it did when it was seen."""
-        frames = self._frames.reshape(-1, self._frames.shape[2])
+        frames = self._frames.reshape(self._depths.size, self._frames.shape[2])
         depths = self._depths.take(slots % len(frames))
         ages = np.arange(self._codec.stack - 1, -1, -1) - is_successor
         stacks[:] = frames[

@@ -1,4 +1,4 @@
-"""The simulators that `real_simulators.py` measures with. They are sent to the service as a bundle."""
+"""The simulators that `real_simulators.py` measures with. They travel as a bundle."""
 
 import ctypes
 import random

@@ -106,7 +106,8 @@ class UserCode:
         if not self.may_import:
             raise ImportError(
                 f"This policy needs {entry_point}, and a policy file never imports code. If you "
-                "trust it, pass its folder or class to load_policy as code=, or code=True if installed."
+                "trust it, pass its folder or class to load_policy as code=, or code=True if "
+                "installed."
             )
 
     def _roots(self) -> list[Path]:

@@ -11,7 +11,7 @@ def test_they_are_kept_in_one_spelling_that_can_be_submitted_again():
         """
         env:
           id: Any-v0
-          variables: {PORT: 27000, STEP: 0.5, FAST: true, MODE: off, V: "1.10", NONE: "", A: " b "}
+          variables: {PORT: 27000, STEP: 0.5, FAST: true, MODE: off, V: 1.10, NONE: "", A: " b "}
           secrets: TOKEN
         resources: {tags: [MATLAB, 2024, matlab, os=linux]}
         """

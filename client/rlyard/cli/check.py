@@ -109,6 +109,7 @@ def _print(report: "Report") -> None:
             "Observations": report.observation_space,
             "Actions": report.action_space,
             "Agents": report.agents,
+            "Batch": report.batch and f"{report.batch:,} copies",
             "Action masks": report.action_masks and f"from {report.action_masks}",
             "Speed": f"{report.steps_per_second:,.0f} steps/s",
             "Algorithms": ", ".join(report.algorithms),

@@ -86,7 +86,8 @@ def state_of(work: _Stateful) -> Text:
 
 def title_of(spec: dict[str, Any]) -> str:
     env = spec["env"]
-    return f"{spec['algorithm']['name']} on {env.get('id') or env.get('entry_point')}"
+    name = env.get("id") or env.get("entry_point") or env["fmu"]["path"]
+    return f"{spec['algorithm']['name']} on {name}"
 
 
 def steps_of(job: Job) -> str:

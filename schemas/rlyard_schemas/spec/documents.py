@@ -159,7 +159,8 @@ class Reader:
 
 def _holds_text(path: Location) -> bool:
     path = path[1:] if path[:1] == ("job",) else path  # A study's file holds a job's.
-    return bool(path) and path[0] in _TEXT_SETTINGS
+    is_entry = len(path) == 3 and path[:2] in (("env", "variables"), ("resources", "tags"))
+    return is_entry or (bool(path) and path[0] in _TEXT_SETTINGS)
 
 
 def _merge_sources(value: Any) -> list[Node]:

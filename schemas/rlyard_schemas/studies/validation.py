@@ -182,6 +182,8 @@ def _range_problem(dimension: Dimension) -> str | None:
 
 
 def _conflicts(study: StudySpec, limits: Limits) -> Iterator[FieldProblem]:
+    if not study.job.evaluation.enabled:
+        yield FieldProblem.at(["job", "evaluation", "enabled"], "must be true, to score each job")
     if not study.search:
         for name in _ONLY_IN_A_SEARCH:
             if name in study.model_fields_set:

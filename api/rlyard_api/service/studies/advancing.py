@@ -41,7 +41,7 @@ _HOPELESS = (
     FaultCode.BAD_BUNDLE,
     FaultCode.INSTALL_FAILED,
 )
-_ENV_PATHS = (("env",), ("env", "id"), ("env", "entry_point"))
+_ENV_PATHS = (("env",), ("env", "id"), ("env", "entry_point"), ("env", "fmu", "path"))
 
 
 def advance(store: Store, study_id: str) -> None:

@@ -6,7 +6,7 @@ export const STATES = ["running", "queued", "paused", "succeeded", "failed", "ca
 
 export const isActive = ({ state }) => state === "queued" || state === "running";
 
-export const envOf = ({ env }) => env.id ?? env.entry_point;
+export const envOf = ({ env }) => env.id ?? env.entry_point ?? env.fmu?.path;
 
 /** `SAC on Pendulum-v1` */
 export const taskOf = (spec) => `${algorithmTitle(spec.algorithm.name)} on ${envOf(spec)}`;

@@ -25,6 +25,11 @@ def spelled(text=None, **settings):
     return read_study(text or json.dumps({"job": JOB} | settings), DEFAULT_LIMITS).spelled_out()
 
 
+def test_a_study_needs_evaluations():
+    with pytest.raises(ValueError, match=r"job.evaluation.enabled: must be true"):
+        spelled(job=JOB | {"evaluation": {"enabled": False}}, seeds=2)
+
+
 def test_a_file_as_people_type_it_equals_a_clean_one():
     typed = """\ufeff
     job: {name: 007, labels: {v: 1.10}, algorithm: A2C, env: CartPole-v1}

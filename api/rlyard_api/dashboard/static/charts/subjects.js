@@ -10,6 +10,7 @@ const SUBJECTS = new Map([
   ["info", "Reported by the environment"],
   ["eval", "Episodes"],
   ["train", "Episodes"],
+  ["env", "Episodes"],
   ["policy", "Policy and critic"],
   ["value", "Policy and critic"],
   ["loss", "Losses"],

@@ -35,7 +35,7 @@ interval has 10 metric points. SAC's warm-up takes at most a quarter of a run.
 `checkpoints.every_steps` turns `every_seconds` off.
 
 For episodes of `T` steps, PPO and SAC have a `gamma` of 1 - 4 / `T`, from 0.99 (SAC: 0.98) to
-0.995. SAC's `n_step` is 1 if `T` is at most 100. Without images, its replay stays under 2 GB, and
+0.995. SAC's `n_step` is 1 if `T` is at most 100. Without `uint8` images, its replay stays under 2 GB, and
 its `target_entropy` is half of `auto`'s, or a third for a choice. From 600 `stop.seconds` it gets
 `layer_norm`, critics 128 wide and gentler updates. Naming `network.hidden` drops the first two,
 `train_every` or `gradient_steps` drops `actor_every`, and `learning_rate` drops the critic's own.
@@ -109,13 +109,17 @@ def section(title: str, block: type[Block], base: type[Block] | None) -> Iterato
     yield ""
 
 
+# The introduction, or the page on environments or simulators, has the rule for these.
+BY_RULE = ("every_steps", "float_images", "copies", "processes")
+
+
 def preset_values(spec: Block, prefix: str = "") -> dict[str, str]:
     found = {}
     for name, field in type(spec).model_fields.items():
         value = getattr(spec, name)
         if not prefix and isinstance(value, Block):
             found |= preset_values(value, f"{name}.")
-        elif field.default_factory and name != "every_steps":  # The introduction has its rule.
+        elif field.default_factory and name not in BY_RULE:
             found[prefix + name] = spelled(getattr(value, "name", value))
     return found
 

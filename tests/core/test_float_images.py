@@ -14,8 +14,10 @@ from rlyard_api.service.acting import trees
 from rlyard_api.service.acting.model import Model
 from rlyard_core import TrainingError, load_policy
 from rlyard_core.algorithms.sac.replay.buffer import Replay
+from rlyard_core.checks.fit import examine
 from rlyard_core.checks.report import check_env
 from rlyard_core.envs.buffers import StepBuffers
+from rlyard_core.envs.restarts import Restarts
 from rlyard_core.files import POLICY
 from rlyard_core.policies.normalization import Normalizers, Standardizer
 from rlyard_core.runtime.peers import Peers
@@ -304,3 +306,49 @@ def test_start_from_reads_the_image_as_its_checkpoint_did(tmp_path, had_cnn):
     assert has_cnn(Run(job(), start_from=tmp_path).policy) == had_cnn
     with pytest.raises(TrainingError, match=f"env.float_images: {had_cnn}; leave that setting out"):
         Run(job(env={"float_images": not had_cnn}), start_from=tmp_path)
+
+
+def test_a_resume_cannot_change_how_the_image_is_read(tmp_path):
+    Run(job(), folder=tmp_path)
+    with pytest.raises(ValueError, match="float_images: is true in the checkpoint"):
+        Run(job(env={"float_images": False}), resume=tmp_path)
+
+
+def test_an_own_network_keeps_the_inputs_and_presets_of_a_flat_vector():
+    def seen(**env):
+        run = Run(job(env=env, settings={"network": {"entry_point": f"{__name__}:Recording"}}))
+        run.policy.predict(np.eye(8)[..., None])
+        return run.trainer.resolved, Recording.latest.tolist()
+
+    assert seen() == seen(float_images=False)
+
+
+@pytest.mark.parametrize(
+    ("spec", "way_out"),
+    [
+        (job(settings={"resources": {"backend": "fused"}}), "set resources.backend to auto"),
+        (
+            job({"name": "ppo", "batch_size": 2048}) | {"env": {"entry_point": f"{__name__}:Bar"}},
+            "lower algorithm.batch_size",
+        ),
+    ],
+)
+def test_settings_that_rule_out_a_cnn_keep_the_image_flat_and_say_so(caplog, spec, way_out):
+    assert not has_cnn(Run(spec).policy)
+    assert f"If it is an image, {way_out}" in caplog.text
+
+
+def test_a_critic_of_its_own_is_not_shared():
+    resolved = Run(job(settings={"network": {"critic_hidden": [8]}})).trainer.resolved
+    assert not check_spec(resolved).network.shared
+
+
+def test_the_preset_keeps_replay_under_2_gb_and_each_frame_once():
+    env = {"entry_point": f"{__name__}:Bar", "kwargs": {"shape": (84, 84, 3)}, "frame_stack": 4}
+    spec, trial, *_ = examine(
+        check_spec({"algorithm": "sac", "env": env}), UserCode(), Restarts(0), 2, 1
+    )
+    replay = Replay(trial.spaces, 4, 1, Peers())
+    size = sum(replay.column(name)[0].nbytes for name in ("frames", "observations", "successors"))
+    assert size == 4 * 84 * 84 * 3
+    assert spec.algorithm.buffer_size == 2 * 10**9 // size

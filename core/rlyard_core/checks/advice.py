@@ -8,7 +8,7 @@ import numpy as np
 from rlyard_core.arrays import Array
 from rlyard_core.checks.trial import Trial
 from rlyard_core.envs.flags import found_flag
-from rlyard_core.spaces.images import may_be_image
+from rlyard_core.spaces.images import is_float_image, may_be_image
 from rlyard_core.spaces.parts import FloatImage, Measures
 from rlyard_schemas.metrics import INFO_PREFIX
 from rlyard_schemas.spec.ambiguities import ambiguities
@@ -29,6 +29,17 @@ def advise(trial: Trial, spec: EnvSpec) -> list[str]:
     """`spec` is resolved."""
     found = [*_on_observations(trial, spec), *_on_episodes(trial, spec), *_on_wrappers(trial)]
     return list(dict.fromkeys(found))  # A key may be in several of `info_metrics`.
+
+
+def on_unseen_images(trial: Trial, way_out: str) -> list[str]:
+    """For a job whose other settings keep float images from a CNN."""
+    codec = trial.spaces.observations
+    return [
+        f"{part.leaf.name} is read as a flat vector. If it is an image, {way_out} for a CNN."
+        for part in codec.parts
+        if isinstance(part, Measures)
+        and is_float_image(part.leaf.space, part.shape[codec.stack > 1 :])
+    ]
 
 
 def _on_observations(trial: Trial, spec: EnvSpec) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from rlyard_core.checks.advice import advise
+from rlyard_core.checks.advice import advise, on_unseen_images
 from rlyard_core.checks.trial import Trial, try_env
 from rlyard_core.envs.restarts import Restarts
 from rlyard_core.errors import TrainingError, unsupported
@@ -23,7 +23,7 @@ from rlyard_schemas.spec.copies import are_borrowed, excesses
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import resolve
-from rlyard_schemas.spec.traits import EnvTraits
+from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
 
 _BYTES_PER_WEIGHT = 12  # At least: itself, its gradient and an optimiser's average, in float32.
 
@@ -41,10 +41,12 @@ def examine(
     given: JobSpec, code: UserCode, restarts: Restarts, steps: int, seconds: float
 ) -> Examination:
     """Try the environment, and again if its kind brings settings that change it."""
-    name = given.algorithm.name
+    name, why_flat = given.algorithm.name, None
     if "float_images" not in given.env.model_fields_set:  # The trial must already see them.
+        why_flat = _why_no_cnn(given)
+        gets_cnn = not (why_flat or given.network.entry_point)  # Its inputs stay as they were.
         given = JobSpec.model_validate(
-            overlay(given.as_submitted(), {"env": {"float_images": True}})
+            overlay(given.as_submitted(), {"env": {"float_images": gets_cnn}})
         )
     lacks_gamma = name in ("ppo", "sac") and "gamma" not in given.algorithm.model_fields_set
     trial = try_env(
@@ -59,7 +61,8 @@ def examine(
         step_seconds=median(trial.seconds or [0]) / (trial.spaces.batch or 1),
         episode_steps=trial.episode_steps,
         suits_sac=not why_unfit("sac", trial.spaces),
-        quantities=codec.measured,
+        quantities=codec.measured - codec.float_pixels,
+        float_pixels=codec.float_pixels // codec.stack,
         has_gpu=may_use_gpu(given),
         batch=trial.spaces.batch,
         start_seconds=trial.start_seconds,
@@ -73,7 +76,16 @@ def examine(
         shared = trial.shares_state  # Copies that are isolated by now would not show it.
         trial = try_env(spec.env, code, restarts, steps, seconds)
         trial.shares_state |= shared
-    return Examination(spec, trial, advise(trial, spec.env), choice)
+    unseen = on_unseen_images(trial, why_flat) if why_flat else []
+    return Examination(spec, trial, [*advise(trial, spec.env), *unseen], choice)
+
+
+def _why_no_cnn(given: JobSpec) -> str | None:
+    """A job that can train on a flattened float image must not fail for getting a CNN."""
+    if given.resources.backend == "fused":
+        return "set resources.backend to auto"
+    problems = conflicts_when_resolved(resolve(given, TYPICAL[EnvKind.PIXELS]), agents=1)
+    return "lower algorithm.batch_size, or raise env.num_envs" if next(problems, None) else None
 
 
 def has_fillers(spec: JobSpec, trial: Trial) -> bool:

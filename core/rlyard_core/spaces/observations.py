@@ -84,6 +84,12 @@ class ObservationCodec:
         """A view of the images of bytes, of shape (..., stack, frame_size), oldest first."""
         return rows[..., self._pixels].reshape(*rows.shape[:-1], self.stack, self.frame_size)
 
+    def stacks(self, rows: Array) -> list[Array]:
+        """Views of the bytes of all images, each of shape (rows, stack, bytes of a frame)."""
+        floats = (self._view(rows, image) for image in self.float_images)
+        stacks = [each.reshape(len(rows), self.stack, -1).view(np.uint8) for each in floats]
+        return [*stacks, self.frames(rows)] if self.byte_images else stacks
+
     def writer(self, row: Array) -> Callable[[Any], None]:
         """A function that writes one observation, but for its mask, into `row`."""
         writers = [part.writer(self._view(row[None], part)) for part in self.parts]

@@ -40,6 +40,7 @@ _BOUND_TO_A_CHECKPOINT = (
     *("algorithm.normalize_returns", "env.normalize_observations", "env.normalize_rewards"),
     *("network.hidden", "network.activation", "network.layer_norm", "network.shared"),
     *("network.recurrent", "network.memory_size", "network.critic_hidden", "resources.learners"),
+    "env.float_images",
 )
 
 

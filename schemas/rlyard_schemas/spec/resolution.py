@@ -82,9 +82,11 @@ def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
         changes = overlay(changes, presets.SAC_FOR_LONG)
     if (traits.episode_steps or math.inf) <= _BRIEF_EPISODE_STEPS:
         changes["algorithm"]["n_step"] = 1  # Values have not far to travel, and more adds bias.
-    if traits.quantities and not traits.has_images:
-        fitting = max(_REPLAY_BYTES // (8 * traits.quantities), algorithm.batch_size)
-        changes["algorithm"]["buffer_size"] = min(algorithm.buffer_size, fitting)
+    if traits.float_pixels or (traits.quantities and not traits.has_images):
+        size = 8 * traits.quantities + 4 * traits.float_pixels  # A frame is kept only once.
+        most = settings["algorithm"].get("buffer_size", algorithm.buffer_size)
+        fitting = max(_REPLAY_BYTES // size, algorithm.batch_size)
+        changes["algorithm"]["buffer_size"] = min(most, fitting)
     if algorithm.alpha != "auto":  # A fixed temperature is in the reward's own units.
         changes["env"]["normalize_rewards"] = False
     if algorithm.model_fields_set & {"train_every", "gradient_steps"}:
@@ -103,11 +105,13 @@ def _to_sac(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
 
 def _to_features(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
     algorithm = spec.algorithm
-    changes: Settings = {"algorithm": {}, "env": {}}
+    changes: Settings = {"algorithm": {}, "env": {}, "network": {}}
     if spec.env.from_pixels and not spec.network.recurrent:  # One picture shows no movement.
         changes["env"]["frame_stack"] = settings.get("env", {}).get("frame_stack", 3)
     if spec.network.layer_norm and settings.get("network", {}).get("hidden") == []:
-        changes["network"] = {"hidden": [256]}
+        changes["network"]["hidden"] = [256]
+    if spec.network.critic_hidden is not None:
+        changes["network"]["shared"] = False
     if algorithm.sde:
         changes["algorithm"]["initial_log_std"] = -2.0
     if isinstance(algorithm, SACSpec) and spec.network.recurrent:

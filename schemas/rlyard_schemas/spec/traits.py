@@ -25,7 +25,8 @@ class EnvTraits:
     step_seconds: float = 0.0
     episode_steps: int | None = None  # Its time limit, if a short trial finds one.
     suits_sac: bool = True  # Its actions are one choice, or a bounded Box.
-    quantities: int = 0  # The numbers in an observation that are no choice or flag.
+    quantities: int = 0  # The numbers in an observation that are no choice, flag or pixel.
+    float_pixels: int = 0  # In one frame of its float images.
     has_gpu: bool = False  # The job may use one.
     batch: int | None = None  # Its own copies, if it steps many at once.
     start_seconds: float = 0.0

@@ -129,7 +129,7 @@ class Replay:
             return numbers
         rows = self._codec.empty(len(slots))
         self._codec.numbers(rows)[:] = numbers
-        self._frames.fill(self._codec.frames(rows), slots, is_successor=name == "successors")
+        self._frames.fill(rows, slots, is_successor=name == "successors")
         return rows
 
     def state(self) -> State:

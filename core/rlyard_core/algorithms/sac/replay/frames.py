@@ -23,8 +23,9 @@ class Frames:
 
     @staticmethod
     def samples(codec: ObservationCodec) -> dict[str, Array]:
-        columns = {"frames": np.zeros(codec.frame_size, np.uint8), "depths": np.zeros((), np.uint8)}
-        return columns if codec.images else {}
+        if not codec.images:
+            return {}
+        return {"frames": _newest(codec, codec.empty(1))[0], "depths": np.zeros((), np.uint8)}
 
     def begin_step(self, step: int, buffers: StepBuffers) -> None:
         at, before = step % self._length, (step - 1) % self._length
@@ -33,25 +34,27 @@ class Frames:
         # Nothing is ever learned from what follows a termination, so its frame need not stay.
         for row in np.flatnonzero(follows | self._terminated[before]).tolist():
             self._finals.pop((step - 1) * self._rows + row, None)
-        self._frames[at], self._depths[at] = self._codec.frames(buffers.observations)[:, -1], depths
+        self._frames[at], self._depths[at] = _newest(self._codec, buffers.observations), depths
 
     def end_step(self, step: int, oldest: int, buffers: StepBuffers) -> None:
-        for row, frame in enumerate(self._codec.frames(buffers.successors)[:, -1]):
+        for row, frame in enumerate(_newest(self._codec, buffers.successors)):
             self._finals[step * self._rows + row] = frame.copy()
             self._finals.pop((oldest - 1) * self._rows + row, None)
 
-    def fill(self, stacks: Array, slots: Array, is_successor: bool) -> None:
+    def fill(self, rows: Array, slots: Array, is_successor: bool) -> None:
         """An episode's first frame stands in for those before it, as it did when it was seen."""
-        frames = self._frames.reshape(self._depths.size, self._frames.shape[2])
+        frames = self._frames.reshape(-1, self._frames.shape[2])
         depths = self._depths.take(slots % len(frames))
         ages = np.arange(self._codec.stack - 1, -1, -1) - is_successor
-        stacks[:] = frames[
+        stacks = frames[
             (slots[:, None] - np.minimum(ages, depths[:, None]) * self._rows) % len(frames)
         ]
         if is_successor:
             for stack, slot in zip(stacks, slots.tolist(), strict=True):
                 if slot in self._finals:
                     stack[-1] = self._finals[slot]
+        for view in self._codec.stacks(rows):
+            view[:], stacks = np.split(stacks, [view.shape[-1]], axis=-1)
 
     def finals(self, steps: Array) -> State:
         every = (steps[:, None] * self._rows + np.arange(self._rows)).ravel().tolist()
@@ -62,3 +65,8 @@ class Frames:
     def restore_finals(self, steps: State, oldest: int) -> None:
         pairs = zip(steps["final_slots"].tolist(), steps["final_frames"], strict=True)
         self._finals |= {slot: frame for slot, frame in pairs if slot >= oldest * self._rows}
+
+
+def _newest(codec: ObservationCodec, rows: Array) -> Array:
+    """The bytes of each row's newest frame, of all its images."""
+    return np.concatenate([stack[:, -1] for stack in codec.stacks(rows)], axis=-1)

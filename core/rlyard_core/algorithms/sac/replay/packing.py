@@ -10,7 +10,10 @@ from rlyard_core.spaces.parts import Choices
 
 
 class Packing:
-    """A packed row has the numbers at the `kept` columns, then the column of each choice's 1."""
+    """A packed row has the numbers at the `kept` columns, then the column of each choice's 1.
+
+    It has no pixels of float images, which `Frames` keeps.
+    """
 
     def __init__(self, codec: ObservationCodec) -> None:
         self._count = codec.number_count
@@ -21,7 +24,7 @@ class Packing:
             for start, end in pairwise(accumulate(part.counts, initial=part.columns.start))
             if end - start > 1
         ]
-        is_kept = np.ones(self._count, bool)
+        is_kept = np.arange(self._count) >= codec.float_pixels
         for start, end in self._choices:
             is_kept[start:end] = False
         self.kept = np.flatnonzero(is_kept)
@@ -38,7 +41,7 @@ class Packing:
         return packed
 
     def unpack(self, packed: Array) -> Array:
-        if not self._choices:
+        if self.width == self._count:
             return packed
         numbers = np.zeros((len(packed), self._count), np.float32)
         np.put_along_axis(numbers, packed[:, len(self.kept) :].astype(np.int64), 1, axis=1)

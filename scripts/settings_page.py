@@ -35,9 +35,10 @@ interval has 10 metric points. SAC's warm-up takes at most a quarter of a run.
 `checkpoints.every_steps` turns `every_seconds` off.
 
 For episodes of `T` steps, PPO and SAC have a `gamma` of 1 - 4 / `T`, from 0.99 (SAC: 0.98) to
-0.995. SAC's `n_step` is 1 if `T` is at most 100. Without `uint8` images, its replay stays under 2 GB, and
-its `target_entropy` is half of `auto`'s, or a third for a choice. From 600 `stop.seconds` it gets
-`layer_norm`, critics 128 wide and gentler updates. Naming `network.hidden` drops the first two,
+0.995. SAC's `n_step` is 1 if `T` is at most 100. Without `uint8` images, its replay stays under
+2 GB, and its `target_entropy` is half of `auto`'s, or a third for a choice. From 600
+`stop.seconds` it gets `layer_norm`, critics 128 wide and gentler updates.
+Naming `network.hidden` drops the first two,
 `train_every` or `gradient_steps` drops `actor_every`, and `learning_rate` drops the critic's own.
 
 `use_critic: false` brings long rollouts, Adam and standardised advantages.

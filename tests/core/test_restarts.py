@@ -1,6 +1,7 @@
 """Surviving the faults of an environment."""
 
 import re
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -108,6 +109,15 @@ def test_past_the_limit_the_job_fails_with_the_first_cause_even_after_a_resume(t
     assert not still_open(journal)
 
 
+def test_a_checkpoint_holds_no_error_that_might_quote_a_secret(tmp_path):
+    env = fragile("raise", {"at": 30}, num_envs=1, max_restarts=1, secrets=["TOKEN"])
+    spec = quick({"name": "a2c", "rollout_steps": 4}, env, total_steps=500)
+    Run(spec, folder=tmp_path, stop_at=40)
+    assert b"diverged" not in (tmp_path / "state.safetensors").read_bytes()
+    with pytest.raises(TrainingError, match="Restart 1 has the first cause"):
+        Run(spec, resume=tmp_path)
+
+
 @pytest.mark.parametrize("fault", ["raise", "nan", "hang"])
 def test_by_default_a_fault_ends_the_job_and_names_the_setting(fault):
     with pytest.raises(TrainingError, match=r"set env.max_restarts") as caught:
@@ -122,9 +132,12 @@ def test_a_copy_that_can_never_begin_ends_the_job_soon(monkeypatch):
         Trainer(quick("a2c", env))
 
 
-def test_a_crashed_copys_solver_goes_before_the_new_copy_comes(tmp_path):
+@pytest.mark.parametrize("variables", [None, {}])
+def test_a_crashed_copys_solver_goes_before_the_new_copy_comes(tmp_path, variables):
     kwargs = {"fault": "crash", "at": 1, "solver": str(pids := tmp_path / "solvers")}
-    spec = EnvSpec(entry_point="simulators:Fragile", kwargs=kwargs, max_restarts=1)
+    spec = EnvSpec(
+        entry_point="simulators:Fragile", kwargs=kwargs | {"variables": variables}, max_restarts=1
+    )
     with closing(batch_of(spec, Purpose.TRAINING)) as envs:
         envs.start([0])
         first = psutil.Process(int(pids.read_text()))
@@ -141,7 +154,10 @@ def test_a_copy_in_the_middle_of_a_long_step_is_closed_too(tmp_path):
         def step(self, action):
             if Path(claim).exists():
                 self.note("stuck")
-                self.wait = 600
+                try:
+                    raise ConnectionError
+                except ConnectionError:  # As a loop that reconnects would wait.
+                    time.sleep(600)
             return super().step(action)
 
     class Interrupting(Observer):

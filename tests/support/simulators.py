@@ -80,11 +80,13 @@ class Saved(Journaled):
 class Fragile(Saved):
     """Breaks at its `at`-th step, with a reward of 1,000 that must never be seen."""
 
-    def __init__(self, fault, at=12, solver=None, **options):
+    def __init__(self, fault, at=12, solver=None, variables=None, **options):
         super().__init__(**options)
         self.fault, self.left = fault, at
         if solver:  # As a simulator's own program is started: in a session of its own.
-            self.solver = subprocess.Popen(["sleep", "600"], start_new_session=True)
+            self.solver = subprocess.Popen(
+                ["/bin/sleep", "600"], start_new_session=True, env=variables
+            )
             with Path(solver).open("a") as file:
                 print(self.solver.pid, file=file)
 

@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 from rlyard_core.errors import USER_FAULTS, headline
+from rlyard_core.runtime.orphans import uninterrupted
 
 log = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 2.0
 
 
+@uninterrupted()
 def close_envs(envs: Iterable[Any]) -> None:
     """In this thread, as simulators may need, until that is slow: then the rest side by side."""
     waiting, helpers = deque(envs), []

@@ -20,6 +20,8 @@ from rlyard_core.runtime.seeding import Stream
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.errors import Fault, FaultCode
 
+_LOOK_AT = {1, 2, 100, 10_000}
+
 
 class EnvProcess:
     """Calls the methods of a batch in a child. After a failure, every call raises that again."""
@@ -30,14 +32,15 @@ class EnvProcess:
 
     def launch(self) -> None:
         plan, spec = self.plan, self.plan.spec
-        self._mark, self._is_made = descendants.new_mark(), False
+        self._descendants, self._is_made = descendants.Descendants(), False
+        self._answers = 0
         self._failure: TrainingError | None = None
         self._stack = tempfile.NamedTemporaryFile(prefix="rlyard-stack-")  # noqa: SIM115
         first, last = plan.copies[0], plan.copies[-1]
         whose = f"{plan.noun} {first}" if first == last else f"{plan.noun}s {first} to {last}"
         described = self.spaces and self.spaces.describe()
         plan = replace(plan, code=plan.code.with_registration(spec.id))
-        arguments = plan, described, self._mark, self._stack.name
+        arguments = plan, described, self._descendants.mark, self._stack.name
         needs_main = plan.code.needs_main(spec)
         self.child = Child(f"The process of {whose}", _serve, *arguments, needs_main=needs_main)
 
@@ -51,7 +54,9 @@ class EnvProcess:
             if not self._is_made:
                 self.child.receive()
                 self._is_made = True
-            return self.child.receive()
+            answer = self.child.receive()
+            self._note_answer()
+            return answer
         except DeadChildError as death:
             self._failure = self._explained(death)
         except TrainingError as error:
@@ -65,6 +70,12 @@ class EnvProcess:
     def discard(self) -> None:
         """After a failure: end it with all that it started, which may hold a licence."""
         close_processes([self])
+
+    def _note_answer(self) -> None:
+        """Looking takes milliseconds, and most solvers start early, so it is seldom done."""
+        self._answers += 1
+        if self.plan.spec.max_restarts and self._answers in _LOOK_AT:
+            self._descendants.look(self.child.process.pid)
 
     def _explained(self, death: TrainingError) -> TrainingError:
         spec = self.plan.spec
@@ -82,9 +93,9 @@ class EnvProcess:
 def close_processes(processes: Sequence[EnvProcess]) -> None:
     """One that closed properly may leave a daemon for other copies. The worker ends that later."""
     close_children([each.child for each in processes])
-    broken = [each for each in processes if each._failure or each.child.process.exitcode]
-    descendants.kill({each.child.process.pid: each._mark for each in broken})
     for each in processes:
+        if each._failure or each.child.process.exitcode:
+            each._descendants.kill(each.child.process.pid)
         each._stack.close()
 
 

@@ -40,8 +40,12 @@ class Restarts:
         trace = f"\n{fault.traceback.rstrip()}" if fault.traceback else ""
         log.warning("Restart %d of %d. %s%s", self.count, self.limit, fault.message, trace)
 
-    def state(self) -> State:
-        return {"count": self.count, "first": self.first and self.first.model_dump(mode="json")}
+    def state(self, has_secrets: bool) -> State:
+        """An error may quote a secret, and only the log has that taken out."""
+        first = self.first
+        if first and has_secrets:
+            first = Fault(code=first.code, message="The log's Restart 1 has the first cause.")
+        return {"count": self.count, "first": first and first.model_dump(mode="json")}
 
     def restore(self, saved: State) -> None:
         self.count, self.first = saved["count"], saved["first"] and Fault(**saved["first"])

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import logging
 import multiprocessing
 import os
 import pickle
@@ -20,12 +21,14 @@ import numpy as np
 from rlyard_core.arrays import Array
 from rlyard_core.errors import TrainingError, fault_of, headline, reworded
 from rlyard_core.runtime.numerics import training_numerics
+from rlyard_core.runtime.orphans import OrphanedError, interrupt_when_orphaned, uninterrupted
 from rlyard_schemas.errors import Fault, FaultCode
+
+log = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 0.25
 _EXIT_SECONDS = 2.0
-_CLOSING_SECONDS = 10.0
-_INTERRUPT = signal.SIGUSR2
+_CLOSING_SECONDS = 25.0
 
 # A child forked from us would inherit the locks of threads that it does not have. A fork server has
 # none, and loads torch and the kernels once for all of them.
@@ -55,10 +58,6 @@ class DeadChildError(TrainingError):
     """A child has ended without saying why."""
 
 
-class _OrphanedError(BaseException):
-    """The parent has closed its end of the pipe, or is gone."""
-
-
 class Link:
     """A child's end of its pipe."""
 
@@ -69,13 +68,13 @@ class Link:
         try:
             self._pipe.send_bytes(pickle.dumps(message))
         except OSError:
-            raise _OrphanedError from None
+            raise OrphanedError from None
 
     def receive(self) -> Any:
         try:
             return pickle.loads(self._pipe.recv_bytes())
         except (EOFError, OSError):
-            raise _OrphanedError from None
+            raise OrphanedError from None
 
 
 class Child:
@@ -127,16 +126,18 @@ class Child:
         raise DeadChildError(Fault.of_dead_process(self.who, self.process.exitcode or 0))
 
 
+@uninterrupted()
 def close_children(children: Sequence[Child]) -> None:
     """Interrupt whatever they are doing, and give them a while to close their environments."""
     for child in children:
         child.pipe.close()
-        if child.process.is_alive():
-            with suppress(ProcessLookupError):
-                os.kill(child.process.pid, _INTERRUPT)
     deadline = time.monotonic() + _CLOSING_SECONDS
     for child in children:
         child.process.join(max(deadline - time.monotonic(), 0))
+        if child.process.is_alive():
+            log.warning(
+                "%s had not closed after %g s, and was killed.", child.who, _CLOSING_SECONDS
+            )
         child.process.kill()
         child.process.join()
 
@@ -149,11 +150,6 @@ def _hiding_main() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
-
-
-def _on_interrupt(*_: object) -> None:
-    if sys.exception() is None:  # Otherwise it is on its way out already, perhaps in `close()`.
-        raise _OrphanedError
 
 
 def _view(block: Any, like: Array) -> Array:
@@ -171,14 +167,13 @@ def _run(
         signal.signal(request, lambda *_: None)  # A simulator's process would inherit SIG_IGN.
     faulthandler.register(signal.SIGURG)  # With which a worker asks where a stalled job is.
     link = Link(pipe)
-    with suppress(_OrphanedError):
+    with suppress(OrphanedError):
         try:
-            signal.signal(_INTERRUPT, _on_interrupt)
+            interrupt_when_orphaned(pipe.fileno())
             with training_numerics(threads=1):
                 serve(link, *arguments)
         except Exception as error:
             link.send(fault_of(error))
-        finally:
-            signal.signal(_INTERRUPT, signal.SIG_IGN)
-    sys.stdout.flush()
-    os._exit(0)  # Unloading torch takes a second that the parent would have to wait for.
+    with uninterrupted():
+        sys.stdout.flush()
+        os._exit(0)  # Unloading torch takes a second that the parent would have to wait for.

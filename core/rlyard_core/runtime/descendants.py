@@ -1,21 +1,16 @@
 """Ending what a dead process had started, though nothing leads from it to them any more.
 
-They are still in its process group or, if they left that, have inherited its variable.
+They are still in its process group, have inherited its variable, or were seen while it lived.
 """
 
 import os
 import secrets
 import signal
-from collections.abc import Mapping
 from contextlib import suppress
 
 import psutil
 
 _VARIABLE = "RLYARD_ANCESTOR"
-
-
-def new_mark() -> str:
-    return secrets.token_hex(16)
 
 
 def lead(mark: str) -> None:
@@ -24,12 +19,21 @@ def lead(mark: str) -> None:
     os.environ[_VARIABLE] = mark
 
 
-def kill(marks: Mapping[int, str]) -> None:
-    """`marks` goes from each leader's process id to its mark."""
-    for leader in marks:
+class Descendants:
+    """Of the process that calls `lead` with this `mark`."""
+
+    def __init__(self) -> None:
+        self.mark = secrets.token_hex(16)
+        self._seen: set[psutil.Process] = set()  # psutil does not take a reused id for the same.
+
+    def look(self, leader: int) -> None:
+        with suppress(psutil.Error):
+            self._seen.update(psutil.Process(leader).children(recursive=True))
+
+    def kill(self, leader: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
-    for process in psutil.process_iter() if marks else ():
-        with suppress(psutil.Error, OSError):
-            if process.environ().get(_VARIABLE) in marks.values():
-                process.kill()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process in self._seen or process.environ().get(_VARIABLE) == self.mark:
+                    process.kill()

@@ -199,7 +199,7 @@ class Trainer:
             "learner": self._learner.state(),
             "evaluator": self._scorer and self._scorer.copies.state(),
             "is_evaluation_due": self._is_evaluation_due,
-            "restarts": self._restarts.state(),
+            "restarts": self._restarts.state(bool(self._spec.env.secrets)),
             "evaluation_seed_bits": self._evaluation_seed_bits,
             "monitor": self._monitor.state(),
             "global_generators": seeding.global_states(),

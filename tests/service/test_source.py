@@ -6,12 +6,16 @@ import sys
 from pathlib import Path
 from textwrap import dedent
 
+import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import rlyard
 from rlyard.source.staging import Stage
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @pytest.fixture
@@ -152,6 +156,101 @@ TRAVELS = {
         "def show(self): return 'new'",
         "N, made.size, made.more, made.show = 2, 3, 4, show",
     ],
+    "private, special, decorated, nested and deleted members": [
+        """
+        class Base:
+            gone = "base"
+        class made(Base):
+            gone = "own"
+            class Config:
+                gain = 1
+            @staticmethod
+            def rule(): return 1
+            @property
+            def size(self): return 1
+            def _reward(self): return self.n + 1
+            def __repr__(self):
+                parts = self.gone, self.Config.gain, self.rule(), self.size, self._limit
+                return repr((parts, self._reward()))
+        """,
+        """
+        def start(self): self.n = 5
+        def two(): return two.scale
+        two.scale, made.Config.gain, made._limit = 2, 4, 50
+        made.__init__, made._reward = start, lambda self: self.n - 1
+        made.rule, made.size = staticmethod(two), property(lambda self: 3)
+        del made.gone
+        """,
+    ],
+    "defaults whose global has changed": [
+        """
+        import functools, typing
+        from dataclasses import dataclass, field, fields
+        G = 1
+        @dataclass
+        class Config:
+            gain: int = G
+            rows: list = field(default_factory=list)
+        class Point(typing.NamedTuple):
+            x: int = G
+        @functools.cache
+        def cached(g=G, kind=float, *, h=G): return g, h
+        def made(): return Config(), fields(Config)[0].default, Point(), cached()
+        """,
+        "G = 5",
+    ],
+    "spaces": [
+        """
+        import numpy as np
+        from gymnasium.spaces import *
+        N = 2
+        ALL = Dict([
+            ("z", Box(0, 255, (210, 160, 3), np.uint8)),
+            ("a", Tuple([Box(np.float32([0, -np.inf]), 1), MultiDiscrete([2, 3]), MultiBinary(2)])),
+        ])
+        class made:
+            counted, replaced, sampled = Discrete(N), Discrete(2), Text(3)
+            def __repr__(self): return repr((ALL, self.counted, self.replaced, self.sampled))
+        """,
+        "N, made.replaced = 7, Discrete(5, start=1); made.sampled.sample(); ALL.sample()",
+    ],
+    "instances of dataclasses, and partials": [
+        """
+        import dataclasses, functools, types
+        @dataclasses.dataclass
+        class Config:
+            gain: float = 1
+            def __post_init__(self): self.gain *= 2
+        @dataclasses.dataclass(frozen=True, slots=True)
+        class Frozen:
+            size: int
+        FROZEN, ARGS = Frozen(3), types.SimpleNamespace(rate=1)
+        class Env:
+            config = Config()
+            def __init__(self, a, b): self.given = a, b
+            def __repr__(self): return repr((self.config, FROZEN, ARGS, self.given))
+        """,
+        "Env.config.gain = 9; made = functools.partial(Env, 1, b=Config(4))",
+    ],
+    "a class that has been tried": [
+        """
+        import enum, functools, random, threading, numpy as np
+        @functools.singledispatch
+        def draw(rng): return rng.random()
+        class Flags(enum.Flag):
+            A, B = 1, 2
+        class made:
+            count, weights, coin = 0, np.random.rand(2), random.random() < 0.5
+            table, lock, rng = np.ones(200_000), threading.Lock(), np.random.default_rng()
+            def __init__(self): made.count += 1; draw(self.rng); Flags.A | Flags.B
+            def __repr__(self): return repr((self.weights, self.coin, self.table.sum()))
+        made()
+        """
+    ],
+    "two names for one object": [
+        "P = Q = {}\nclass Env:\n    p = P",
+        "def made():\n    P['a'] = 1\n    return Q, Env.p",
+    ],
     "lambdas": ["RULES = [lambda: 1, lambda: lambda: 2]; made = lambda: RULES[0]() + RULES[1]()()"],
     "a class method": [
         """
@@ -200,9 +299,13 @@ def test_it_behaves_elsewhere_as_in_the_notebook(notebook, cells):
         ("made = type('Odd', (), {})", "The source of made cannot be found"),
         ("import functools\ndef f(): 1\nf = functools.cache(f)\ndef made(): f", "made uses f, "),
         ("class A: pass\nclass made(A): pass\nclass A: pass", "Two different things called A"),
-        ("class made: pass\nmade.model = object()", "made has model, which holds an instance"),
+        ("class made: pass\nmade.model = object()", "made.model is not what its source"),
+        ("class made: rows = [0]\nmade.rows = [1] * 200_000", "made.rows is not.*code="),
+        ("class C: pass\nclass made: c = C()\nmade.c.gain = 9", "made.c is not.*__init__"),
+        ("import enum\nN = 1\nclass made(enum.Enum): A = N\nN = 2", "made.A is not"),
+        ("%%time\nclass made:\n    def step(self): 1", "made was defined under %%time"),
         ("class E:\n    step = reset = 1\nmade = E()", "instance of E.*Give the class itself"),
-        ("import functools; made = functools.partial(dict, a=1)", "partial.*arguments in kwargs"),
+        ("import functools; made = functools.partial(dict, a=object())", "instance of object"),
     ],
 )
 def test_what_cannot_travel_is_refused_by_name(notebook, cell, words):
@@ -228,6 +331,80 @@ def test_the_users_own_modules_travel_with_those_that_they_import(notebook, tmp_
     assert result_elsewhere(made) == "7"
     sent = {path.name for path in Path(send(made)[1]).rglob("*.py")}
     assert sent - {"submitted.py"} == {"own_env.py", "a.py"}
+
+
+OWN = """
+from sys import stdout
+GAIN, CONFIG = 1, {"a": 1}
+class Env:
+    k, count = 1, 0
+    def step(self):
+        Env.count += 1
+        return GAIN + CONFIG.get("a")
+"""
+
+
+@pytest.mark.parametrize("made", ["made = own_env.Env", "class made(own_env.Env): pass"])
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ("own_env.GAIN = 7", "GAIN"),
+        ("own_env.CONFIG['a'] = 5", "CONFIG"),
+        ("own_env.Env.k = 3", "Env.k"),
+        ("file.write_text(file.read_text().replace('GAIN +', 'GAIN  -'))", "Env.step"),
+    ],
+)
+def test_a_change_to_the_users_own_module_is_refused(notebook, tmp_path, made, change, name):
+    (tmp_path / "own_env.py").write_text(OWN)
+    made = notebook("import own_env, pathlib; file = pathlib.Path(own_env.__file__)", made, change)
+    with pytest.raises(rlyard.InvalidRequestError, match=f"^env: own_env.{name} is not.*reload"):
+        send(made)
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        ("from own_env import Env as made; made().step()", "own_env.Env.count has changed here"),
+        (
+            "class made:\n    def __init__(self): made.last = self\nmade()",
+            "made.last has changed here",
+        ),
+        (
+            "import collections, os\nclass made: noise = collections.deque(os.urandom(16))",
+            "made.noise differs each time",
+        ),
+        ("def made(): return globals().get('rule')", "only what it names travels"),
+        ("N = 1\nclass made: size = 1 / N\nN = 0", "failed to load it. ZeroDivisionError"),
+    ],
+)
+def test_what_may_be_harmless_travels_with_a_warning(notebook, tmp_path, cell, words):
+    (tmp_path / "own_env.py").write_text(OWN)
+    with pytest.warns(UserWarning, match=words):
+        send(notebook(cell))
+
+
+def test_checking_a_module_does_not_submit_its_job_again(notebook, tmp_path):
+    (tmp_path / "own_env.py").write_text("import rlyard.source.staging as s; s.Stage()\nclass E: 1")
+    with pytest.warns(UserWarning, match="It submits as it is imported"):
+        send(notebook("from own_env import E as made"))
+
+
+def test_a_variable_that_the_job_would_lack_is_warned_of(notebook, monkeypatch):
+    monkeypatch.setenv("SIM_MODE", "fast")
+    made = notebook("import os\ndef made(): return os.environ['SIM_MODE'], os.getenv('SIM_UNSET')")
+    with pytest.warns(UserWarning, match="reads SIM_MODE from os.environ.*env.variables"):
+        send(made)
+    for given in ({"variables": {"SIM_MODE": "fast"}}, {"secrets": ["SIM_MODE"]}):
+        stage = Stage()
+        stage.name_code_in({"env": {"entry_point": made, **given}})
+        stage.folder(None)
+
+
+def test_an_id_that_was_registered_in_a_cell_is_refused(notebook, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", EnvSpec("Mine-v0", "own_env:Env"))
+    send(notebook("import gymnasium as gym\ndef made(): return gym.make('CartPole-v1')"))
+    with pytest.raises(rlyard.InvalidRequestError, match=r"uses Mine-v0.*Register it"):
+        send(notebook("def made(): return gym.make('Mine-v0')"))
 
 
 def test_an_installed_class_is_only_named():

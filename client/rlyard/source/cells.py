@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -44,6 +45,15 @@ def import_of(name: str, namespace: Namespace, cells: list[Cell]) -> tuple[str, 
             module = resolve_name(module, namespace.get("__package__"))
             if getattr(sys.modules[module], attribute) is namespace[name]:
                 return module, attribute
+    return None
+
+
+def magic_around(name: str, namespace: Namespace) -> str | None:
+    """The cell magic, such as `time`, of the latest cell that defines a class or function."""
+    for text in reversed(namespace.get("_ih", ())):
+        if re.search(rf"(class|def) +{re.escape(name)}\b", text):
+            magic = re.match(r"get_ipython\(\)\.run_cell_magic\('(\w+)'", text)
+            return magic[1] if magic else None
     return None
 
 

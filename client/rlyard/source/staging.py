@@ -1,10 +1,11 @@
 """Turning the classes and functions in a job into entry points, and a folder that has them."""
 
 import filecmp
+import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from itertools import product
 from os import PathLike
@@ -14,11 +15,10 @@ from typing import Any
 from rlyard.errors import InvalidRequestError
 from rlyard.source.literals import NotPlainError
 from rlyard.source.modules import home_of, own_files
-from rlyard.source.writer import CannotTravelError, ModuleWriter
+from rlyard.source.rehearsal import IN_REHEARSAL, rehearse
+from rlyard.source.writer import MODULE, CannotTravelError, ModuleWriter
 from rlyard.upload.bundles import files_in
 from rlyard_schemas.errors import FieldProblem, Problem, SpecError
-
-MODULE = "submitted"  # Policy files name it, so it never changes.
 
 Folder = str | PathLike[str]
 _Path = tuple[str | int, ...]
@@ -38,7 +38,11 @@ class Stage:
     """Gathers the code of one job."""
 
     def __init__(self) -> None:
+        if IN_REHEARSAL in os.environ:
+            raise RuntimeError('It submits as it is imported. Use `if __name__ == "__main__":`.')
         self._writer = ModuleWriter()
+        self._named_at: _Path = ()
+        self._variables: set[str] | None = None  # Those that the job sets, if there is a job.
         self._written_for: _Path | None = None
 
     @property
@@ -48,6 +52,9 @@ class Stage:
     def name_code_in(self, value: Any, path: _Path = ()) -> Any:
         """A copy of a spec, with `module:name` in place of each class and function."""
         place = tuple(part for part in path if isinstance(part, str))
+        self._variables = self._variables or set()
+        if place in (("env", "variables"), ("env", "secrets")) and isinstance(value, Collection):
+            self._variables.update(map(str, value))
         if isinstance(value, Mapping):
             return {key: self.name_code_in(each, (*path, key)) for key, each in value.items()}
         if isinstance(value, list | tuple) and place == ("env", "wrappers"):
@@ -59,6 +66,7 @@ class Stage:
         return self.entry_point(value, path) if place in _ENTRY_POINTS else value
 
     def entry_point(self, value: Callable[..., Any], path: _Path) -> str:
+        self._named_at = self._named_at or path
         if home := home_of(value):
             self._writer.modules.add(home[0])
             return ":".join(home)
@@ -76,9 +84,13 @@ class Stage:
 
     def folder(self, code: Folder | None) -> Folder | None:
         """`code`, or a folder with its files and more. That lasts as long as this process."""
-        files = own_files(self._writer.modules)
-        if not (files or self.has_source):
+        if not (self.has_source or own_files(self._writer.modules)):
             return code
+        try:
+            rehearse(self._writer, self._variables)
+        except CannotTravelError as error:
+            raise refusal(self._written_for or self._named_at, str(error)) from None
+        files = own_files(self._writer.modules)
         given = {} if code is None else files_in(Path(code).expanduser())
         files = {name: path for name, path in files.items() if f"src/{name}" not in given} | given
         folder = Path(tempfile.mkdtemp(dir=_temporary().name))
@@ -86,10 +98,7 @@ class Stage:
             if f"{MODULE}.py" in files:
                 detail = f"travels as {MODULE}.py, and your code has such a file. Rename that."
                 raise refusal(self._written_for, detail)
-            try:
-                (folder / f"{MODULE}.py").write_text(self._writer.text(), "utf-8")
-            except CannotTravelError as error:
-                raise refusal(self._written_for, str(error)) from None
+            (folder / f"{MODULE}.py").write_text(self._writer.text(), "utf-8")
         for name, path in files.items():
             _link(path, folder / name)
         return folder

@@ -3,20 +3,28 @@
 import ast
 import builtins
 import inspect
+import re
 import sys
+from abc import ABCMeta
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from copy import copy
 from enum import Enum
+from functools import partial
 from operator import attrgetter
 from types import ModuleType, NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
 from rlyard.source import names
-from rlyard.source.amendments import amendments
-from rlyard.source.cells import Cell, Namespace, cells_of, import_of
-from rlyard.source.definitions import Definition, find_class, find_function
+from rlyard.source.cells import Cell, Namespace, cells_of, import_of, magic_around
+from rlyard.source.definitions import Definition, find_class, find_function, members_of
+from rlyard.source.instances import instance
 from rlyard.source.literals import NotPlainError, literal, refuse
 from rlyard.source.modules import home_of
 from rlyard.source.ordering import Statement, in_order
+from rlyard.source.snapshots import Part
+
+MODULE = "submitted"  # Policy files name it, so it never changes.
 
 
 class CannotTravelError(Exception):
@@ -26,7 +34,11 @@ class CannotTravelError(Exception):
 class ModuleWriter:
     def __init__(self) -> None:
         self.modules: set[str] = set()  # Those that the module imports, at its top or later.
-        self._values: dict[str, Any] = {}
+        self.values: dict[str, Any] = {}  # Its globals, as they are in this process.
+        self.definitions: list[str] = []  # The globals that are classes and functions,
+        self.data: list[str] = []  # and those that are written as expressions.
+        self.file = f"{MODULE}.py"  # Or the script that it comes from.
+        self._amendments: list[str] = []
         self._statements: dict[str, Statement] = {}
         self._preamble: set[str] = set()
         self._postpones_annotations = False
@@ -36,10 +48,27 @@ class ModuleWriter:
 
     def add(self, value: Any) -> str:
         """Returns its name in the module. Raises NotPlainError if it has no definition."""
-        module = sys.modules.get(getattr(value, "__module__", ""))
-        namespace = vars(module) if module else {}
+        namespace = _namespace_of(value)
+        if type(value) is partial:
+            self._bind(made := f"partial_{len(self.values)}", value, _namespace_of(value.func))
+            return made
         name = next((k for k, v in namespace.items() if v is value and k[0] != "_"), None)
         return self._define(value, namespace, name)
+
+    def amend(self, path: str, part: Part | None) -> bool:
+        """End the module by setting a part, or deleting it if None. Returns whether it could."""
+        if part is None:
+            self._amendments.append(f"del {path}")
+            return True
+        before = {name: copy(each) for name, each in vars(self).items()}
+        with suppress(NotPlainError, CannotTravelError):
+            if part.is_settable and path not in self.definitions:
+                namespace = _namespace_of(self.values[path.partition(".")[0]])
+                text = self._expression(part.value, namespace, set())
+                self._amendments.append(_assignment(path, text))
+                return True
+        vars(self).update(before)
+        return False
 
     def text(self) -> str:
         for name, user in self._undefined.items():
@@ -47,14 +76,14 @@ class ModuleWriter:
                 raise CannotTravelError(f"{user} uses {name}, which is not defined. Define it.")
         future = ["from __future__ import annotations"] * self._postpones_annotations
         ordered = [self._statements[name].text for name in in_order(self._statements)]
-        return "\n\n".join([*future, *sorted(self._preamble), *ordered]) + "\n"
+        return "\n\n".join([*future, *sorted(self._preamble), *ordered, *self._amendments]) + "\n"
 
     def _claim(self, name: str, value: Any) -> Statement | None:
         """The statement to fill in, unless the name has one."""
-        if name not in self._values:
-            self._values[name] = value
+        if name not in self.values:
+            self.values[name] = value
             return self._statements.setdefault(name, Statement())
-        if self._values[name] is not value:
+        if self.values[name] is not value:
             raise CannotTravelError(_defined_twice(name))
         return None
 
@@ -65,7 +94,7 @@ class ModuleWriter:
         if name not in namespace:
             self._undefined.setdefault(name, user)
             return
-        if name in self._values and self._values[name] is namespace[name]:
+        if name in self.values and self.values[name] is namespace[name]:
             return
         try:
             self._bind(name, namespace[name], namespace)
@@ -80,6 +109,8 @@ class ModuleWriter:
         elif isinstance(value, ModuleType):
             self.modules.add(value.__name__)
             text = f"import {_aliased(value.__name__, name)}"
+        elif twin := self._twin_of(value):
+            text, uses = f"{name} = {twin}", {twin}
         elif _is_made_by_namedtuple(value):
             arguments = f"{value.__name__!r}, {value._fields}"
             defaults = self._expression([*value._field_defaults.values()], namespace, uses)
@@ -88,10 +119,17 @@ class ModuleWriter:
             )
         else:
             text = f"{name} = {self._expression(value, namespace, uses, name)}"
+            if name not in self.values:
+                self.data.append(name)
             if uses and type(value) in (dict, list, set):  # Their decorators may fill it.
                 self._preamble.add(f"{name} = {type(value).__name__}()")
         if statement := self._claim(name, value):
             statement.text, statement.at_once = text, uses
+
+    def _twin_of(self, value: Any) -> str | None:
+        """Another name for the same mutable object, through which its changes must show."""
+        twins = (name for name in self.data if self.values[name] is value)
+        return None if isinstance(value, Hashable) else next(twins, None)
 
     def _import_of(self, name: str, namespace: Namespace) -> tuple[str, str] | None:
         if id(namespace) not in self._cells:
@@ -113,6 +151,8 @@ class ModuleWriter:
             if home := home_of(part):
                 self.modules.add(home[0])
                 return f"__import__('importlib').import_module({home[0]!r}).{home[1]}"
+            if text := instance(part, lambda each: literal(each, refer)):
+                return text
             path = self._define(part, namespace, name if part is value else None)
             uses.add(path.partition(".")[0])
             return path
@@ -125,10 +165,10 @@ class ModuleWriter:
             return f"{self._define(value.__self__, namespace, None)}.{value.__name__}"
         if outer := _outer_class(value, namespace):
             return f"{self._define(outer, namespace, None)}.{value.__qualname__.partition('.')[2]}"
-        if known := next((k for k, v in self._values.items() if v is value), None):
+        if known := next((k for k, v in self.values.items() if v is value), None):
             return known
         definition = _definition_of(value, namespace, name)
-        name = getattr(definition.node, "name", name or f"lambda_{len(self._values)}")
+        name = getattr(definition.node, "name", name or f"lambda_{len(self.values)}")
         if statement := self._claim(name, value):
             self._write(statement, name, value, definition)
         return name
@@ -149,12 +189,33 @@ class ModuleWriter:
         self.modules.update(names.imported_in(definition.node))
         for each in sorted(statement.at_once | statement.later):
             self._bring(each, namespace, name)
-        for path, live in amendments(value, definition):
-            try:
-                expression = self._expression(live, namespace, statement.at_once)
-            except NotPlainError as error:
-                raise CannotTravelError(_not_plain(f"{name} has {path}", error)) from None
-            statement.text += f"\n{name}.{path} = {expression}"
+        self.definitions.append(name)
+        self.file = namespace.get("__file__") or self.file
+        for attribute in _computed_attributes(value, definition):
+            with suppress(NotPlainError):
+                statement.text += f"\n{name}.{attribute} = {literal(vars(value)[attribute])}"
+
+
+def _computed_attributes(value: Any, definition: Definition) -> Iterator[str]:
+    """Those that a call made. A random one could match in a rehearsal, and not in the job."""
+    if isinstance(definition.node, ast.ClassDef) and type(value) in (type, ABCMeta):
+        for name, written in members_of(definition.node).items():
+            if isinstance(written, ast.expr) and name in vars(value) and name[:2] != "__":
+                has_call = any(isinstance(each, ast.Call) for each in ast.walk(written))
+                if has_call and "__file__" not in ast.unparse(written):
+                    yield name
+
+
+def _assignment(path: str, text: str) -> str:
+    if item := re.fullmatch(r"(.*\.__defaults__)\[(\d+)\]", path):  # A tuple is set as a whole.
+        whole, index = item[1], int(item[2])
+        return f"{whole} = (*{whole}[:{index}], {text}, *{whole}[{index + 1}:])"
+    return f"{path} = {text}"
+
+
+def _namespace_of(value: Any) -> Namespace:
+    module = sys.modules.get(getattr(value, "__module__", ""))
+    return vars(module) if module else {}
 
 
 def _definition_of(value: Any, namespace: Namespace, name: str | None) -> Definition:
@@ -166,6 +227,11 @@ def _definition_of(value: Any, namespace: Namespace, name: str | None) -> Defini
         return found
     if not (isinstance(value, type) or inspect.isfunction(value)):
         refuse(value)
+    if magic := magic_around(value.__name__, namespace):
+        raise CannotTravelError(
+            f"{value.__name__} was defined under %%{magic}, which keeps no source. "
+            "Run its definition in a cell without that magic."
+        )
     raise CannotTravelError(
         f"The source of {name or value.__name__} cannot be found. Write it with `class` or `def` "
         "in a file or a notebook's cell, and not at Python's own prompt or through a call."

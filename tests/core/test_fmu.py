@@ -4,6 +4,7 @@ import re
 import sys
 import tempfile
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import fmpy
@@ -15,8 +16,9 @@ from gymnasium.spaces import Box, Dict, Discrete
 import fmus
 from folders import make_folder, zip_of
 from rlyard_core import TrainingError, load_policy
+from rlyard_core.checks.report import check_env
 from rlyard_core.envs.factory import make_env
-from rlyard_core.envs.sources.fmu import FmuError
+from rlyard_core.envs.sources.fmu import FmuError, instance
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import SpecError
 from rlyard_schemas.spec.validation import check_spec, read_spec
@@ -127,6 +129,12 @@ def test_a_mistyped_variable_in_the_reward_is_named(make):
         env.step([0])
 
 
+def test_a_reward_reads_the_variables_as_any_mapping(make):
+    env = make(PLANE, reward="fmu_goals:lenient")
+    env.reset(seed=0)
+    assert env.step([0, 0])[1] == 7
+
+
 def test_the_time_limit_is_the_specs_or_else_the_models_stop_time(make):
     assert ending(make(PLANE), [0, 0]) == (6, False, True)
     assert ending(make(PLANE, step=0.1), [0, 0]) == (30, False, True)
@@ -156,6 +164,26 @@ def test_a_model_of_fmi_2_may_end_an_episode(make):
 def test_a_failure_gives_the_time_and_the_cause(make, start, message):
     with pytest.raises(FmuError, match=message):
         ending(make(PLANE, start=start), [0, 0])
+
+
+@needs_pythonfmu
+def test_a_failure_of_fmi_2_has_the_models_own_words(make):
+    with pytest.raises(FmuError, match=r"(?s)fmi2DoStep failed .* said: .*solver diverged"):
+        ending(make(CART, start={"label": "broken"}), [0])
+
+
+def test_the_log_has_a_models_first_warnings_and_none_of_its_chatter(make, caplog, monkeypatch):
+    monkeypatch.setattr(instance, "_warnings", count())
+    caplog.set_level("DEBUG", instance.__name__)
+    ending(make(PLANE, {"max_episode_steps": 50}, start={"mode": 5}), [0, 0])
+    assert caplog.messages == ["The model said: Too fast."] * 20
+
+
+def test_an_inexact_resume_is_blamed_on_the_model(folder, tmp_path):
+    change = ('canSerializeFMUState="true"', "")
+    path = fmus.edited(folder / "plane.fmu", tmp_path / "unsaved.fmu", change)
+    report = check_env(check_spec({"env": {"fmu": PLANE | {"path": path}}}), UserCode(folder))
+    assert report.why_inexact.startswith(f"the model {path} cannot serialise its state")
 
 
 def test_copies_do_not_share_a_librarys_global_variables(make):

@@ -15,6 +15,9 @@ def reward(model):
 def unseen(model):
     return model.get("gain") * model["time"] * ("laps" in model and "y" not in model)
 
+def lenient(model):
+    return model.get("y", 7) + (("y", 0) in model.items())
+
 def mistyped(model):
     return model["gian"]
 
@@ -46,6 +49,8 @@ class Cart(Fmi2Slave):
             self.register_variable(variable)
 
     def do_step(self, time, step):
+        if self.label == "broken":
+            raise RuntimeError("solver diverged")
         self.x += 0 if self.brake else self.gain * self.gear * self.speed * step
         return time + step < self.end_at
 """
@@ -96,12 +101,13 @@ PLANE = """
 
 enum { PUSH, PLACE = 2, X = 4, END_AT, FAIL_AT, NAN_AT, MODE, NOW, STOP, COUNT };
 static double v[COUNT];
+static bool is_logging;
 static void (*say)(void *, int, const char *, const char *);
 
 void *fmi3InstantiateCoSimulation(char *name, char *token, char *resources, bool a, bool b, bool c,
                                   bool d, void *e, size_t f, void *g, void *logger, void *h) {
     memset(v, 0, sizeof v);
-    v[END_AT] = v[FAIL_AT] = v[NAN_AT] = NEVER, v[MODE] = 1, say = logger;
+    v[END_AT] = v[FAIL_AT] = v[NAN_AT] = NEVER, v[MODE] = 1, say = logger, is_logging = b;
     return v;
 }
 int fmi3EnterInitializationMode(void *m, bool a, double b, double start, bool c, double stop) {
@@ -109,8 +115,10 @@ int fmi3EnterInitializationMode(void *m, bool a, double b, double start, bool c,
     return 0;
 }
 int fmi3DoStep(void *m, double time, double step, bool a, bool *b, bool *ends, bool *c, double *d) {
+    if (is_logging) say(0, 0, "calls", "Stepping.");
+    if (is_logging && v[MODE] == 5) say(0, 1, "warning", "Too fast.");
     if (fabs(time - v[NOW]) > 1e-9 || time >= v[FAIL_AT]) {
-        say(0, 3, "error", "The solver gave up.");
+        if (is_logging) say(0, 3, "error", "The solver gave up.");
         return 3;
     }
     for (int i = 0; i < 2; i++) v[PLACE + i] += v[MODE] * v[PUSH + i];

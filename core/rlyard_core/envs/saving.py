@@ -144,7 +144,8 @@ def choose_saver(slots: list[EnvSlot], spaces: Spaces) -> EnvStateSaver:
         return OwnStateSaver(slots)
     kind = "wrapper" if isinstance(inner, gym.Wrapper) else "environment"
     reason = f"the {kind} {type(inner).__name__} has no get_state() and set_state(state)"
-    return EnvStateSaver(slots, reason)
+    # An adapter of ours says it in terms of the user's model or class.
+    return EnvStateSaver(slots, getattr(inner, "why_unsaved", reason))
 
 
 def _own_state(env: Any) -> State:

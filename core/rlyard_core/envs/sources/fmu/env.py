@@ -44,6 +44,10 @@ class Values(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return self._read(name)
 
+    def get(self, name: str, default: Any = None) -> Any:
+        """Not by catching the KeyError, whose search for a similar name is slow."""
+        return self._read(name) if name in self._names else default
+
     def __contains__(self, name: object) -> bool:
         return name in self._names
 
@@ -83,6 +87,11 @@ class FmuEnv(gym.Env[Array, Any]):
         }
         if abilities.canGetAndSetFMUstate and abilities.canSerializeFMUstate:
             self.get_state, self.set_state = self._get_state, self._set_state
+        else:
+            self.why_unsaved = (
+                f"the model {spec.path} cannot serialise its state, which its tool may offer as "
+                "an option of the export"
+            )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

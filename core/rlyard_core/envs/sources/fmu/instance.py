@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import chdir, suppress
 from ctypes import byref
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # What models have logged during the current call. FMPy has one FMI 2 logger for a whole process.
 _messages: deque[str] = deque(maxlen=5)
+_warnings = count()
+_MOST_WARNINGS = 20  # In a process's log. A model may warn at every step.
 
 
 class Instance:
@@ -123,7 +126,7 @@ class Instance:
                     modelIdentifier=self._description.coSimulation.modelIdentifier,
                     unzipDirectory=str(self._folder),
                 )
-            model.instantiate(**logger)
+            model.instantiate(loggingOn=True, **logger)  # Or many keep even errors to themselves.
         except Exception as error:  # FMPy raises nothing narrower.
             raise _failure(f"It does not start: {str(error).rstrip('.')}.") from error
         self._loaded, self._is_used = model, False
@@ -144,9 +147,12 @@ def _failure(what: str) -> FmuError:
 def _note(*arguments: Any) -> None:
     """The logger of both versions, whose arguments end alike."""
     *_, status, _category, message = arguments
+    if status == fmi2.fmi2OK:
+        return
     text = (message or b"").decode(errors="replace").strip()
     _messages.append(text)
-    log.log(logging.WARNING if status else logging.INFO, "The model said: %s", text)
+    if status != fmi2.fmi2Warning or next(_warnings) < _MOST_WARNINGS:
+        log.warning("The model said: %s", text)
 
 
 @cache

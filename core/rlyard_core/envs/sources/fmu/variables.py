@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rlyard_core.envs.sources.fmu import FmuError
+from rlyard_core.envs.sources.fmu import FmuError, UnknownVariableError
 
 _KINDS = {"Real": float, "Float32": float, "Float64": float, "Boolean": bool, "String": str}
 _UNSUPPORTED = ("Binary", "Clock")
@@ -66,7 +66,7 @@ class Variables(dict[str, Variable]):
         hint = (
             f"Did you mean {by_lower_case[nearest[0]]}?" if nearest else f"It has: {_listed(self)}."
         )
-        raise FmuError(f"The model has no variable {name}. {hint}")
+        raise UnknownVariableError(f"The model has no variable {name}. {hint}")
 
     def input(self, name: str) -> Variable:
         if not self[name].is_input:

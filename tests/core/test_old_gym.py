@@ -1,6 +1,8 @@
 """Environments that were written for the old `gym`."""
 
 import sys
+from dataclasses import replace
+from importlib import import_module
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +12,7 @@ from folders import make_folder
 from rlyard_core import TrainingError
 from rlyard_core.checks.report import check_env
 from rlyard_core.envs.factory import _wrapper_class, make_env
+from rlyard_core.envs.sources.old_gym import is_shadowed
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.spec.job import EnvSpec, WrapperSpec
 from rlyard_schemas.spec.validation import check_spec
@@ -130,6 +133,70 @@ def test_masks_and_wrappers_work_in_training_and_with_the_policy():
 def test_the_check_finds_nothing_wrong():
     report = check_env(check_spec({"env": old("OldWalk21-v0")}), UserCode())
     assert (report.error, report.warnings, report.resumes_exactly) == (None, [], True)
+
+
+def test_the_checker_of_gym_make_does_no_harm_under_a_wrapper():
+    env = make("wrapped_cart_pole")
+    env.reset(seed=0)
+    assert env.step(0)[1] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("with_observation_wrapper", "Put gym==0.23.1"),
+        ("with_reward_wrapper", "Put gym==0.23.1"),
+        ("wrapped_gym_make", "Put gym==0.23.1"),
+        ("DrawsIntegers", "Put gym==0.23.1"),
+        ("DrawsAtOnce", "Put gym==0.23.1"),
+        ("HoldsCartPole", "disable_env_checker=True"),
+    ],
+)
+def test_code_that_the_installed_gym_breaks_gets_a_way_out(name, hint):
+    assert hint in check_env(check_spec({"env": old(name)}), UserCode()).error.message
+
+
+def test_a_bug_of_its_own_is_not_blamed_on_the_installed_gym():
+    report = check_env(check_spec({"env": old("HasABug")}), UserCode())
+    assert report.error.message.endswith("too many values to unpack (expected 2).")
+
+
+@pytest.mark.parametrize(
+    ("env_id", "changes"),
+    [
+        ("Pendulum-v1", {"entry_point": "old_gym_envs:Walk21"}),
+        ("CartPole-v1", {"max_episode_steps": 50}),
+        ("ALE/Pong-v5", {"entry_point": "old_gym_envs:Walk21"}),
+    ],
+)
+def test_an_id_that_gymnasium_has_too_is_refused(monkeypatch, env_id, changes):
+    registry = import_module("gym").envs.registry
+    monkeypatch.setitem(registry, env_id, replace(registry["CartPole-v1"], **changes))
+    with pytest.raises(TrainingError, match=f"{env_id} is registered with the old gym"):
+        make_env(EnvSpec(id=env_id), UserCode())
+
+
+def test_no_id_of_the_old_gyms_own_clashes_nor_one_that_is_registered_with_both(monkeypatch):
+    assert not any(is_shadowed(each, False) for each in import_module("gym").envs.registry)
+    ported = replace(gym.spec("CartPole-v1"), entry_point="toy_envs:Constant")
+    monkeypatch.setitem(gym.registry, "OldWalk21-v0", ported)
+    assert type(make("OldWalk21-v0").unwrapped).__name__ == "Constant"
+
+
+@pytest.mark.parametrize(
+    ("name", "blamed"), [("Walk21", "environment Walk21"), ("doubled", "wrapper Doubled")]
+)
+def test_an_inexact_resume_is_blamed_on_the_users_class(name, blamed):
+    report = check_env(check_spec({"env": old(name, max_episode_steps=5)}), UserCode())
+    assert report.why_inexact.startswith(f"the {blamed} has no get_state()")
+
+
+def test_one_that_cannot_be_adapted_is_closed():
+    env = import_module("old_gym_envs").Walk21()
+    env.action_space = "no space"
+    with pytest.raises(TrainingError, match="Cannot convert space"):
+        make_env(EnvSpec(entry_point="a:b"), UserCode(env_factory=lambda: env))
+    assert env.is_closed
 
 
 def test_an_old_wrapper_in_the_list_is_refused_with_a_way_out():

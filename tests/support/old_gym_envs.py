@@ -131,6 +131,44 @@ def by_gym_make():
     return gym.make("OldWalk21-v0")
 
 
+def wrapped_cart_pole():
+    return Doubled(gym.make("CartPole-v1"))
+
+
+class HoldsCartPole(Walk26):
+    def reset(self, *, seed=None, options=None):
+        (inner := gym.make("CartPole-v1")).reset()
+        inner.step(0)
+
+
+class DrawsIntegers(Unseedable):
+    def reset(self):
+        self.np_random.randint(3)
+
+
+class DrawsAtOnce(Unseedable):
+    def __init__(self):
+        super().__init__()
+        self.np_random.rand()
+
+
+class HasABug(Walk21):
+    def reset(self):
+        self.place, self.steps = np.zeros(3)
+
+
+def with_observation_wrapper():
+    return gym.wrappers.TransformObservation(Walk21(), abs)
+
+
+def with_reward_wrapper():
+    return gym.wrappers.TransformReward(Walk21(), abs)
+
+
+def wrapped_gym_make():
+    return Doubled(by_gym_make())
+
+
 def batch():
     return gym.vector.SyncVectorEnv([Walk26])
 

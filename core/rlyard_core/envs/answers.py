@@ -1,6 +1,7 @@
 """Reading what an environment returns: harmless slips are accepted, and others are named."""
 
 import math
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,11 @@ _OLD_INTERFACE = {
     "unexpected keyword argument 'seed'": "Write reset(self, *, seed=None, options=None).",
     "unexpected keyword argument 'options'": "Write reset(self, *, seed=None, options=None).",
 }
+_PIN_GYM = (
+    "It seems to be written for gym 0.21 or so, and a later gym is installed. Put gym==0.23.1, "
+    "which has that interface, in a requirements.txt beside your code."
+)
+_NO_CHECKER = "The old gym's checker needs NumPy 1. Give gym.make disable_env_checker=True."
 
 
 def as_reward(value: Any) -> float:
@@ -50,6 +56,25 @@ def env_failure(who: str, episode_step: int, error: BaseException) -> TrainingEr
         if episode_step
         else f"reset() of {who} failed"
     )
-    hints = [hint for sign, hint in _OLD_INTERFACE.items() if sign in str(error)]
-    message = " ".join([f"{call} with {headline(error).rstrip('.')}.", *hints])
+    message = " ".join([f"{call} with {headline(error).rstrip('.')}.", *old_gym_hints(error)])
     return TrainingError.of(FaultCode.ENV_ERROR, message, traced=True)
+
+
+def old_gym_hints(error: BaseException) -> list[str]:
+    """What to do, if the error comes of code that was written for the old Gym."""
+    text = str(error)
+    owners = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(_is_old("Env", each) for each in owners):
+        if "no attribute 'bool8'" in text:
+            return [_NO_CHECKER]
+        # A wrapper and what it wraps disagree on how many values are returned.
+        is_mismatched = "unpack" in text and _is_old("Wrapper", owners[-1])
+        if is_mismatched or "Generator' object has no attribute" in text:
+            return [_PIN_GYM]
+    return [hint for sign, hint in _OLD_INTERFACE.items() if sign in text]
+
+
+def _is_old(kind: str, owner: object) -> bool:
+    """Whether it is a `gym.Env` or `gym.Wrapper`, without importing that package."""
+    bases = type(owner).__mro__
+    return any((each.__module__, each.__name__) == ("gym.core", kind) for each in bases)

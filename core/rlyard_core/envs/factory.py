@@ -9,7 +9,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from rlyard_core.envs.answers import old_gym_hints
 from rlyard_core.envs.atari import make_atari
+from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.sources import old_gym, source_of
 from rlyard_core.envs.sources.fmu import FmuError
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline
@@ -45,6 +47,8 @@ def make_env(spec: EnvSpec, code: UserCode, **more: Any) -> Any:
         if message := _missing_extra(spec.name, error):
             raise TrainingError.of(FaultCode.MISSING_EXTRA, message, traced=True) from error
         message = f"Making {spec.name} raised {headline(error)}"
+        if hints := old_gym_hints(error):
+            message = " ".join([f"{message.rstrip('.')}.", *hints])
         raise TrainingError.of(FaultCode.ENV_ERROR, message, traced=True) from error
 
 
@@ -56,9 +60,16 @@ def _make_bare(spec: EnvSpec, code: UserCode, kwargs: dict[str, Any]) -> Any:
     if factory := code.env_factory or _entry_point(spec, code):
         env = old_gym.make_adapted(factory, kwargs)
         if not source_of(env).accepts(env):
+            _close_outermost([env])
             raise TrainingError.of(FaultCode.ENV_ERROR, _not_an_env(spec, env))
         return env
     env_id = code.register(spec.name)
+    if old_gym.is_shadowed(env_id, spec.is_atari):
+        raise TrainingError.of(
+            FaultCode.ENV_ERROR,
+            f"{env_id} is registered with the old gym, and Gymnasium has another environment of "
+            "that id. Register yours under an id of its own, or name its class as entry_point.",
+        )
     if env_id not in gym.registry and env_id in old_gym.old_registry() and not spec.is_atari:
         return old_gym.make_registered(env_id, code, kwargs, spec.max_episode_steps)
     try:
@@ -87,11 +98,26 @@ def _registry() -> dict[str, Any]:
 
 
 def _wrap(env: Any, spec: EnvSpec, code: UserCode) -> Any:
-    if spec.max_episode_steps:
-        env = source_of(env).limit_time(env, spec.max_episode_steps)
-    for wrapper in spec.wrappers:
-        env = _wrapper_class(wrapper, env, code)(env, **deepcopy(wrapper.kwargs))
-    return source_of(env).preprocess(env, spec)
+    """If this fails, the copy is closed, since the caller never gets it."""
+    layers = [env]
+    try:
+        if spec.max_episode_steps:
+            env = source_of(env).limit_time(env, spec.max_episode_steps)
+        for wrapper in spec.wrappers:
+            env = _wrapper_class(wrapper, env, code)(env, **deepcopy(wrapper.kwargs))
+            if not hasattr(env, "step"):
+                message = f"{wrapper.name} gave a {type(env).__name__}, not an environment."
+                raise TrainingError.of(FaultCode.ENV_ERROR, message)
+            layers.append(env)
+        return source_of(env).preprocess(env, spec)
+    except BaseException:
+        _close_outermost(layers)
+        raise
+
+
+def _close_outermost(layers: list[Any]) -> None:
+    """Of those that have a `close()`, which is trusted to close what lies under it."""
+    close_envs([each for each in layers if hasattr(each, "close")][-1:])
 
 
 def _wrapper_class(wrapper: WrapperSpec, env: Any, code: UserCode) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium
 
+from rlyard_core.envs.closing import close_envs
 from rlyard_core.user_code import UserCode
 
 
@@ -29,21 +30,32 @@ def is_old_wrapper(wrapper: object) -> bool:
 
 def old_registry() -> dict[str, Any]:
     """What others have registered with `gym`. Its own tasks live on in Gymnasium."""
-    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
     moved = {known.name for known in gymnasium.registry.values()}
     return {
         env_id: known
-        for env_id, known in getattr(registry, "env_specs", registry).items()  # Not always a dict.
+        for env_id, known in _registrations().items()
         if not (str(known.entry_point).startswith("gym.") and env_id.rsplit("-v", 1)[0] in moved)
     }
+
+
+def is_shadowed(env_id: str, is_atari: bool) -> bool:
+    """Whether the user has given `gym` an id under which Gymnasium would make a task of its own."""
+    old, new = _registrations().get(env_id), gymnasium.registry.get(env_id)
+    if old is None or _package(old) == "ale_py":
+        return False
+    if new is None or _package(new) != "gymnasium":  # Whoever registers with both means the same.
+        return is_atari and _package(old) != "gym"
+    is_alike = (old.max_episode_steps, _kwargs(old)) == (new.max_episode_steps, new.kwargs)
+    return _package(old) != "gym" or not (is_alike or callable(new.entry_point))  # Or retired.
 
 
 def make_registered(env_id: str, code: UserCode, kwargs: dict[str, Any], limit: int | None) -> Any:
     """`gym.make` is avoided, since its wrappers work only with the interface of its own version."""
     known = old_registry()[env_id]
     factory = known.entry_point if callable(known.entry_point) else code.load(known.entry_point)
-    defaults = getattr(known, "kwargs", None) or getattr(known, "_kwargs", {})  # Before 0.22.
-    return make_adapted(factory, deepcopy(defaults) | kwargs, limit or known.max_episode_steps)
+    return make_adapted(
+        factory, deepcopy(_kwargs(known)) | kwargs, limit or known.max_episode_steps
+    )
 
 
 def make_adapted(
@@ -59,13 +71,32 @@ def make_adapted(
         env = factory(**{name: each for name, each in kwargs.items() if name != "render_mode"})
         if not is_old_env(env):
             if hasattr(env, "close"):
-                env.close()
+                close_envs([env])
             raise
     if not is_old_env(env):
         return env
-    from rlyard_core.envs.sources.old_gym_env import adapt
+    try:
+        from rlyard_core.envs.sources.old_gym_env import adapt
 
-    return adapt(env, kwargs.get("render_mode"), limit)
+        return adapt(env, kwargs.get("render_mode"), limit)
+    except BaseException:
+        close_envs([env])
+        raise
+
+
+def _registrations() -> Any:
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return getattr(registry, "env_specs", registry)  # Not always a dict.
+
+
+def _kwargs(known: Any) -> Any:
+    return getattr(known, "kwargs", None) or getattr(known, "_kwargs", {})  # Before 0.22.
+
+
+def _package(known: Any) -> str:
+    """That of a registration's entry point, which is a name or a callable."""
+    name = getattr(known.entry_point, "__module__", None) or str(known.entry_point)
+    return name.replace(":", ".").partition(".")[0]
 
 
 def _old_class(name: str) -> Any:

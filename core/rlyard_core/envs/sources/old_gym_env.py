@@ -26,6 +26,9 @@ def adapt(old: Any, render_mode: str | None, limit: int | None) -> Env:
     while type(old).__module__.startswith("gym.") and type(old).__name__ in _STOCK_WRAPPERS:
         limits.append(vars(old).get("_max_episode_steps"))
         old = old.env
+    for layer in _layers(old):
+        if type(layer).__name__ == "PassiveEnvChecker":  # Under a user's wrapper, it stays idle.
+            layer.checked_reset = layer.checked_step = layer.checked_render = True
     env = OldGymEnv(old, render_mode)
     steps = min(filter(None, limits), default=None)
     return gymnasium.wrappers.TimeLimit(env, steps) if steps else env
@@ -45,6 +48,10 @@ class OldGymEnv(GymV21CompatibilityV0):  # type: ignore[misc]
         super().__init__(env=old, render_mode=render_mode or getattr(old, "render_mode", None))
         self.spec = Registration("OldGym")  # A time limit is read from here.
         self.metadata = {_RENAMED.get(key, key): each for key, each in self.metadata.items()}
+        kind = "wrapper" if isinstance(old, gym.Wrapper) else "environment"
+        self.why_unsaved = (
+            f"the {kind} {type(old).__name__} has no get_state() and set_state(state)"
+        )
         self._reset_takes = _parameters(self.gym_env, "reset")
         takes = _parameters(self.gym_env, "render")  # 0.25 hides them behind a decorator.
         has_mode = getattr(old, "render_mode", None) is not None

@@ -122,7 +122,7 @@ def badly_closing(closing, **trouble):
 )
 def test_trouble_in_close_is_only_logged(store, monkeypatch, closing, words):
     if closing == "hang":
-        monkeypatch.setattr(monitor, "CLOSE_SECONDS", 0.1)
+        monkeypatch.setattr(monitor, "_CLOSE_SECONDS", 0.1)
     job = run(store, badly_closing(closing))
     assert (job.state, job.attempt, saved_steps(store, job)) == ("succeeded", 1, [80])
     assert f"The job process {words}" in log_of(store, job)

@@ -1,5 +1,7 @@
 """However a job ends, its environments are closed and none of its descendants survives."""
 
+import json
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from processes import serve, toy_job, wait_for
+from processes import Command, run_cli, serve, toy_job, wait_for
 from rlyard_api.service.access import OWNER
 from rlyard_api.service.jobs import Jobs
 from rlyard_store import jobs
@@ -141,7 +143,7 @@ def test_a_worker_that_stops_closes_every_copy(store, site):
 )
 def test_a_stall_has_the_stack_where_it_hung(store, site, monkeypatch, trouble, place):
     if trouble == "hold_the_gil":
-        monkeypatch.setattr(tree, "CLOSE_SECONDS", 1)
+        monkeypatch.setattr(tree, "_GRACE_SECONDS", 1)
     job = submit(store, **site.job(trouble=trouble, settings={"stall_seconds": 2}))
     with supervising(store):
         error = wait_for_row(store, job).error
@@ -181,3 +183,30 @@ def test_a_worker_that_is_killed_takes_every_descendant_with_it(site, home):
         for process in [*service.processes_named("rlyard-template"), service.process]:
             process.kill()
         wait_for(lambda: not (site.solvers() or service.family()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolate", [False, True])
+def test_check_kills_what_close_left_running_and_says_so(site, tmp_path, isolate):
+    spec = site.job(at=10**9)
+    spec["env"]["isolate"] = isolate
+    result = run_cli(tmp_path / "home", "check", "-", "--json", stdin=json.dumps(spec))
+    assert "The environment left sleep running" in json.loads(result.stdout)["warnings"][-1]
+    assert site.leftovers() == (0, [])
+
+
+@pytest.mark.slow
+def test_check_does_not_blame_the_environment_for_rlyards_own_processes(tmp_path):
+    spec = json.dumps({"env": {"id": "CartPole-v1", "isolate": True}})
+    assert "Nothing is wrong." in run_cli(tmp_path / "home", "check", "-", stdin=spec).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
+def test_an_interrupted_check_leaves_nothing(site, tmp_path, number):
+    (tmp_path / "job.json").write_text(json.dumps(site.job(trouble="spin")))
+    with Command(tmp_path / "home", "check", "job.json") as command:
+        site.wait_for_trouble()
+        command.process.send_signal(number)
+        assert command.process.wait() == 130
+        assert site.leftovers() == (0, [])

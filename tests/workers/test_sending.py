@@ -45,7 +45,7 @@ def large(tmp_path):
 
 def test_ticks_go_on_while_a_job_reads_nothing(tmp_path, large):
     listener = Mock(on_tick=Mock(side_effect=[None, TimeoutError]))
-    with closing(ProcessTree(Launcher(), tmp_path, {}, DEAF, Mock())) as tree:
+    with closing(ProcessTree(Launcher(), tmp_path, {}, {}, DEAF, Mock())) as tree:
         tree.send(large)
         tree.send(large)
         with pytest.raises(TimeoutError):
@@ -54,7 +54,7 @@ def test_ticks_go_on_while_a_job_reads_nothing(tmp_path, large):
 
 def test_a_message_larger_than_the_buffer_arrives_whole(tmp_path, large):
     prelude, listener = ("timeit", "-n1", "-r1", COUNTER), Mock()
-    with closing(ProcessTree(Launcher(), tmp_path, {}, prelude, Mock())) as tree:
+    with closing(ProcessTree(Launcher(), tmp_path, {}, {}, prelude, Mock())) as tree:
         tree.send(large)
         tree.listen(listener, Output(0, 0))
     listener.on_message.assert_called_once_with(Ended.by(str(len(large.model_dump_json()) + 1), ""))
@@ -62,7 +62,7 @@ def test_a_message_larger_than_the_buffer_arrives_whole(tmp_path, large):
 
 def test_jobs_start_cold_once_a_frozen_template_can_be_sent_no_more(monkeypatch, tmp_path):
     monkeypatch.setattr("rlyard_workers.processes.launcher._TICK_SECONDS", 0)
-    monkeypatch.setattr("rlyard_workers.processes.launcher.NEW_INTERPRETER", ("timeit", "-n1"))
+    monkeypatch.setattr("rlyard_workers.processes.launcher._JOB", ("timeit", "-n1"))
     launcher, cold = Launcher(), None
     launcher.start()
     try:

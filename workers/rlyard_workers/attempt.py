@@ -21,7 +21,7 @@ from rlyard_workers.code import workspace
 from rlyard_workers.code.workspace import BadBundleError, Workspace
 from rlyard_workers.messages import Assignment, Ended, Started
 from rlyard_workers.monitor import Monitor
-from rlyard_workers.processes.environment import NEW_INTERPRETER, hardware_variables, own_variables
+from rlyard_workers.processes.environment import hardware_variables, own_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.tree import ProcessTree, scratch_folder
 from rlyard_workers.recorder import Recorder
@@ -125,8 +125,7 @@ class Attempt:
             return Ended.by(FaultCode.WORKER_ERROR, f"The worker failed: {error}.")
 
     def _supervise(self, scratch: Path) -> Ended:
-        if lacks := secrets.why_unusable(self._spec.env.secrets):
-            message = f"env.secrets are taken from this command's environment, where {lacks}."
+        if message := secrets.why_job_lacks(self._spec.env.secrets):
             return Ended.by(FaultCode.ENV_ERROR, message)
         self._recorder.measure_log(self._job)
         archive, inbox = Archive(self._store, self._recorder), scratch / "in"
@@ -174,10 +173,9 @@ class Attempt:
             installs=bool(code.prelude),
         )
         own = own_variables(self._spec.env, code.folder)
-        variables = hardware_variables(self._spec.resources.cpus, self._gpus) | own
-        prelude = code.prelude or (NEW_INTERPRETER if own else ())
+        hardware = hardware_variables(self._spec.resources.cpus, self._gpus)
         while_starting = partial(self._while_starting, monitor)
-        tree = ProcessTree(self._launcher, scratch, variables, prelude, while_starting)
+        tree = ProcessTree(self._launcher, scratch, hardware, own, code.prelude, while_starting)
         with closing(tree) as self._tree:
             ended = monitor.follow(tree)
         is_resuming = bool(assignment.resume_from) and not monitor.has_started

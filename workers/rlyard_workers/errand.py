@@ -9,7 +9,7 @@ from pathlib import Path
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_workers.code.workspace import INSTALL_SECONDS
 from rlyard_workers.messages import Ended, Installed, Message, Order
-from rlyard_workers.processes.environment import NEW_INTERPRETER, hardware_variables
+from rlyard_workers.processes.environment import hardware_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.output import Output
 from rlyard_workers.processes.tree import ProcessTree
@@ -42,10 +42,10 @@ class Errand:
         `own` has the variables of the job whose code it runs.
         """
         self._deadline = time.monotonic() + self._seconds + (INSTALL_SECONDS if prelude else 0)
-        variables = hardware_variables(threads=1, gpus=gpus) | (own or {})
-        prelude = prelude or (NEW_INTERPRETER if own else ())
+        hardware = hardware_variables(threads=1, gpus=gpus)
         try:
-            with closing(ProcessTree(launcher, scratch, variables, prelude, self.on_tick)) as tree:
+            tree = ProcessTree(launcher, scratch, hardware, own or {}, prelude, self.on_tick)
+            with closing(tree):
                 tree.send(order)
                 status = tree.listen(self, Output(max_lines=0, max_bytes=0))
         except TimeoutError:

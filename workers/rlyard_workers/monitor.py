@@ -23,13 +23,14 @@ from rlyard_workers.messages import (
     Progress,
     Started,
 )
-from rlyard_workers.processes.tree import CLOSE_SECONDS, ProcessTree
+from rlyard_workers.processes.tree import ProcessTree
 from rlyard_workers.recorder import Recorder
 from rlyard_workers.uploader import Uploader
 
 _FLUSH_SECONDS = 1.0
 _FLUSH_CHARACTERS = 1_000_000  # Keeps each transaction small, even in a flood of output.
 _STOP_GRACE_SECONDS = 20.0
+_CLOSE_SECONDS = 30.0  # For a job that has ended by itself to close its environments.
 _COMPILE_SECONDS = 1200.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 
@@ -78,9 +79,13 @@ class Monitor:
         if self._is_installing:
             message = f"Installing requirements.txt took more than {INSTALL_SECONDS:,g} s."
             return Ended.by(FaultCode.INSTALL_FAILED, message)
+        limit = "stall_seconds"
+        if self._patience > self._stall_seconds:
+            stage = "compiling" if self._is_compiling else "starting"
+            limit = f"the limit while {stage}, unless stall_seconds is longer"
         message = (
-            f"The job made no progress for {self._stall_seconds:g} s (stall_seconds). If the "
-            "environment hung, env.step_timeout_seconds and env.max_restarts let a job survive it."
+            f"The job made no progress for {self._patience:g} s ({limit}). If the environment "
+            "hung, env.step_timeout_seconds and env.max_restarts let a job survive it."
         )
         return Ended.by(FaultCode.STALLED, message)
 
@@ -128,7 +133,7 @@ class Monitor:
     def _patience(self) -> float:
         """How long the process may be silent, at this stage of its life."""
         if self._ended:
-            return CLOSE_SECONDS
+            return _CLOSE_SECONDS
         if self._is_installing:
             return INSTALL_SECONDS
         if self._is_compiling:

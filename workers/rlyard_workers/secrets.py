@@ -17,6 +17,12 @@ def why_unusable(names: Iterable[str]) -> str:
     return "; ".join(filter(None, map(_obstacle, names)))
 
 
+def why_job_lacks(names: Iterable[str]) -> str:
+    """The error for a job whose `env.secrets` this process cannot give. Empty if it can."""
+    lacks = why_unusable(names)
+    return lacks and f"env.secrets are taken from this command's environment, where {lacks}."
+
+
 def values_of(names: Iterable[str]) -> dict[str, str]:
     """Of those that are usable."""
     return {name: os.environ[name] for name in names if not _obstacle(name)}

@@ -46,11 +46,17 @@ def check(
     with exiting_on_ctrl_c():
         from rlyard_core.checks.report import check_env
         from rlyard_core.user_code import UserCode, folder_of
+        from rlyard_workers.processes.leftovers import killing_leftovers
 
     folder = folder_of(code)
     faulthandler.enable()
-    with chdir(folder or "."), _printing_to_stderr():
+    with chdir(folder or "."), _printing_to_stderr(), killing_leftovers() as left:
         report = check_env(spec, UserCode(folder))
+    if left:
+        report.warnings.append(
+            f"The environment left {', '.join(sorted(set(left)))} running, now killed. Its close() "
+            "should end every process that it starts, or they pile up until a job ends."
+        )
     if as_json:
         display.print_json(report)
     else:
@@ -64,8 +70,8 @@ def _check_with_variables(spec: JobSpec, code: Path | None, as_json: bool) -> in
     from rlyard_workers import secrets
     from rlyard_workers.processes.environment import PYTHON, own_variables
 
-    if lacks := secrets.why_unusable(spec.env.secrets):
-        raise RlyardError(f"env.secrets are taken from this command's environment, where {lacks}.")
+    if message := secrets.why_job_lacks(spec.env.secrets):
+        raise RlyardError(message)
     redactor = secrets.Redactor(secrets.values_of(spec.env.secrets))
     options = [*(["--code", str(code)] if code else []), *(["--json"] if as_json else [])]
     settings = spec.as_submitted()

@@ -8,6 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from rlyard_schemas.spec.fields import ONE_OR_MORE, TEXT
 
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+# What stands for the worker's home folder in a value. As in a shell, `~` must begin a path.
+HOME = re.compile(r"\$HOME\b|\$\{HOME\}|(?<![^:])~(?![^/:])")
+
 _TAG = re.compile(r"\w[\w.:=/+-]{0,99}")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
 _RESERVED = {
@@ -33,6 +37,22 @@ def check_variable_name(name: object) -> str:
     if reason := _RESERVED.get(name):
         raise ValueError(f"must be a variable that rlyard leaves to jobs ({reason})")
     return name
+
+
+def own_folders(name: str, search_path: str) -> list[str]:
+    """Its folders, less the `$PATH` with which a shell's user keeps those already there."""
+    return [each for each in search_path.split(":") if each not in ("", f"${name}", f"${{{name}}}")]
+
+
+def _check_search_paths(variables: dict[str, str]) -> dict[str, str]:
+    for name in SEARCH_PATHS:
+        for folder in own_folders(name, HOME.sub("/", variables.get(name, ""))):
+            if unknown := re.search(r"\$[\w{(][^/]*|^~[^/]+", folder):
+                raise ValueError(
+                    f"must spell out {unknown[0]} in {name}, where only ~, $HOME and ${name} are "
+                    "filled in, and a relative folder is in your code"
+                )
+    return variables
 
 
 def _variable_value(value: Any) -> Any:
@@ -65,7 +85,9 @@ _Value = Annotated[
 _Secret = Annotated[_Name, AfterValidator(_not_a_variable_too)]
 
 Tags = Annotated[tuple[_Tag, ...], Field(max_length=20), AfterValidator(_distinct), ONE_OR_MORE]
-Variables = Annotated[dict[_Name, _Value], Field(max_length=100)]
+Variables = Annotated[
+    dict[_Name, _Value], Field(max_length=100), AfterValidator(_check_search_paths)
+]
 Secrets = Annotated[
     tuple[_Secret, ...], Field(max_length=100), AfterValidator(_distinct), ONE_OR_MORE
 ]

@@ -25,6 +25,12 @@ def is_single_threaded() -> bool:
     return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
 
 
+def helper_pids() -> set[int | None]:
+    """Of this process's fork server and resource tracker, which end by themselves when it does."""
+    server, tracker = vars(forkserver._forkserver), vars(resource_tracker._resource_tracker)
+    return {server["_forkserver_pid"], tracker["_pid"]}
+
+
 def shorten_socket_paths() -> None:
     """Have multiprocessing reach its temporary folder by a short path, on Linux.
 

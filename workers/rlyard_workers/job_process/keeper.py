@@ -9,7 +9,6 @@ interrupts the job, and is the number of seconds until it is killed. If the line
 supervisor has died, and the job is killed at once.
 """
 
-import ctypes
 import json
 import math
 import os
@@ -28,9 +27,8 @@ import psutil
 
 from rlyard_workers.job_process.interruption import INTERRUPT
 from rlyard_workers.job_process.naming import CHILD, name_process
-from rlyard_workers.processes.family import KILL_SECONDS, Family, is_alive, kill_each
+from rlyard_workers.processes.family import KILL_SECONDS, Family, adopt_orphans, is_alive, kill_each
 
-_PR_SET_CHILD_SUBREAPER = 36
 _REPEAT_SECONDS = 2.0
 _AFTER_A_CRASH_SECONDS = 10.0
 
@@ -40,7 +38,7 @@ def keep(line: socket.socket, channel: int, output: int, become_job: Callable[[]
     name_process("rlyard-keeper")
     with line.makefile() as lines:
         request = json.loads(lines.readline())
-    adopts = sys.platform == "linux" and _adopt_orphans()
+    adopts = adopt_orphans()
     if (job := os.fork()) == 0:
         _set_up_job(line, output, request["variables"])
         become_job()
@@ -60,11 +58,6 @@ def keep(line: socket.socket, channel: int, output: int, become_job: Callable[[]
         line.sendall(b"%d\n" % children.wait_for_job())
     except OSError:  # The supervisor has died.
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _adopt_orphans() -> bool:
-    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
-    return not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments)
 
 
 def _set_up_job(line: socket.socket, output: int, variables: dict[str, str]) -> None:

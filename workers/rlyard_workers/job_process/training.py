@@ -107,10 +107,9 @@ def _may_have_children(spec: JobSpec) -> bool:
     names = (env.id or "", *(wrapper.name for wrapper in env.wrappers))
     # The trial run may find that such an environment is slow, or that its copies share state.
     has_user_code = spec.bundle or env.entry_point or env.fmu or any(":" in n for n in names)
-    is_guarded = env.isolate is True or env.max_restarts or env.step_timeout_seconds
     counts = (resources.cpus, resources.learners, env.processes, spec.evaluation.processes)
     asks_for_some = spec.algorithm.name == "a3c" or spec.evaluation.video or max(counts) > 1
-    return bool(has_user_code or is_guarded or asks_for_some)
+    return bool(has_user_code or env.isolate is True or env.is_guarded or asks_for_some)
 
 
 def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended:

@@ -6,20 +6,17 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rlyard_schemas.spec.job import EnvSpec
+from rlyard_schemas.spec.machine import HOME, SEARCH_PATHS, own_folders
 from rlyard_workers import secrets
 
 # -P keeps the working directory off the import path.
 PYTHON = (sys.executable, "-P", "-m")
-# A prelude that only keeps the job from being forked from the template. The linker, Python and many
-# libraries read their variables once, as they load, so a job with its own needs a new interpreter.
-NEW_INTERPRETER = ("rlyard_workers.job_process",)
 
 _SECRET_PREFIXES = (
     *("RLYARD_", "AWS_", "PG", "POSTGRES_", "REDIS", "CELERY_", "DATABASE_URL"),
     *("MLFLOW_", "DATABRICKS_"),
 )
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _ALWAYS = {
     # glibc would hand a CNN's buffers back after each update, and fault them in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
@@ -38,19 +35,22 @@ def hardware_variables(threads: int, gpus: Sequence[str] = ()) -> dict[str, str]
 
 
 def own_variables(env: EnvSpec, code: Path | None) -> dict[str, str]:
-    """A job's `env.variables` and `env.secrets`. `code` is the folder of its bundle."""
+    """A job's `env.variables` and `env.secrets`. `code` is the folder of its bundle.
+
+    Only the home folder is filled in, so that a value cannot read the worker's other variables.
+    """
+    given = {name: HOME.sub(lambda _: str(Path.home()), v) for name, v in env.variables.items()}
     paths = {
-        name: _search_path(name, env.variables[name], code or Path())
-        for name in _SEARCH_PATHS
-        if name in env.variables
+        name: _search_path(name, given[name], code or Path())
+        for name in SEARCH_PATHS
+        if name in given
     }
-    return env.variables | paths | secrets.values_of(env.secrets)
+    return given | paths | secrets.values_of(env.secrets)
 
 
 def _search_path(name: str, given: str, code: Path) -> str:
     """The job's folders go before the worker's, on which rlyard itself may depend."""
-    left_out = ("", f"${name}", f"${{{name}}}")  # As a shell's user adds the worker's.
-    own = [str(code / each) for each in given.split(os.pathsep) if each not in left_out]
+    own = [str(code / each) for each in own_folders(name, given)]
     workers = filter(None, os.environ.get(name, "").split(os.pathsep))
     return os.pathsep.join(map(os.path.abspath, [*own, *workers]))
 

@@ -5,7 +5,9 @@ a job whose keeper was killed. It misses an orphan that has left the job's sessi
 its environment.
 """
 
+import ctypes
 import os
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +16,14 @@ from pathlib import Path
 import psutil
 
 KILL_SECONDS = 5.0  # A process that is another user's, or stuck in a driver, is given up on.
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> bool:
+    """Become the parent of any descendant that loses its own, and say whether that is possible."""
+    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
+    is_linux = sys.platform == "linux"
+    return is_linux and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments)
 
 
 def temporary_folder(scratch: Path) -> Path:

@@ -12,14 +12,10 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from rlyard_workers.processes.environment import (
-    NEW_INTERPRETER,
-    PYTHON,
-    environment,
-    hardware_variables,
-)
+from rlyard_workers.processes.environment import PYTHON, environment, hardware_variables
 from rlyard_workers.processes.family import Family
 
+_JOB = ("rlyard_workers.job_process",)
 _KEEPER = "rlyard_workers.job_process.keeper"
 _TEMPLATE = "rlyard_workers.job_process.template"
 _TICK_SECONDS = 0.1
@@ -98,17 +94,19 @@ class Launcher:
         output: int,
         prelude: Sequence[str],
         on_tick: Callable[[], None],
+        *,
+        cold: bool = False,
     ) -> JobProcess:
         """`prelude` is a module, with its arguments, that runs first and then becomes the job.
 
+        With one, or if `cold`, the job gets a new interpreter and is not forked from the template.
         `on_tick` is called while the template is not ready, and may raise to give up.
         """
         request = json.dumps({"variables": variables, "scratch": str(scratch)}).encode() + b"\n"
-        if not prelude and (forked := self._fork(request, scratch, channel, output, on_tick)):
+        may_fork = not (cold or prelude)
+        if may_fork and (forked := self._fork(request, scratch, channel, output, on_tick)):
             return forked
-        return _start_cold(
-            request, scratch, channel, output, prelude or NEW_INTERPRETER, self._withheld
-        )
+        return _start_cold(request, scratch, channel, output, prelude or _JOB, self._withheld)
 
     def _fork(
         self, request: bytes, scratch: Path, channel: int, output: int, on_tick: Callable[[], None]

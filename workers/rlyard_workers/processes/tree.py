@@ -18,7 +18,7 @@ from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.output import Output
 from rlyard_workers.processes.stacks import stacks_of
 
-CLOSE_SECONDS = 15  # For closing all of a job's environments.
+_GRACE_SECONDS = 15  # For a job that is interrupted to close its environments.
 _TICK_SECONDS = 0.25
 
 
@@ -42,9 +42,15 @@ class ProcessTree:
         launcher: Launcher,
         scratch: Path,
         hardware: dict[str, str],
+        own: dict[str, str],
         prelude: Sequence[str],
         while_starting: Callable[[], None],
     ) -> None:
+        """`hardware` has the variables that share out the machine, and `own` the job's own.
+
+        The linker, Python and many libraries read their variables once, as they load, so a job
+        that has its own starts cold.
+        """
         with ExitStack() as stack:
             ours, theirs = socket.socketpair()
             self._channel = Channel(stack.enter_context(ours))
@@ -54,10 +60,11 @@ class ProcessTree:
             stack.callback(os.close, self._output)
             # A process that is killed deletes none of its temporary files, so they go with ours.
             (temporary := temporary_folder(scratch)).mkdir()
-            variables = hardware | {"TMPDIR": str(temporary)}
+            variables = hardware | own | {"TMPDIR": str(temporary)}
             with theirs, os.fdopen(printed, "wb"):
+                channel = theirs.fileno()
                 self._job = launcher.launch(
-                    variables, scratch, theirs.fileno(), printed, prelude, while_starting
+                    variables, scratch, channel, printed, prelude, while_starting, cold=bool(own)
                 )
             self._resources = stack.pop_all()
 
@@ -108,11 +115,11 @@ class ProcessTree:
             return stacks_of(self._job.family.members(), read)
 
     def kill(self, *, at_once: bool = False) -> None:
-        """Interrupt the job, so that it closes its environments, and kill it after CLOSE_SECONDS.
+        """Interrupt the job, so that it closes its environments, and kill it after a grace.
 
         Returns without waiting, and any thread may call it.
         """
-        self._job.kill(0 if at_once else CLOSE_SECONDS)
+        self._job.kill(0 if at_once else _GRACE_SECONDS)
 
     def close(self) -> None:
         """Returns once all its processes have gone."""

@@ -52,7 +52,8 @@ def headline(error: BaseException) -> str:
 
 
 def reworded(error: TrainingError, before: str = "", after: str = "") -> TrainingError:
-    message = f"{before}{error.fault.message}{after}"
+    stop = "." if after and not error.fault.message.endswith((".", "?", "!")) else ""
+    message = f"{before}{error.fault.message}{stop}{after}"
     return TrainingError(error.fault.model_copy(update={"message": message}))
 
 

@@ -42,13 +42,17 @@ class UserCode:
     def __reduce__(self) -> tuple[Any, ...]:
         return _revive, (cloudpickle.dumps(vars(self)),)  # Lambdas must reach our own children.
 
-    def can_travel(self) -> bool:
-        """To a child. A factory that holds a lock or a socket, say, cannot."""
+    def can_leave_process(self, spec: EnvSpec) -> bool:
+        """Whether a child is sure to be able to make the environment.
+
+        It is not if a class holds a lock, say, or is named in a script that may have no guard.
+        """
+        travelling = self.with_registration(spec.id)
         try:
-            self.__reduce__()
+            travelling.__reduce__()
         except (TypeError, PicklingError):
             return False
-        return True
+        return not travelling.needs_main(spec)
 
     def with_registration(self, env_id: str | None) -> "UserCode":
         """A script may register an id where no child's import would."""

@@ -47,7 +47,8 @@ SLOW = {"id": "Troubled", "kwargs": {"delay": 0.0002}}
 
 
 @pytest.mark.slow
-def test_no_actor_waits_for_another():
+def test_no_actor_waits_for_another(monkeypatch):
+    monkeypatch.setattr("rlyard_core.runtime.children._CLOSING_SECONDS", 1)
     with Trainer(quick(a3c(), SLOW, total_steps=10**9, metrics={"every_steps": 100})) as trainer:
         assert len(multiprocessing.active_children()) == 2
         trainer.train(Meddler(trainer, psutil.Process.suspend))

@@ -71,6 +71,46 @@ def test_masks_are_obeyed(kind, masks):
     assert run.policy.evaluate() == [3, 4, 3]
 
 
+def normalised_by_sb3():
+    from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+
+    return VecMonitor(VecNormalize(batched("sb3")))
+
+
+@pytest.mark.parametrize(
+    ("factory", "words"),
+    [
+        (normalised_by_sb3, "VecNormalize keeps statistics"),
+        (lambda: gym.wrappers.vector.NormalizeReward(batched("NextStep")), "NormalizeReward keeps"),
+    ],
+)
+def test_a_wrapper_that_normalises_is_warned_of(factory, words):
+    with Trainer(quick("a2c", {}), env_factory=factory) as trainer:
+        assert [each for each in trainer.summary.warnings if words in each.message]
+
+
+def test_an_undeclared_mode_is_told_from_the_last_observations_and_warned_of():
+    class Undeclared(Guesses):
+        def __init__(self):
+            self.num_envs, self.left = 4, -1
+
+        def step(self, actions):
+            shown, *rest, cut, _ = super().step(actions)
+            return shown, *rest, cut, {"final_obs": shown} if cut.any() else {}
+
+    run = Run(quick("a2c", {}, total_steps=200), env_factory=Undeclared)
+    assert set(run.curves["train/episode_length"].values()) == {4}
+    assert "autoreset_mode" in run.trainer.summary.warnings[0].message
+
+
+def test_info_may_come_as_a_list():
+    def factory():
+        return gym.wrappers.vector.DictInfoToList(batched("NextStep", masks="info"))
+
+    run = Run(quick("a2c", {"info_metrics": ["t"]}, total_steps=32), env_factory=factory)
+    assert run.last("eval/info/t") == 3
+
+
 def test_a_hidden_last_observation_is_warned_of():
     run = Run(quick(PPO, GUESSES, total_steps=2000))
     assert run.last("eval/return_mean") == 4
@@ -88,8 +128,8 @@ def test_a_batch_with_a_state_resumes_exactly(tmp_path, algorithm):
 
 
 def test_a_fault_rebuilds_the_whole_batch():
-    env = GUESSES | {"kwargs": {"fail_at": 70}, "max_restarts": 5}
-    run = Run(quick(PPO, env, total_steps=2000))
+    env = GUESSES | {"kwargs": {"fail_at": 70}, "max_restarts": 5, "isolate": False}
+    run = Run(quick(PPO | {"gamma": 0.9}, env, total_steps=2000))
     assert (run.last("env/restarts"), run.last("eval/return_mean")) == (1, 4)
 
 

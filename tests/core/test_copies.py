@@ -5,6 +5,7 @@ import sys
 import threading
 from itertools import pairwise
 
+import gymnasium as gym
 import pytest
 
 from rlyard_core import Trainer, TrainingError
@@ -13,7 +14,7 @@ from rlyard_core.envs import closing
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import SpecError
 from rlyard_schemas.spec.validation import check_spec
-from simulators import events, most_alive, still_open
+from simulators import Journaled, events, most_alive, still_open
 from training import Run, broken_and_unbroken, quick, slow
 
 PPO = {"name": "ppo", "rollout_steps": 16, "batch_size": 16, "learning_rate": 0.01}
@@ -219,6 +220,39 @@ def test_a_walk_through_records_is_evaluated_on_its_first_ones_every_time(episod
     assert list(run.curves["eval/return_mean"].values()) == [pytest.approx(mean)] * 3
     assert run.policy.evaluate() == [n % 10 for n in range(episodes)]
     assert "env_check" not in warnings_of(run.trainer)
+
+
+@pytest.mark.parametrize("kwargs", [{"length": 70}, {"is_noisy": True}])
+def test_a_walk_is_found_though_it_shows_late_or_under_noise(tmp_path, kwargs):
+    evaluation = {"episodes": 4, "every_steps": 16, "max_episode_steps": 100}
+    spec = quick(
+        "a2c", simulator("Records", kwargs, num_envs=2), total_steps=64, evaluation=evaluation
+    )
+    first, second = Run(spec, folder=tmp_path, stop_at=20), Run(spec, resume=tmp_path)
+    assert {x for run in (first, second) for x in run.curves["eval/return_mean"].values()} == {1.5}
+
+
+def test_state_that_shows_late_is_found_whatever_the_algorithm():
+    with Trainer(quick("a2c", simulator("Lane", {"shared": "clock"}, num_envs=1))) as trainer:
+        assert "shared_state" in warnings_of(trainer)
+
+
+def test_state_that_isolation_does_not_separate_is_not_called_cured(tmp_path):
+    [warning] = checked("Scratch", {"file": str(tmp_path / "goal")}).warnings
+    assert "even in separate processes" in warning
+
+
+def test_a_class_that_no_child_could_make_waits_in_this_process():
+    lock = threading.Lock()
+
+    class Locked(Journaled):
+        def step(self, action):
+            with lock:
+                return super().step(action)
+
+    gym.register("Locked-v0", entry_point=Locked, kwargs={"wait": 0.01})
+    with Trainer(quick("a2c", {"id": "Locked-v0", "num_envs": 2})) as trainer:
+        assert trainer.resolved["env"]["processes"] == 1
 
 
 def test_a_borrowed_walk_goes_on_in_order_and_says_so():

@@ -155,10 +155,10 @@ def serve(home, slots=2, **variables):
 
 
 def toy_job(algorithm="a2c", total_steps=200, env=None, **settings):
-    """A job on `Troubled`, with `env` as its arguments."""
+    """A job on `Troubled`, with `env` as its arguments. `isolate` keeps its trial short."""
     return {
         "algorithm": algorithm,
-        "env": {"id": "toy_envs:Troubled-v0", "num_envs": 1, "kwargs": env or {}},
+        "env": {"id": "toy_envs:Troubled-v0", "num_envs": 1, "isolate": False, "kwargs": env or {}},
         "network": {"hidden": [8]},
         "total_steps": total_steps,
         "evaluation": {"every_steps": 10**9, "episodes": 1},
@@ -182,7 +182,7 @@ def wait_until_training(job, past=0):
 
 def probe_job(total_steps=40, crash_at=None, **settings):
     env = {"id": "probe_envs:Probe-v0", "num_envs": 1, "kwargs": {"crash_at": crash_at}}
-    return toy_job(total_steps=total_steps, **settings) | {"env": env}
+    return toy_job(total_steps=total_steps, **settings) | {"env": env | {"isolate": False}}
 
 
 def findings_of(job):

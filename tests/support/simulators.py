@@ -100,6 +100,8 @@ class Fragile(Saved):
             raise ValueError(f"the solver diverged in {self.name}")
         if self.fault == "crash":
             ctypes.string_at(0)
+        if self.fault == "sleep":
+            time.sleep(600)
         if self.fault == "hang":
             wait_for_the_solver()
         return observation * np.nan, 1000.0, *rest
@@ -155,15 +157,40 @@ class Records(gym.Env):
 
     observation_space, action_space = Box(0, 100, (1,)), Discrete(2)
 
-    def __init__(self, count=10):
-        self.count, self.record = count, -1
+    def __init__(self, count=10, length=1, is_noisy=False):
+        self.count, self.length, self.is_noisy, self.record = count, length, is_noisy, -1
 
     def reset(self, *, seed=None, options=None):
         self.record = (self.record + 1) % self.count
-        return np.float32([self.record]), {}
+        self.t = 0
+        return self.observe(), {}
 
     def step(self, action):
-        return np.float32([self.record]), float(self.record), True, False, {}
+        self.t += 1
+        is_over = self.t == self.length
+        return self.observe(), float(self.record * is_over), is_over, False, {}
+
+    def observe(self):
+        """In a longer episode, the record shows only in the last reward."""
+        noise = self.is_noisy * np.random.default_rng().random() / 1000
+        return np.float32([self.record * (self.length == 1) + noise])
+
+
+class Scratch(Lane):
+    """Keeps its goal in a file of a fixed name."""
+
+    def __init__(self, file):
+        super().__init__()
+        self.file = Path(file)
+
+    def reset(self, **options):
+        answer = super().reset(**options)
+        self.file.write_text(str(self.goal))
+        return answer
+
+    def step(self, action):
+        self.goal = int(self.file.read_text())
+        return super().step(action)
 
 
 class Climb(gym.Env):

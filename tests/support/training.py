@@ -31,6 +31,7 @@ def quick(algorithm, env, **settings):
     env = {"id": env} if isinstance(env, str) else dict(env)
     if "id" in env and "-v" not in env["id"]:
         env["id"] = f"toy_envs:{env['id']}-v0"
+        env.setdefault("isolate", False)  # Which keeps the trial short of a toy's troubles.
     return overlay(QUICK, {"algorithm": algorithm, "env": env, **settings})
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import gymnasium as gym
 import numpy as np
 
 from rlyard_core.arrays import Array
@@ -88,7 +87,7 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
             "The same seed and actions gave another episode, so runs cannot be repeated. Call "
             "super().reset(seed=seed), and draw from self.np_random."
         )
-    steps = len(trial.steps)
+    steps = len(trial.rewards)
     if steps < _TELLING_STEPS:
         return
     if not trial.lengths:
@@ -106,11 +105,19 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
 
 
 def _on_wrappers(trial: Trial) -> Iterator[str]:
-    settings = {"NormalizeObservation": "observations", "NormalizeReward": "rewards"}
-    for wrapper in trial.wrappers:
-        for kind, setting in settings.items():
-            if issubclass(wrapper, getattr(gym.wrappers, kind)):
-                yield (
-                    f"{kind} keeps statistics that neither evaluation nor the policy will have. "
-                    f"Remove it, and set env.normalize_{setting}."
-                )
+    remedies = {
+        "NormalizeObservation": "set env.normalize_observations",
+        "NormalizeReward": "set env.normalize_rewards",
+        "VecNormalize": "leave normalising to the job. Until then, returns may not be true ones",
+    }
+    for kind, remedy in remedies.items():
+        if kind in trial.facts.wrappers:
+            yield (
+                f"{kind} keeps statistics that neither evaluation nor the policy will have. "
+                f"Remove it, and {remedy}."
+            )
+    if trial.facts.lacks_autoreset_mode:
+        yield (
+            'The batch has no metadata["autoreset_mode"]. Unless it gives info["final_obs"], the '
+            "step after an ending is taken to be only a reset, and is dropped. Declare its mode."
+        )

@@ -58,7 +58,7 @@ def examine(
         actions.continuous,
         sum(actions.choices),
         has_images=bool(codec.images),
-        step_seconds=median(trial.seconds or [0]) / (trial.spaces.batch or 1),
+        step_seconds=median(trial.seconds) / (trial.spaces.batch or 1),
         episode_steps=trial.episode_steps,
         suits_sac=not why_unfit("sac", trial.spaces),
         quantities=codec.measured - codec.float_pixels,
@@ -68,14 +68,16 @@ def examine(
         start_seconds=trial.start_seconds,
         waits_to_step=trial.waits_to_step,
         needs_own_process=trial.needs_own_process or trial.shares_state,
-        walks_on=trial.repeats and not trial.follows_seed,
+        follows_seed=trial.follows_seed,
+        repeats=trial.repeats,
     )
     spec = resolve(given, traits)
     choice = choose_algorithm(given, traits) if name == "auto" else None
-    if (spec.env.frame_skip, spec.env.frame_stack) != (given.env.frame_skip, given.env.frame_stack):
-        shared = trial.shares_state  # Copies that are isolated by now would not show it.
-        trial = try_env(spec.env, code, restarts, steps, seconds)
-        trial.shares_state |= shared
+    frames = [(each.env.frame_skip, each.env.frame_stack) for each in (given, spec)]
+    if frames[0] != frames[1] or (trial.shares_state and spec.env.isolate):
+        earlier, trial = trial, try_env(spec.env, code, restarts, steps, seconds)
+        trial.shares_state |= earlier.shares_state  # Isolated copies no longer show it.
+        trial.follows_seed &= earlier.follows_seed
     unseen = on_unseen_images(trial, why_flat) if why_flat else []
     return Examination(spec, trial, [*advise(trial, spec.env), *unseen], choice)
 

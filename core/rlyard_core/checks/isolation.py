@@ -11,18 +11,41 @@ SHARED_STATE = "shared_state"
 
 def on_copies(trial: Trial, spec: JobSpec) -> Iterator[tuple[str, str]]:
     """Each warning's code and message. `spec` is resolved."""
-    if trial.shares_state:
+    if outcome := _of_sharing(trial, spec):
         found = "Copies of the environment share state: stepping one changed what another did."
-        if spec.env.isolate:
-            yield SHARED_STATE, f"{found} So each gets its own process, as with env.isolate: true."
-        else:
-            yield SHARED_STATE, f"{found} Scores will be wrong unless you set env.isolate to true."
-    if not (trial.repeats and spec.evaluation.enabled) or trial.follows_seed:
-        return
-    found = "A second reset with one seed gave another episode, as in a walk through records."
+        yield SHARED_STATE, f"{found} {outcome}"
+    if spec.evaluation.enabled and not trial.follows_seed and (outcome := _of_walking(trial, spec)):
+        found = "A second reset with one seed gave another episode."
+        yield "unequal_evaluations", f"{found} {outcome}"
+
+
+def _of_sharing(trial: Trial, spec: JobSpec) -> str | None:
+    if trial.shares_beyond_process:
+        return (
+            "They do so even in separate processes, perhaps through a file or a server. Scores "
+            "will be wrong unless each gets its own, or you set env.max_copies to 1."
+        )
+    if not trial.shares_state:
+        return None
+    if not spec.env.isolate:
+        return "Scores will be wrong unless you set env.isolate to true."
+    if trial.spaces.batch:
+        return (
+            "So each batch gets its own process. If the copies within one share it too, scores "
+            "will be wrong unless the batch gives each a process, as AsyncVectorEnv does."
+        )
+    return "So each gets its own process, as with env.isolate: true."
+
+
+def _of_walking(trial: Trial, spec: JobSpec) -> str | None:
     if are_borrowed(spec):
-        cause = "Evaluations go on from where training is, since env.max_copies leaves them no copy"
-        yield "unequal_evaluations", f"{found} {cause}, so their episodes differ."
-    elif spec.evaluation.side_by_side > 1 and not trial.spaces.batch:
-        remedy = "Set evaluation.copies to 1, or each copy plays the same first few."
-        yield "unequal_evaluations", f"{found} {remedy}"
+        return (
+            "Evaluations go on from where training is, since env.max_copies leaves them no copy, "
+            "so their episodes differ."
+        )
+    if spec.evaluation.side_by_side > 1 and not trial.spaces.batch:
+        return (
+            "If it walks through a data set, set evaluation.copies to 1, or each copy will play "
+            "the same first records."
+        )
+    return None

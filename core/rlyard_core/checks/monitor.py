@@ -33,6 +33,7 @@ _RETURN, _LENGTH = Metric.EPISODE_RETURN, Metric.EPISODE_LENGTH
 
 Finding = tuple[str, str]  # A warning's code and message.
 
+_LOSSES = "evaluation_lost_episodes"
 _OUT_OF_TIME = (
     "evaluation_out_of_time",
     "stop.seconds ran out during the last evaluation, so the final policy has no score. Lower "
@@ -113,9 +114,10 @@ class Monitor:
         if whole := completed(episodes):
             self._of_score = [*self._on_cuts(whole), *self._on_sampling(whole)]
         abandoned = [_OUT_OF_TIME] if self._spec.evaluation.enabled and not episodes else []
+        losses = [*_on_losses(episodes), *(each for each in self._of_run if each[0] == _LOSSES)]
         self._of_run = [
             *abandoned,
-            *_on_losses(episodes),
+            *losses[:1],  # It stays, since that evaluation may be the best.
             *self._on_info(info_keys),
             *self._on_agents(),
             *([_HIDDEN_ENDING] if HIDDEN_ENDING in self._flags else []),
@@ -172,8 +174,9 @@ class Monitor:
 
 def _on_losses(episodes: list[Episode]) -> Iterator[Finding]:
     if lost := sum(LOST in episode for episode in episodes):
+        effect = "which its score leaves out" if 2 * lost < len(episodes) else "so it has no score"
         message = (
-            f"Faults cost an evaluation {lost:,} of its {len(episodes):,} episodes, which its "
-            "score leaves out. If the policy causes them, it is worse than it looks."
+            f"Faults cost an evaluation {lost:,} of its {len(episodes):,} episodes, {effect}. If "
+            "the policy causes them, it is worse than it looks."
         )
-        yield "evaluation_lost_episodes", message
+        yield _LOSSES, message

@@ -1,6 +1,7 @@
 """Playing recorded steps again: whether they repeat, and whether another copy disturbs them."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,31 @@ from rlyard_core.envs.flags import LOST
 from rlyard_core.errors import TrainingError
 from rlyard_core.runtime import seeding
 
-_RUNS, _WHOLE_RUNS = 24, 4
+_RUNS = 24
 _OTHER_RESETS = 5  # Of several, one is likely to draw something different.
+
+
+class LostError(Exception):
+    """A fault has cost a restart, so what was being compared cannot be known."""
 
 
 class Step(NamedTuple):
     actions: Array
     outcome: Array  # The bytes of what followed.
+
+
+@dataclass
+class Record:
+    """What a new copy did alone."""
+
+    opening: Array
+    steps: list[Step] = field(default_factory=list)
+    draws_globally: bool = False  # From the global generators of this process.
+
+
+class Interference(NamedTuple):
+    repeats: bool  # A new copy, stepped in turn with another, did as the first did alone.
+    is_shared: bool
 
 
 def begin(envs: EnvBatch) -> Array:
@@ -29,6 +48,8 @@ def begin(envs: EnvBatch) -> Array:
 
 def move_on(envs: EnvBatch, ended: dict[int, Episode]) -> Array:
     """Begin the next episode if need be, and return the outcome of the step."""
+    if any(LOST in episode for episode in ended.values()):
+        raise LostError
     paid = _bytes_of(envs, envs.buffers.rewards, envs.buffers.ended)
     if ended:
         envs.start([None])
@@ -36,64 +57,53 @@ def move_on(envs: EnvBatch, ended: dict[int, Episode]) -> Array:
 
 
 def retraces(envs: EnvBatch, steps: list[Step]) -> bool:
-    """From where it is now. A fault shows nothing either way, so it counts as yes."""
+    """From where it is now. An error shows nothing either way, so it counts as yes."""
     with suppress(TrainingError):
-        for actions, outcome in steps:
-            if is_lost(ended := envs.step(actions)):
-                break
-            if not np.array_equal(move_on(envs, ended), outcome):
-                return False
+        return all(np.array_equal(move_on(envs, envs.step(a)), outcome) for a, outcome in steps)
     return True
 
 
-def follows_seed(envs: EnvBatch, opening: Array, steps: list[Step]) -> bool:
-    """Whether a used copy plays the same episode again.
+def follows_seed(used: EnvBatch, record: Record) -> bool:
+    """Whether the copy that made the record plays it again.
 
-    A walk through records may come round to the first by chance, but not twice in a row.
+    A walk through a data set may come round to its start by chance, but not twice in a row.
     """
     with suppress(TrainingError):
-        return all(np.array_equal(begin(envs), opening) for _ in range(2)) and retraces(envs, steps)
+        opens_alike = all(np.array_equal(begin(used), record.opening) for _ in range(2))
+        return opens_alike and retraces(used, record.steps)
     return True
 
 
-class Interference(NamedTuple):
-    repeats: bool  # A new copy, stepped in turn with another, did as the first did alone.
-    is_shared: bool
-
-
-def find_interference(fresh: EnvBatch, other: EnvBatch, steps: list[Step]) -> Interference:
+def find_interference(fresh: EnvBatch, other: EnvBatch, record: Record) -> Interference:
     """Copies share state if some value is as recorded whenever one plays alone, and never when
     the other plays beside it. Chance passes that test less than once in ten million.
 
-    The runs follow the Thue-Morse sequence, which no walk through records can keep time with.
+    The runs follow the Thue-Morse sequence, which no walk through a data set keeps time with.
     """
-    suspects = _differences(fresh, steps, other)
+    suspects = _differences(fresh, record, len(record.steps), other)
     if not suspects.any():
         return Interference(repeats=True, is_shared=False)
     for run in range(_RUNS):
-        wanted = np.flatnonzero(suspects.any(axis=1))[-1 if run < _WHOLE_RUNS else 0] + 1
+        length = 1 + np.flatnonzero(suspects.any(axis=1)).max()
         is_disturbed = run.bit_count() % 2 == 1
         with suppress(TrainingError):
             begin(fresh)
-        differences = _differences(fresh, steps[:wanted], other if is_disturbed else None)
-        suspects = suspects[:wanted] & (differences == is_disturbed)
+        differences = _differences(fresh, record, length, other if is_disturbed else None)
+        suspects = suspects[:length] & (differences if is_disturbed else ~differences)
         if not suspects.any():
             return Interference(repeats=False, is_shared=False)
     return Interference(repeats=True, is_shared=True)
 
 
-def is_lost(ended: dict[int, Episode]) -> bool:
-    return any(LOST in episode for episode in ended.values())
-
-
-def _differences(envs: EnvBatch, steps: list[Step], other: EnvBatch | None) -> Array:
-    """A flag for each byte of each outcome. All are set from a fault on."""
-    found = np.ones((len(steps), len(steps[0].outcome)), bool)
+def _differences(envs: EnvBatch, record: Record, length: int, other: EnvBatch | None) -> Array:
+    """A flag for each byte of each outcome. All are set from an error on."""
+    found = np.ones((length, len(record.steps[0].outcome)), bool)
     rng = np.random.default_rng(1)
     with suppress(TrainingError):
-        for index, (actions, outcome) in enumerate(steps):
-            if other:
-                _disturb(other, rng, index)
+        for index, (actions, outcome) in enumerate(record.steps[:length]):
+            if other:  # Drawing from the global generators changes only the luck, so hide that.
+                with seeding.own_globals(index) if record.draws_globally else nullcontext():
+                    _disturb(other, rng, index)
             found[index] = move_on(envs, envs.step(actions)) != outcome
             if envs.spaces.masks and found[index].any():
                 break  # The recorded actions may no longer be legal.
@@ -101,11 +111,9 @@ def _differences(envs: EnvBatch, steps: list[Step], other: EnvBatch | None) -> A
 
 
 def _disturb(other: EnvBatch, rng: np.random.Generator, index: int) -> None:
-    """Drawing from the global generators is no interference: it changes only the luck."""
-    with seeding.own_globals(int(rng.integers(2**31))):
-        if index < _OTHER_RESETS:
-            other.start([None if index else 0])
-        move_on(other, other.step(other.spaces.random_actions(other.buffers.observations, rng)))
+    if index < _OTHER_RESETS:
+        other.start([None if index else 0])
+    move_on(other, other.step(other.spaces.random_actions(other.buffers.observations, rng)))
 
 
 def _bytes_of(envs: EnvBatch, *arrays: Array) -> Array:

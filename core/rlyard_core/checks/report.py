@@ -48,8 +48,7 @@ def check_env(given: JobSpec, code: UserCode) -> Report:
         report.action_space = str(spaces.actions.space)
         report.agents, report.action_masks = spaces.agents, spaces.masks
         report.batch = spaces.batch
-        if trial.seconds:
-            report.steps_per_second = (spaces.batch or 1) / fmean(trial.seconds)
+        report.steps_per_second = (spaces.batch or 1) / fmean(trial.seconds)
         report.unfit = {name: why for name in ALGORITHMS if (why := why_unfit(name, spaces))}
         report.algorithms = [name for name in ALGORITHMS if name not in report.unfit]
         report.choice = str(choice) if choice else None

@@ -1,9 +1,10 @@
 """A few random steps, to see what an environment is like and whether a job can rely on it."""
 
 import math
+import pickle
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.checks import repeats
-from rlyard_core.checks.repeats import Step
+from rlyard_core.checks.repeats import LostError, Record, Step
 from rlyard_core.checks.stopwatch import Stopwatch, Timing
 from rlyard_core.envs import open_envs
 from rlyard_core.envs.batch import EnvBatch, EnvFacts, Purpose
+from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.plan import FEW_COPIES, BatchPlan
 from rlyard_core.envs.restarts import Restarts
 from rlyard_core.errors import TrainingError, reworded
@@ -26,7 +28,8 @@ from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.copies import would_isolate
 from rlyard_schemas.spec.job import EnvSpec
 
-_MOST_REPEATED_STEPS, _FEW_STEPS, _REPEATED_SECONDS = 200, 8, 0.1
+_MOST_RESTORED_STEPS = 100
+_FEW_STEPS, _REPEATED_SECONDS = 4, 0.1  # Of a record: the least, and as many more as are quick.
 _SURVEY_SECONDS, _SURVEY_STEPS, _SURVEY_EPISODES = 0.3, 1000, 4
 _TIMED_STEPS = 50
 _SLOW_START_SECONDS = 1.0
@@ -37,26 +40,21 @@ class Trial:
     spaces: Spaces
     facts: EnvFacts
     origin: Array  # The quantities in the first observation.
-    seconds: list[float] = field(default_factory=list)  # Of each step.
+    start_seconds: float  # To make a copy and begin its first episode.
+    seconds: list[float] = field(default_factory=list)  # Of each step, the survey's too.
     numbers: list[Array] = field(default_factory=list)  # Of each observation.
     rewards: list[Array] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)  # Of the whole episodes.
     episode_steps: int | None = None  # The time limit, or the length that all episodes had.
     reported: Counter[str] = field(default_factory=Counter)  # In how many whole episodes.
     names: set[str] = field(default_factory=set)  # All that any episode reported, whole or not.
-    lost_at: int | None = None  # The first step that a fault cost.
-    start_seconds: float = 0.0  # To make a copy and begin its first episode.
     waits_to_step: bool = False
     needs_own_process: bool = False  # Its starts wait, or it says that it cannot share one.
-    shares_state: bool = False
-    repeats: bool = True  # In a new copy.
-    follows_seed: bool = True  # In a used one too.
+    shares_state: bool = False  # Within a process.
+    shares_beyond_process: bool = False
+    repeats: bool = True  # A new copy does as the first did.
+    follows_seed: bool = True  # The first does so again.
     why_inexact: str | None = None  # None if a job on it resumes exactly.
-
-    @property
-    def wrappers(self) -> tuple[type, ...]:
-        return self.facts.wrappers
 
 
 def try_env(
@@ -70,23 +68,32 @@ def try_env(
     """Raises a TrainingError for whatever would end a job.
 
     With `surveys`, it goes on a little longer, to time the steps and see how long episodes are.
+    It also does so to have more to compare, unless the spec has settled on no isolation.
     """
+    opened: list[EnvBatch] = []
+
+    def make() -> tuple[EnvBatch, Array, Timing]:
+        stopwatch = Stopwatch()
+        opened.append(open_envs(BatchPlan(spec, code, Purpose.TRIAL, range(1)), None, restarts))
+        return opened[-1], repeats.begin(opened[-1]), stopwatch.read()
+
     with ExitStack() as stack, seeding.own_globals(0):
-
-        def make() -> tuple[EnvBatch, Array, Timing]:
-            stopwatch = Stopwatch()
-            envs = open_envs(BatchPlan(spec, code, Purpose.TRIAL, range(1)), None, restarts)
-            stack.enter_context(closing(envs))
-            return envs, repeats.begin(envs), stopwatch.read()
-
+        stack.callback(close_envs, opened)
         first, opening, start = make()
         shown = first.buffers.observations[first.buffers.present][0]
         origin = numbers_of(shown, first.spaces.observations.measured)
-        trial = Trial(first.spaces, first.facts(), origin, start_seconds=start.seconds)
-        middle = min(steps, _MOST_REPEATED_STEPS) // 2
-        saved, record = _play(first, trial, spec, steps, seconds, middle, surveys)
+        trial = Trial(first.spaces, first.facts(), origin, start.seconds)
+        player = _Player(first, trial, opening)
+        player.play(steps, seconds)
+        if not trial.rewards:
+            assert restarts.first
+            raise reworded(TrainingError(restarts.first), after=" No step succeeded.")
+        is_doubted = not trial.facts.is_stock and spec.isolate is not False
+        if surveys or is_doubted:
+            player.survey(spec, wants_an_ending=is_doubted)
+        record = player.record(is_long=surveys or is_doubted)
 
-        can_leave = code.can_travel()
+        can_leave = code.can_leave_process(spec)
         is_slow = start.is_waiting and start.seconds > _SLOW_START_SECONDS and can_leave
         trial.waits_to_step &= can_leave
         trial.needs_own_process = trial.facts.is_one_per_process or (
@@ -100,100 +107,107 @@ def try_env(
             except TrainingError as error:
                 raise reworded(error, after=f" The first copy worked.{FEW_COPIES}") from error
             trial.start_seconds = start.seconds  # The first also had to import its modules.
-        _compare(trial, spec, first, second, opening, record)
 
         trial.why_inexact = first.why_unsaved()
-        if saved and not trial.why_inexact:
-            later = trial.steps[middle : 2 * middle] if trial.lost_at is None else []
-            trial.why_inexact = _why_unrestored(second or first, saved, later)
+        with suppress(LostError):  # Restarts are for training to spend.
+            _compare(trial, spec, first, second, record)
+            if player.saved and not trial.why_inexact:
+                trial.why_inexact = _why_unrestored(second or first, *player.saved)
         return trial
 
 
-def _play(
-    envs: EnvBatch,
-    trial: Trial,
-    spec: EnvSpec,
-    steps: int,
-    seconds: float,
-    middle: int,
-    surveys: bool,
-) -> tuple[State | None, list[Step]]:
-    """Returns the state at the middle step, and the first steps, as many as are quick to repeat."""
-    rng, saved, stopwatch = np.random.default_rng(0), None, Stopwatch()
-    deadline = time.monotonic() + seconds
-    while len(trial.steps) < steps and (time.monotonic() < deadline or not trial.steps):
-        if len(trial.steps) == middle and trial.facts.has_own_state:
-            saved = deepcopy(envs.state()) | {"global_generators": seeding.global_states()}
-        _explore(envs, rng, trial)
-        if trial.lost_at is not None:
-            break  # Restarts are for training to spend.
-    trial.waits_to_step = stopwatch.read().is_waiting
-    trial.names.update(trial.reported, *envs.unfinished().values())
-    played = _survey(envs, rng, trial, spec) if surveys else trial
-    quick = int(np.searchsorted(np.cumsum(trial.seconds), _REPEATED_SECONDS))
-    return saved, played.steps[: played.lost_at][
-        : min(max(quick, _FEW_STEPS), _MOST_REPEATED_STEPS)
-    ]
+class _Player:
+    """Takes random actions in the first copy, and notes what comes of them."""
 
+    def __init__(self, envs: EnvBatch, trial: Trial, opening: Array) -> None:
+        self._envs, self._trial, self._record = envs, trial, Record(opening)
+        self._rng, self._globals = np.random.default_rng(0), _global_states()
+        self._lengths: list[int] = []
+        self._has_lost = False  # The record ends there.
+        self.saved: tuple[State, list[Step]] | None = None  # A state, and what followed it.
 
-def _survey(envs: EnvBatch, rng: np.random.Generator, trial: Trial, spec: EnvSpec) -> Trial:
-    """Episodes of differing lengths say nothing: random actions may have cut them short."""
-    limit = spec.max_episode_steps or trial.facts.time_limit
-    deadline = time.monotonic() + _SURVEY_SECONDS
-    seen = Trial(trial.spaces, trial.facts, trial.origin, trial.seconds, lost_at=trial.lost_at)
-    seen.steps, seen.lengths = list(trial.steps), list(trial.lengths)
-    with suppress(TrainingError):  # Training will meet it too, and say at which step.
-        while time.monotonic() < deadline and len(seen.seconds) < _SURVEY_STEPS:
-            is_known = limit or len(seen.lengths) >= _SURVEY_EPISODES
-            if seen.lost_at is not None or (is_known and len(seen.seconds) >= _TIMED_STEPS):
+    def play(self, steps: int, seconds: float) -> None:
+        envs, trial, stopwatch = self._envs, self._trial, Stopwatch()
+        deadline, middle = time.monotonic() + seconds, min(steps // 2, _MOST_RESTORED_STEPS)
+        state = None
+        for index in range(steps):
+            if trial.rewards and (self._has_lost or time.monotonic() > deadline):
                 break
-            _explore(envs, rng, seen)
-    if limit:
-        trial.episode_steps = math.ceil(limit / spec.frame_skip)
-    elif len(seen.lengths) > 1 and len(set(seen.lengths)) == 1:
-        trial.episode_steps = seen.lengths[0]
-    return seen
+            if index == middle and trial.facts.has_own_state:
+                state = deepcopy(envs.state()) | {"global_generators": seeding.global_states()}
+            self._step(is_noted=True)
+        self.saved = (state, self._record.steps[middle : 2 * middle]) if state else None
+        trial.waits_to_step = stopwatch.read().is_waiting
+        trial.names.update(trial.reported, *envs.unfinished().values())
+        trial.lengths = list(self._lengths)
+
+    def survey(self, spec: EnvSpec, wants_an_ending: bool) -> None:
+        """Episodes of differing lengths say nothing: random actions may have cut them short."""
+        trial, lengths = self._trial, self._lengths
+        limit = spec.max_episode_steps or trial.facts.time_limit
+        wanted = int(wants_an_ending) if limit else _SURVEY_EPISODES
+        deadline = time.monotonic() + _SURVEY_SECONDS
+        with suppress(TrainingError):  # Training will meet it too, and say at which step.
+            while time.monotonic() < deadline and len(trial.seconds) < _SURVEY_STEPS:
+                if self._has_lost or (
+                    len(lengths) >= wanted and len(trial.seconds) >= _TIMED_STEPS
+                ):
+                    break
+                self._step(is_noted=False)
+        if limit:
+            trial.episode_steps = math.ceil(limit / spec.frame_skip)
+        elif len(lengths) > 1 and len(set(lengths)) == 1:
+            trial.episode_steps = lengths[0]
+
+    def record(self, is_long: bool) -> Record:
+        quick = int(np.searchsorted(np.cumsum(self._trial.seconds), _REPEATED_SECONDS))
+        is_brief = self._has_lost or self._trial.facts.is_stock or not is_long
+        steps = self._record.steps[: _FEW_STEPS if is_brief else max(quick, 2 * _FEW_STEPS)]
+        return Record(self._record.opening, steps, _global_states() != self._globals)
+
+    def _step(self, is_noted: bool) -> None:
+        envs, trial, buffers = self._envs, self._trial, self._envs.buffers
+        actions = envs.spaces.random_actions(buffers.observations, self._rng)
+        acting, began = buffers.present.copy(), time.perf_counter()
+        ended = envs.step(actions)
+        seconds = time.perf_counter() - began
+        numbers = envs.spaces.observations.numbers(buffers.successors)[acting | buffers.present]
+        rewards = buffers.rewards[: envs.spaces.agents or 1].copy()
+        try:
+            outcome = repeats.move_on(envs, ended)
+        except LostError:
+            self._has_lost = True
+            envs.start([None])
+            return
+        trial.seconds.append(seconds)
+        self._lengths += [int(episode[Metric.EPISODE_LENGTH]) for episode in ended.values()]
+        if not self._has_lost and len(self._record.steps) < _SURVEY_STEPS:
+            self._record.steps.append(Step(actions, outcome))
+        if is_noted:
+            trial.reported.update(name for episode in ended.values() for name in episode)
+            trial.numbers.append(numbers)
+            trial.rewards.append(rewards)
 
 
-def _explore(envs: EnvBatch, rng: np.random.Generator, trial: Trial) -> None:
-    spaces, buffers = envs.spaces, envs.buffers
-    actions, acting = spaces.random_actions(buffers.observations, rng), buffers.present.copy()
-    began = time.perf_counter()
-    ended = envs.step(actions)
-    if repeats.is_lost(ended):
-        trial.lost_at = len(trial.steps)
-        return
-    trial.seconds.append(time.perf_counter() - began)
-    for episode in ended.values():
-        trial.lengths.append(int(episode[Metric.EPISODE_LENGTH]))
-        trial.reported.update(episode.keys())
-    trial.numbers.append(spaces.observations.numbers(buffers.successors)[acting | buffers.present])
-    trial.rewards.append(buffers.rewards[: spaces.agents or 1].copy())
-    outcome = repeats.move_on(envs, ended)
-    is_kept = len(trial.steps) < _MOST_REPEATED_STEPS
-    trial.steps.append(Step(actions, outcome) if is_kept else trial.steps[0])
+def _global_states() -> bytes:
+    return pickle.dumps(seeding.global_states())
 
 
 def _compare(
-    trial: Trial,
-    spec: EnvSpec,
-    first: EnvBatch,
-    second: EnvBatch | None,
-    opening: Array,
-    record: list[Step],
+    trial: Trial, spec: EnvSpec, first: EnvBatch, second: EnvBatch | None, record: Record
 ) -> None:
-    """Play the record again: in the new copy, beside the first, and then once more alone."""
-    if not record:
+    """Play the record again: in the new copy, beside the first, and then in the first alone."""
+    if not record.steps:
         return
-    opening_steps = record[: _FEW_STEPS // 2]
-    are_apart = trial.facts.is_stock or spec.isolate is True or spec.is_guarded
-    if second and are_apart:
-        trial.repeats = repeats.retraces(second, opening_steps)
-    elif second:
-        trial.repeats, trial.shares_state = repeats.find_interference(second, first, record)
-    trial.follows_seed = trial.repeats and (
-        trial.facts.is_stock or repeats.follows_seed(second or first, opening, opening_steps)
-    )
+    if trial.facts.is_stock:
+        trial.repeats = not second or repeats.retraces(second, record.steps)
+        return
+    if second:
+        trial.repeats, is_shared = repeats.find_interference(second, first, record)
+        are_apart = spec.isolate is True or spec.is_guarded
+        trial.shares_state = is_shared and not are_apart
+        trial.shares_beyond_process = is_shared and are_apart
+    trial.follows_seed = repeats.follows_seed(first, record)
 
 
 def _why_unrestored(envs: EnvBatch, saved: State, steps: list[Step]) -> str | None:

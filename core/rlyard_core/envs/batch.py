@@ -33,11 +33,14 @@ class EnvFacts(NamedTuple):
     """What can be told of an environment without playing it."""
 
     time_limit: int | None = None  # The one that it was registered with.
-    wrappers: tuple[type, ...] = ()  # Gymnasium's own classes of those around each copy.
+    wrappers: frozenset[str] = (
+        frozenset()
+    )  # The names of their classes, and of those classes' bases.
     has_own_state: bool = False  # The user's own `get_state()` saves the copies.
     is_stock: bool = False  # One of Gymnasium's, whose copies are known to be independent.
     is_one_per_process: bool = False
     has_fillers: bool = False  # It takes a step that is no transition after each ending.
+    lacks_autoreset_mode: bool = False
 
 
 class EnvBatch(ABC):

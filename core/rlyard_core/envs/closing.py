@@ -25,6 +25,7 @@ def close_envs(envs: Iterable[Any]) -> None:
             _close(waiting.popleft())
 
     def hurry() -> None:
+        log.warning("Waiting for close() of an environment.")
         for _ in range(len(waiting)):
             helpers.append(threading.Thread(target=close_next, daemon=True))
             helpers[-1].start()

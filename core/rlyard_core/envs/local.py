@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import IO, Any
 
-import gymnasium as gym
-
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.batch import EnvBatch, EnvFacts, Episode, Purpose
 from rlyard_core.envs.buffers import QuickViews, StepBuffers
@@ -18,7 +16,7 @@ from rlyard_core.envs.sources.slot import EnvSlot
 from rlyard_core.envs.sources.vector import VectorSource
 from rlyard_core.envs.timeouts import limit_calls
 from rlyard_core.envs.vector import VectorBatch
-from rlyard_core.envs.wrappers import picture_of
+from rlyard_core.envs.wrappers import picture_of, wrapper_names
 from rlyard_core.spaces import Spaces
 
 
@@ -53,9 +51,9 @@ class LocalBatch(EnvBatch):
         self._playing: list[EnvSlot] = []
         self._resting: list[EnvSlot] = []  # Their episodes have ended, and the others' go on.
         self._join()
-        if stack and (seconds := plan.spec.step_timeout_seconds):
+        if stack:
             for slot in self._slots:
-                limit_calls(slot, seconds, stack)
+                limit_calls(slot, plan.spec, stack)
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
         self._playing, self._resting = self._slots[: len(seeds)], []
@@ -107,15 +105,10 @@ class LocalBatch(EnvBatch):
         return {slot.index: slot.report() for slot in self._playing}
 
     def facts(self) -> EnvFacts:
-        outermost = env = self._slots[0].env
-        wrappers = []
-        while isinstance(env, gym.Wrapper):
-            own = (each for each in type(env).__mro__ if each.__module__.startswith("gymnasium."))
-            wrappers.append(next(own))
-            env = env.env
+        env = self._slots[0].env
         return EnvFacts(
-            time_limit=getattr(getattr(outermost, "spec", None), "max_episode_steps", None),
-            wrappers=tuple(wrappers),
+            time_limit=getattr(getattr(env, "spec", None), "max_episode_steps", None),
+            wrappers=wrapper_names(env),
             has_own_state=isinstance(self._saver, OwnStateSaver),
             is_stock=isinstance(self._saver, ReplaySaver),
             is_one_per_process=bool((getattr(env, "metadata", None) or {}).get("one_per_process")),

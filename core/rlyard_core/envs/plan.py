@@ -33,6 +33,7 @@ class BatchPlan:
         try:
             return make_env(self.spec, self.code, **self.kwargs)
         except TrainingError as error:
-            if self.purpose is Purpose.TRIAL or error.fault.code != FaultCode.ENV_ERROR:
+            is_alone = self.purpose is Purpose.TRIAL or self.spec.max_copies == 1
+            if is_alone or error.fault.code != FaultCode.ENV_ERROR:
                 raise
             raise reworded(error, after=FEW_COPIES) from error

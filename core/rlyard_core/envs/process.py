@@ -12,13 +12,12 @@ from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.local import open_here
 from rlyard_core.envs.plan import FEW_COPIES, BatchPlan
 from rlyard_core.envs.restarts import SURVIVABLE
-from rlyard_core.envs.timeouts import RESET_FACTOR
+from rlyard_core.envs.timeouts import hang
 from rlyard_core.errors import TrainingError, fault_of, reworded
 from rlyard_core.runtime import descendants, seeding
 from rlyard_core.runtime.children import Child, DeadChildError, Link, close_children
 from rlyard_core.runtime.seeding import Stream
 from rlyard_core.spaces import Spaces
-from rlyard_schemas.errors import Fault, FaultCode
 
 _LOOK_AT = {1, 2, 100, 10_000}
 
@@ -82,11 +81,7 @@ class EnvProcess:
         if not self._is_made:
             return reworded(death, after=FEW_COPIES)
         if stack := Path(self._stack.name).read_text(errors="replace"):
-            message = (
-                f"{self.child.who} hung: a step took over env.step_timeout_seconds, "
-                f"{spec.step_timeout_seconds:g}, or a reset {RESET_FACTOR} times that."
-            )
-            death = TrainingError(Fault(code=FaultCode.ENV_ERROR, message=message, traceback=stack))
+            return reworded(hang(spec, stack), before=f"{self.child.who}: ")
         return death if spec.max_restarts else reworded(death, after=SURVIVABLE)
 
 

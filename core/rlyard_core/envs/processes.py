@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ class ProcessBatch(EnvBatch):
         self.purpose, self._restarts = plan.purpose, restarts
         self._processes: list[EnvProcess] = []
         self._is_open = True
+        self._unreported: dict[int, Episode] = {}  # Those that were lost as they began.
         try:
             for part in np.array_split(plan.copies, count):
                 theirs = replace(plan, copies=range(part[0], part[-1] + 1))
@@ -67,6 +69,7 @@ class ProcessBatch(EnvBatch):
         }
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
+        self._unreported = {}
         states = (saved or {}).get("processes", [])
         fits = len(states) == len(self._shares) and all(states)
         for index, share in enumerate(self._shares):
@@ -81,6 +84,8 @@ class ProcessBatch(EnvBatch):
             try:
                 is_exact &= self._take(share, share.process.receive())
             except TrainingError as error:
+                if self.purpose is Purpose.EVALUATION:  # No other seed may stand in.
+                    self._unreported, share.playing = self._unreported | _lost(share), set()
                 self._restart(share, error, None)
                 is_exact = False
         return is_exact
@@ -90,7 +95,7 @@ class ProcessBatch(EnvBatch):
         shares = [share for share in self._shares if share.playing or is_endless]
         for share in shares:
             share.process.send("step", actions[share.rows])
-        episodes: dict[int, Episode] = {}
+        episodes, self._unreported = self._unreported, {}
         for share in shares:
             try:
                 ended = self._take(share, share.process.receive())
@@ -107,7 +112,7 @@ class ProcessBatch(EnvBatch):
     def unfinished(self) -> dict[int, Episode]:
         episodes: dict[int, Episode] = {}
         for share, found in zip(self._shares, self._ask("unfinished"), strict=True):
-            episodes |= {copy: {LOST: 1.0} for copy in share.playing if found is None}
+            episodes |= _lost(share) if found is None else {}
             episodes |= {share.copies[index]: each for index, each in (found or {}).items()}
         return episodes
 
@@ -175,12 +180,13 @@ class ProcessBatch(EnvBatch):
         try:
             described = process.call("describe")
         except TrainingError as error:
-            described = self._rebuild(process, error, lambda: process.call("describe"))
+            describe = partial(process.call, "describe")  # Most likely a slip, so give up sooner.
+            described = self._rebuild(process, error, describe, _MOST_IN_A_ROW // 2)
         process.spaces = Spaces.from_description(described)
         return process.spaces
 
     def _lose(self, share: _Share, error: TrainingError, actions: Array) -> dict[int, Episode]:
-        lost = {copy: {LOST: 1.0} for copy in share.playing}
+        lost = _lost(share)
         if not self.purpose.is_learned_from:
             share.playing = set()
         self._restart(share, error, actions)
@@ -201,7 +207,7 @@ class ProcessBatch(EnvBatch):
 
         if share.process.plan.spec.max_restarts:
             error = reworded(error, after=self._circumstances(share, actions))
-        self._rebuild(share.process, error, begin)
+        self._rebuild(share.process, error, begin, _MOST_IN_A_ROW)
 
     def _circumstances(self, share: _Share, actions: Array | None) -> str:
         words = f" Its seed was {_listed(share.seeds)}"
@@ -211,9 +217,11 @@ class ProcessBatch(EnvBatch):
             words += f", and its last action {_listed(self.spaces.actions.split(actions))}"
         return f"{words}."
 
-    def _rebuild(self, process: EnvProcess, error: TrainingError, then: Callable[[], Any]) -> Any:
+    def _rebuild(
+        self, process: EnvProcess, error: TrainingError, then: Callable[[], Any], tries: int
+    ) -> Any:
         cause = error
-        for failures in range(_MOST_IN_A_ROW):
+        for failures in range(tries):
             if error.fault.code not in _RESTARTABLE:
                 raise error
             self._restarts.spend(error.fault)
@@ -224,8 +232,12 @@ class ProcessBatch(EnvBatch):
                 return then()
             except TrainingError as again:
                 error = again
-        after = f" It was made anew {_MOST_IN_A_ROW} times, and never began an episode."
+        after = f" It was made anew {tries} times, and never began an episode."
         raise reworded(cause, after=f"{after} The last: {error.fault.message}")
+
+
+def _lost(share: _Share) -> dict[int, Episode]:
+    return {copy: {LOST: 1.0} for copy in share.playing}
 
 
 def _listed(values: Sequence[Any]) -> str:

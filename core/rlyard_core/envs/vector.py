@@ -19,7 +19,7 @@ from rlyard_core.envs.restarts import SURVIVABLE
 from rlyard_core.envs.sources.slot import check_masks
 from rlyard_core.envs.sources.vector import VectorSource
 from rlyard_core.envs.timeouts import limit_calls
-from rlyard_core.envs.wrappers import picture_of
+from rlyard_core.envs.wrappers import picture_of, wrapper_names
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.tree import mask_space
@@ -38,8 +38,8 @@ class VectorBatch(EnvBatch):
     ) -> None:
         self.purpose, self._plan, self._source = plan.purpose, plan, source
         self._is_open, size = True, source.size
-        if stack and plan.spec.step_timeout_seconds:
-            limit_calls(source, plan.spec.step_timeout_seconds, stack)
+        if stack:
+            limit_calls(source, plan.spec, stack)
         self.spaces = spaces or self._find_spaces()
         if self.spaces.batch != size:
             raise unsupported(f"{plan.spec.name} gave {self.spaces.batch} copies, and then {size}.")
@@ -87,9 +87,14 @@ class VectorBatch(EnvBatch):
         self._source, self._is_open = type(self._source)(self._plan.make()), True
 
     def facts(self) -> EnvFacts:
-        limit = getattr(getattr(self._source.env, "spec", None), "max_episode_steps", None)
-        is_late = self._source.mode is AutoresetMode.NEXT_STEP
-        return EnvFacts(limit, has_own_state=self._can_save, has_fillers=is_late)
+        source = self._source
+        return EnvFacts(
+            time_limit=getattr(getattr(source.env, "spec", None), "max_episode_steps", None),
+            wrappers=wrapper_names(source.env),
+            has_own_state=self._can_save,
+            has_fillers=source.mode is AutoresetMode.NEXT_STEP,
+            lacks_autoreset_mode=source.is_mode_guessed,
+        )
 
     def why_unsaved(self) -> str | None:
         if self._can_save:
@@ -261,6 +266,8 @@ class VectorBatch(EnvBatch):
         return spaces
 
     def _failure(self, call: str, error: BaseException) -> TrainingError:
+        if isinstance(error, TrainingError):
+            return error
         message = f"{call}() of the batch failed with {headline(error).rstrip('.')}."
         hint = "" if self._plan.spec.max_restarts else SURVIVABLE
         return TrainingError.of(FaultCode.ENV_ERROR, message + hint, traced=True)

@@ -94,3 +94,15 @@ def picture_of(env: Any) -> Array:
             f"rgb_array, and gave one of shape {picture.shape}"
         )
     return np.array(picture[..., :3], np.uint8, order="C")
+
+
+def wrapper_names(env: Any) -> frozenset[str]:
+    """Of the wrappers around an environment or a batch, and of their base classes."""
+    names: set[str] = set()
+    while True:
+        is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
+        inner = env.env if is_wrapper else getattr(env, "__dict__", {}).get("venv")  # SB3's.
+        if inner is None:
+            return frozenset(names)
+        names.update(each.__name__ for each in type(env).__mro__)
+        env = inner

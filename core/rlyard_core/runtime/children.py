@@ -127,17 +127,16 @@ class Child:
 
 
 @uninterrupted()
-def close_children(children: Sequence[Child]) -> None:
+def close_children(children: Sequence[Child], are_stuck: bool = False) -> None:
     """Interrupt whatever they are doing, and give them a while to close their environments."""
     for child in children:
         child.pipe.close()
-    deadline = time.monotonic() + _CLOSING_SECONDS
+    seconds = _EXIT_SECONDS if are_stuck else _CLOSING_SECONDS
+    deadline = time.monotonic() + seconds
     for child in children:
         child.process.join(max(deadline - time.monotonic(), 0))
         if child.process.is_alive():
-            log.warning(
-                "%s had not closed after %g s, and was killed.", child.who, _CLOSING_SECONDS
-            )
+            log.warning("%s had not closed after %g s, and was killed.", child.who, seconds)
         child.process.kill()
         child.process.join()
 

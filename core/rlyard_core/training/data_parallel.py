@@ -32,13 +32,14 @@ class DataParallelLearner:
         self, build: Callable[[Setup], Learner], setup: Setup, checkpoint: Path | None
     ) -> None:
         self._window, self._checkpoint = setup.window, checkpoint
+        self._is_advancing = False  # If that is cut short, the others may wait for us for ever.
         theirs, ranks = replace(setup, window=Window()), range(1, setup.spec.resources.learners)
         with ExitStack() as stack:
             scratch = tempfile.TemporaryDirectory(prefix="rlyard-learners-")
             folder = Path(stack.enter_context(scratch))
             groups = stack.enter_context(ExitStack())  # Ours ends after the others have gone.
             self._others = [Child(f"Learner {n}", _follow, build, theirs, folder, n) for n in ranks]
-            stack.callback(close_children, self._others)
+            stack.callback(lambda: close_children(self._others, self._is_advancing))
             self._gather()  # Meeting would wait for ever for one that failed to start.
             group = groups.enter_context(closing(_join(setup, folder, 0)))
             self._first = stack.enter_context(closing(build(replace(setup, peers=group))))
@@ -58,8 +59,10 @@ class DataParallelLearner:
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         self._broadcast({"rest_at": rest_at})
+        self._is_advancing = True
         with self._blaming_the_lost():
             self._first.advance(rest_at, heartbeat)
+        self._is_advancing = False
         for totals in self._gather():
             self._window.merge(totals)
 

@@ -82,10 +82,11 @@ def prepare(
     findings = warn("ambiguous_setting", ambiguous_settings(given))
     adapted = warm.adapt(given) if warm else given
     restarts = Restarts(given.env.max_restarts)
-    if saved and "restarts" in saved:
-        restarts.restore(saved["restarts"])
     with training_numerics(threads=1):
         spec, trial, advice, choice = examine(adapted, code, restarts, _TRIAL_STEPS, _TRIAL_SECONDS)
+    if saved and "restarts" in saved:  # A fault that the trial meets again counts only once.
+        restarts.restore(saved["restarts"])
+        trial.follows_seed &= saved["follows_seed"]  # The first trial may have been longer.
     if warm and given.algorithm.name == "auto":
         choice = Choice(spec.algorithm.name, "it suits the weights in start_from")
     check_fit(spec, trial.spaces, code)

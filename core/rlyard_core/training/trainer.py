@@ -81,7 +81,9 @@ class Trainer:
         warm = WarmStart(Path(start_from).expanduser()) if start_from and not saved else None
         if given.start_from and not (saved or warm):
             raise ValueError("Only a service can find start_from's job. Pass a folder instead.")
-        setup, findings, doubt, self._choice, follows_seed = prepare(given, user_code, saved, warm)
+        setup, findings, doubt, self._choice, self._follows_seed = prepare(
+            given, user_code, saved, warm
+        )
         self._monitor = Monitor(setup.spec, findings)
         self._evaluation_seed_bits = setup.evaluation_seed_bits
         self._restarts = setup.restarts
@@ -114,7 +116,7 @@ class Trainer:
             }
             self._scorer = None
             if self._spec.evaluation.enabled:
-                self._scorer = Scorer(setup, self._learner, follows_seed)
+                self._scorer = Scorer(setup, self._learner, self._follows_seed)
                 opened.append(self._scorer)
             if warm:
                 warm.apply(self._learner.arrays())
@@ -199,6 +201,7 @@ class Trainer:
             "learner": self._learner.state(),
             "evaluator": self._scorer and self._scorer.copies.state(),
             "is_evaluation_due": self._is_evaluation_due,
+            "follows_seed": self._follows_seed,
             "restarts": self._restarts.state(bool(self._spec.env.secrets)),
             "evaluation_seed_bits": self._evaluation_seed_bits,
             "monitor": self._monitor.state(),
@@ -281,7 +284,7 @@ class Trainer:
             observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
 
         score = values.get(Metric.EVAL_RETURN_MEAN)
-        is_best = score is not None and score == mean_of(self._scores.best)
+        is_best = score is not None and mean_of(self._scores.last) == mean_of(self._scores.best)
         if finished or is_best or passed(spec.checkpoints.every_steps) or self._save_is_overdue():
             self._checkpoint(observer, score)
         return finished
@@ -295,7 +298,7 @@ class Trainer:
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
     def _evaluate(self, observer: Observer) -> dict[str, float]:
-        """Its metrics. It has no score if time ran out, or if faults cost every episode."""
+        """Its metrics. It has no score if time ran out, or if faults cost half of its episodes."""
         self._check_weights()
         episodes: list[Episode] = []
         keys: set[str] = set()
@@ -306,8 +309,9 @@ class Trainer:
         self._tick()
         self._monitor.note_training(self._window.totals)
         self._monitor.review(episodes, keys)
-        values = summarize(whole) if (whole := completed(episodes)) else {}
-        if whole:
+        whole, values = completed(episodes), {}
+        if 2 * len(whole) > len(episodes):
+            values = summarize(whole)
             self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
         if episodes and self._restarts.limit:
             values[Metric.EVAL_LOST_EPISODES] = len(episodes) - len(whole)

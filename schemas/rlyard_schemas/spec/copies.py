@@ -70,44 +70,48 @@ def to_copies(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
 
 
 def to_processes(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Settings:
-    given, cpus = overlay(settings, spec.as_submitted()), spec.resources.cpus
-    envs, evaluation = given["env"]["num_envs"], spec.evaluation
-    training = envs * given["algorithm"].get("actors", getattr(spec.algorithm, "actors", 1))
+    """Where training's copies live, and how many evaluation has."""
+    given = overlay(settings, spec.as_submitted())
+    envs, useful = given["env"]["num_envs"], _useful_processes(spec, traits)
+    actors = given["algorithm"].get("actors", getattr(spec.algorithm, "actors", 1))
     isolate = spec.env.isolate
     if isolate == "auto":
         isolate = traits.needs_own_process or spec.env.is_guarded
-
-    is_very_slow = traits.step_seconds > _VERY_SLOW_SECONDS
-    if traits.batch:
-        useful = 1
-    elif traits.waits_to_step and is_very_slow:
-        useful = _MOST_WAITING * cpus
-    elif traits.step_seconds > _SLOW_SECONDS or traits.start_seconds > _SLOW_START_SECONDS:
-        useful = cpus
-    else:
-        useful = 1
     is_alone = spec.resources.learners == 1 and not isinstance(spec.algorithm, A3CSpec)
-    processes = min(useful, envs) if is_alone else 1
-    if "processes" in spec.env.model_fields_set and not traits.batch:
-        useful = spec.env.processes
-
-    copies = usual = evaluation.side_by_side
-    if traits.batch:
-        copies = traits.batch
-    elif traits.walks_on:
-        copies = 1
-    elif is_very_slow or traits.start_seconds > _DEAR_START_SECONDS:
-        copies = min(useful, copies)
-    if (most := spec.env.max_copies) and not traits.batch:
-        spare = most - training if evaluation.enabled else most
-        copies = min(copies, spare if spare > 0 else envs)
+    copies = _evaluation_copies(spec, traits, useful, envs * actors)
+    side_by_side = spec.evaluation.copies or copies or spec.evaluation.side_by_side
     return {
-        "env": {"isolate": isolate, "processes": processes},
-        "evaluation": {
-            "copies": None if copies == usual and not (most or traits.batch) else copies,
-            "processes": min(useful, evaluation.copies or copies),
-        },
+        "env": {"isolate": isolate, "processes": min(useful, envs) if is_alone else 1},
+        "evaluation": {"copies": copies, "processes": min(useful, side_by_side)},
     }
+
+
+def _useful_processes(spec: JobSpec, traits: EnvTraits) -> int:
+    if traits.batch:
+        return 1
+    if "processes" in spec.env.model_fields_set:
+        return spec.env.processes
+    if traits.waits_to_step and traits.step_seconds > _VERY_SLOW_SECONDS:
+        return _MOST_WAITING * spec.resources.cpus
+    is_slow = traits.step_seconds > _SLOW_SECONDS or traits.start_seconds > _SLOW_START_SECONDS
+    return spec.resources.cpus if is_slow else 1
+
+
+def _evaluation_copies(spec: JobSpec, traits: EnvTraits, useful: int, training: int) -> int | None:
+    """None if it is the usual number."""
+    if traits.batch:
+        return traits.batch
+    copies = usual = spec.evaluation.side_by_side
+    is_very_slow = traits.step_seconds > _VERY_SLOW_SECONDS
+    if is_very_slow or traits.start_seconds > _DEAR_START_SECONDS:
+        copies = min(useful, copies)
+    # One copy is right for a data set and for chance, so take it unless it is dear and needless.
+    if not traits.follows_seed and (traits.repeats or not is_very_slow):
+        copies = 1
+    if not (most := spec.env.max_copies):
+        return None if copies == usual else copies
+    spare = most - training if spec.evaluation.enabled else most
+    return min(copies, spare if spare > 0 else training)
 
 
 def _alive(spec: JobSpec) -> int:

@@ -32,7 +32,8 @@ class EnvTraits:
     start_seconds: float = 0.0
     waits_to_step: bool = False  # It leaves the CPU idle meanwhile.
     needs_own_process: bool = False
-    walks_on: bool = False  # A reset moves on to something new, whatever the seed.
+    follows_seed: bool = True  # If not, it is unseeded or walks through a data set.
+    repeats: bool = True  # A new copy does as the first did, so it is not unseeded.
 
     def kind(self, spec: JobSpec) -> EnvKind:
         if self.has_images:

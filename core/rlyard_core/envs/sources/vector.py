@@ -9,12 +9,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from rlyard_core.arrays import Array, detached
-from rlyard_core.envs.answers import split_reset
 from rlyard_core.errors import unsupported
 from rlyard_core.spaces import MaskSource
 from rlyard_core.spaces.tree import MASK_KEY
 from rlyard_schemas.spec.job import EnvSpec
 
+_FINALS = ("final_obs", "final_observation")
 _FOR_EACH_COPY = (
     *("max_episode_steps", "max_training_episode_steps", "end_on_life_loss"),
     *("from_pixels", "frame_skip", "frame_stack"),
@@ -28,6 +28,7 @@ class VectorSource(ABC):
     observation_space: Any  # Of one copy.
     action_space: Any
     mode = AutoresetMode.SAME_STEP
+    is_mode_guessed = False
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -89,8 +90,9 @@ class GymnasiumVector(VectorSource):
         self.observation_space = getattr(env, "single_observation_space", None)
         self.action_space = getattr(env, "single_action_space", None)
         # Batches of one class may share their `metadata`, so their own attribute comes first.
-        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self.mode = AutoresetMode(getattr(env, "autoreset_mode", declared))
+        declared = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
+        self.mode = AutoresetMode(declared or AutoresetMode.NEXT_STEP)
+        self.is_mode_guessed = declared is None
         self._info: Any = {}
 
     @staticmethod
@@ -99,17 +101,20 @@ class GymnasiumVector(VectorSource):
 
     def reset(self, seed: int | None, chosen: Array | None = None) -> Any:
         options = {} if chosen is None else {"options": {"reset_mask": chosen}}
-        observations, self._info = split_reset(self.env.reset(seed=seed, **options))
+        observations, info = self.env.reset(seed=seed, **options)
+        self._info = info or {}
         return observations
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any]:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         self._info = info or {}
+        if self.is_mode_guessed and any(key in self._info for key in _FINALS):
+            self.mode = AutoresetMode.SAME_STEP
         return observations, rewards, terminated, truncated
 
     def last_observation(self, copy: int) -> Any:
-        finals = self._info.get("final_obs", self._info.get("final_observation"))
-        return None if finals is None else self._share(finals, copy)
+        ours = self._share(self._info, copy)
+        return next((ours[key] for key in _FINALS if key in ours), None)
 
     def info(self, copy: int) -> Any:
         ours = self._share(self._info, copy)
@@ -119,11 +124,12 @@ class GymnasiumVector(VectorSource):
         first = getattr(self.env.unwrapped, "envs", [None])[0]
         if hasattr(self.env, "action_masks") or (first and first.has_wrapper_attr("action_masks")):
             return MaskSource.METHOD
-        return MaskSource.INFO if MASK_KEY in self._info else None
+        return MaskSource.INFO if MASK_KEY in self._share(self._info, 0) else None
 
     def masks(self, source: MaskSource) -> Any:
         if source == MaskSource.INFO:
-            return self._info.get(MASK_KEY)
+            is_listed = isinstance(self._info, list)  # As DictInfoToList gives it.
+            return [x.get(MASK_KEY) for x in self._info] if is_listed else self._info.get(MASK_KEY)
         method = getattr(self.env, "action_masks", None)
         return method() if method else self.env.unwrapped.call("action_masks")
 

@@ -55,34 +55,34 @@ def test_a_fault_costs_one_episode(tmp_path, caplog, algorithm, fault, cause):
 
 @pytest.mark.parametrize("backend", ["eager", "fused"])
 def test_a_broken_step_is_not_learned_from_and_the_one_before_it_bootstraps(backend):
-    env = fragile("nan", {"at": 13, "length": 100}, num_envs=1, max_restarts=1)
+    env = fragile("nan", {"at": 23, "length": 100}, num_envs=1, max_restarts=1)
     settings = {"resources": {"backend": backend}, "evaluation": {"enabled": False}}
-    with Trainer(quick(PPO | {"gamma": 0.9}, env, **settings)) as trainer:
+    with Trainer(quick(PPO | {"gamma": 0.9, "rollout_steps": 26}, env, **settings)) as trainer:
         learner = trainer._learner
         rollout = learner._collector.collect(np.random.default_rng(0), lambda: None)
         batch, _ = learner._estimator.estimate(rollout, learner.runner.critic_memory)
-        after = learner._kernels.values(np.float32([[12]]))[0]
+        after = learner._kernels.values(np.float32([[22]]))[0]
 
-    assert batch.observations.ravel().tolist() == [*range(12), 0, 1, 2]
-    assert batch.returns[11] == pytest.approx(batch.actions[11] + 0.9 * after, abs=1e-5)
-    assert rollout.agent_steps == 15
+    assert batch.observations.ravel().tolist() == [*range(22), 0, 1, 2]
+    assert batch.returns[21] == pytest.approx(batch.actions[21] + 0.9 * after, abs=1e-5)
+    assert rollout.agent_steps == 25
 
 
 def test_replay_never_gives_a_broken_step_or_looks_past_one():
     algorithm = SAC | {"n_step": 3, "gamma": 0.5, "batch_size": 500}
-    env = fragile("nan", {"at": 13, "length": 100}, num_envs=1, max_restarts=1)
+    env = fragile("nan", {"at": 23, "length": 100}, num_envs=1, max_restarts=1)
     with Trainer(quick(algorithm, env, evaluation={"enabled": False})) as trainer:
-        for _ in range(15):
+        for _ in range(25):
             trainer._learner._explore()
         batch, _ = trainer._learner._sampler.sample(np.random.default_rng(0), None)
 
     seen = np.stack([batch.observations[:, 0], batch.successors[:, 0], batch.discounts], 1)
-    assert {tuple(row) for row in seen.tolist() if row[0] > 8} == {
-        (9, 12, 0.125),
-        (10, 12, 0.25),
-        (11, 12, 0.5),
+    assert {tuple(row) for row in seen.tolist() if row[0] > 18} == {
+        (19, 22, 0.125),
+        (20, 22, 0.25),
+        (21, 22, 0.5),
     }
-    assert (trainer.step, batch.rewards.max() < 2) == (14, True)
+    assert (trainer.step, batch.rewards.max() < 2) == (24, True)
 
 
 def test_an_evaluation_says_how_many_episodes_it_lost():
@@ -141,7 +141,10 @@ def test_a_copy_that_hangs_in_python_gives_its_licence_back(tmp_path, caplog):
     env = fragile(
         "sleep", kwargs, num_envs=1, max_copies=1, max_restarts=9, step_timeout_seconds=0.5
     )
-    assert Run(quick("a2c", env, total_steps=1)).last("env/restarts") == 1
+    assert (
+        Run(quick({"name": "a2c", "rollout_steps": 4}, env, total_steps=48)).last("env/restarts")
+        == 1
+    )
     assert "time.sleep(600)" in caplog.text
 
 

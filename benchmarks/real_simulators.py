@@ -15,7 +15,8 @@ from statistics import mean, median, stdev
 import rlyard
 from local_service import local_service, training_span
 from overhead import memory_after
-from scoring import FIRST_SEED, fresh_policy, print_head, print_row, spread
+from rlyard_core import load_policy
+from scoring import FIRST_SEED, print_head, print_row, spread
 from simulator_envs import Faulty
 from speed import CORES, RATES
 from workloads import LEAST_SECONDS, PPO_PENDULUM, Spec
@@ -25,7 +26,7 @@ UNSCORED = {"evaluation": {"enabled": False}}
 
 
 class Bench:
-    def __init__(self, client: rlyard.Client, code: str) -> None:
+    def __init__(self, client: rlyard.Client, code: Path) -> None:
         self._client, self._code = client, code
 
     def waiting(self) -> bool:
@@ -83,7 +84,8 @@ class Bench:
         def run(seed: int, **settings) -> tuple[float, float]:
             env = {"entry_point": "simulator_envs:Faulty", "max_episode_steps": 200, **settings}
             job = self._submit({"env": env, "total_steps": 200_000, "seed": seed}).wait()
-            policy = fresh_policy(job, "best", env_factory=lambda every=None: Faulty())
+            file = job.download_policy(self._code.with_name("policy.safetensors"))
+            policy = load_policy(file, env_factory=lambda every=None: Faulty())
             restarts = job.metrics().series.get("env/restarts")
             return mean(policy.evaluate(100, seed=0)), restarts.last[-1] if restarts else 0
 
@@ -124,7 +126,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     chosen = parser.parse_args().only
     print_head("Work", "Result", "Target")
-    with local_service(slots=1) as client, tempfile.TemporaryDirectory() as code:
+    with local_service(slots=1) as client, tempfile.TemporaryDirectory() as folder:
+        (code := Path(folder, "code")).mkdir()
         shutil.copy(Path(__file__).with_name("simulator_envs.py"), code)
         client.submit(env="CartPole-v1", total_steps=1).wait()  # The worker becomes idle.
         met = [getattr(Bench(client, code), name)() for name in chosen]

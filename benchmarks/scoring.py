@@ -8,10 +8,9 @@ import rlyard
 FIRST_SEED = 100  # The presets are tuned on lower ones.
 
 
-def fresh_policy(job: rlyard.Job, checkpoint: str, **options):
+def fresh_policy(job: rlyard.Job, checkpoint: str):
     with tempfile.TemporaryDirectory() as folder:
-        file = job.download_policy(folder, checkpoint=checkpoint)
-        return rlyard.load_policy(file, code=True, **options)
+        return rlyard.load_policy(job.download_policy(folder, checkpoint=checkpoint), code=True)
 
 
 def spread(values: list[float]) -> str:

@@ -106,6 +106,7 @@ def test_a_job_that_runs_out_of_licences_names_the_setting(journal, seats):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
+        ({"env": {"isolate": "maybe"}}, "^env.isolate: must be auto, true or false"),
         ({"env": {"max_copies": 2, "num_envs": 3}}, "training alone needs 3"),
         ({"env": {"max_copies": 1}, "algorithm": "a3c"}, "cannot borrow from actors"),
         ({"env": {"max_copies": 3}, "evaluation": {"copies": 5}}, "no room for evaluation.copies"),

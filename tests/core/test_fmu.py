@@ -172,6 +172,20 @@ def test_a_failure_of_fmi_2_has_the_models_own_words(make):
         ending(make(CART, start={"label": "broken"}), [0])
 
 
+@needs_pythonfmu
+def test_a_model_that_has_failed_fatally_is_never_called_again(make, monkeypatch):
+    env = make(CART, start={"label": "broken"})
+    with pytest.raises(FmuError, match="fatal"):
+        ending(env, [0])
+    calls = []
+    for name in ("reset", "terminate", "freeInstance"):
+        monkeypatch.setattr(fmpy.fmi2.FMU2Slave, name, lambda _, name=name: calls.append(name))
+    with pytest.raises(FmuError, match="beyond repair"):
+        env.reset()
+    env.close()
+    assert calls == []
+
+
 def test_the_log_has_a_models_first_warnings_and_none_of_its_chatter(make, caplog, monkeypatch):
     monkeypatch.setattr(instance, "_warnings", count())
     caplog.set_level("DEBUG", instance.__name__)

@@ -1,6 +1,7 @@
 """One codec serves training, evaluation and export, for any space that Gymnasium can declare."""
 
 import json
+from copy import deepcopy
 
 import gymnasium as gym
 import numpy as np
@@ -143,7 +144,7 @@ def test_spaces_come_back_from_a_file(observations, actions):
 
 class Strict(gym.Env):
     def __init__(self, observations, actions):
-        self.observation_space, self.action_space = observations, actions
+        self.observation_space, self.action_space = deepcopy(observations), actions
 
     def reset(self, *, seed=None, options=None):
         self.observation_space.seed(seed)

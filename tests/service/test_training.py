@@ -97,7 +97,7 @@ def test_jobs_run_side_by_side_up_to_the_slots_and_cancel_frees_one(client, serv
     assert (waiting.refresh().state, urgent.refresh().state) == ("queued", "queued")
     with pytest.raises(TimeoutError, match="still queued"):
         waiting.wait(timeout=0)
-    trees = [[process, *process.children()] for process in service.job_processes()]
+    trees = [[process, *process.children(recursive=True)] for process in service.job_processes()]
     doomed = max(trees, key=len)
     assert len(doomed) >= 3
 

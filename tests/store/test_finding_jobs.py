@@ -20,8 +20,9 @@ def as_release_1_left_it(connection):
         text = f"{job.id}\n{job.spec.get('name', '')}\n{env.get('id') or env['entry_point']}"
         folded = unicodedata.normalize("NFKC", text).casefold()
         connection.execute(table.update().where(table.c.id == job.id).values(search_text=folded))
-    for column in ("resting", "free_gpu_share"):
+    for column in ("resting", "free_gpu_share", "tags", "secrets"):
         connection.exec_driver_sql(f"ALTER TABLE workers DROP COLUMN {column}")
+    connection.exec_driver_sql("DROP TABLE job_needs")
     connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0004'")
 
 

@@ -33,6 +33,7 @@ class Site:
     def job(self, algorithm="a2c", total_steps=10**9, settings=None, **kwargs):
         kwargs["notes"] = str(self.folder)
         env = {"id": "littering_envs:Littering-v0", "num_envs": 2, "kwargs": kwargs}
+        env["isolate"] = False  # It keeps the trial short, so that training meets the trouble.
         return toy_job(algorithm, total_steps, max_retries=0, **settings or {}) | {"env": env}
 
     def wait_for_trouble(self, mark="troubled"):

@@ -3,15 +3,25 @@
 import re
 from collections.abc import Callable
 from types import NoneType
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from rlyard_schemas.limits import MAX_STEPS
 
 # To some this is a hundred, and to others a hundred thousand. It is kept as text until it is known
 # whether a count is meant.
 GROUPED = re.compile(r"[1-9][0-9]{0,2}\.000")
+
+_FLAG = TypeAdapter(bool)
 
 
 class Block(BaseModel):
@@ -66,6 +76,15 @@ def _keyword(value: Any) -> Any:
     return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
 
+def _auto_or_flag(value: Any) -> Any:
+    if _keyword(value) == "auto":
+        return "auto"
+    try:
+        return _FLAG.validate_python(value)
+    except ValidationError:
+        raise ValueError("must be auto, true or false") from None
+
+
 def _text(value: Any) -> Any:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
@@ -108,6 +127,7 @@ TEXT = BeforeValidator(_text)
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 
 EntryPoint = Annotated[str, Field(max_length=200), BeforeValidator(_entry_point)]
+AutoOrFlag = Annotated[Literal["auto"] | bool, BeforeValidator(_auto_or_flag)]
 Number = Annotated[float, NUMBER]
 Positive = Annotated[float, Field(gt=0), NUMBER]
 NonNegative = Annotated[float, Field(ge=0), NUMBER]

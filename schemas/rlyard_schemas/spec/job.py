@@ -20,6 +20,7 @@ from rlyard_schemas.spec.fields import (
     NUMBER,
     ONE_OR_MORE,
     TEXT,
+    AutoOrFlag,
     Block,
     EntryPoint,
     Number,
@@ -117,9 +118,7 @@ class EnvSpec(Block):
     processes: Processes = preset(
         1, "Processes to step the copies in. Slow environments get several."
     )
-    isolate: Annotated[Literal["auto"], KEYWORD] | bool = Field(
-        "auto", description="Give each copy its own process."
-    )
+    isolate: AutoOrFlag = Field("auto", description="Give each copy its own process.")
     max_copies: Copies | None = Field(None, description="The most that may be alive at once.")
     max_restarts: Annotated[int, Field(ge=0, le=MAX_STEPS), COUNT] = Field(
         0, description="How many faults of the environment the whole job survives."

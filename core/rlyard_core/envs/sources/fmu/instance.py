@@ -47,17 +47,18 @@ class Instance:
         if self._is_used:
             try:
                 self._model.reset()
-            except FMICallException:  # Some tools leave it out.
+            except FMICallException as error:  # Some tools leave it out.
+                self._abandon_if_fatal(error)
                 self.close()
                 self._instantiate()
         self._is_used = True
         experiment = {"tolerance": tolerance, "startTime": start, "stopTime": stop}
         if self._is_fmi2:
-            _call(self._model.setupExperiment, **experiment)
+            self._call(self._model.setupExperiment, **experiment)
         for variable, value in values:
             self.set(variable, value)
-        _call(self._model.enterInitializationMode, **({} if self._is_fmi2 else experiment))
-        _call(self._model.exitInitializationMode)
+        self._call(self._model.enterInitializationMode, **({} if self._is_fmi2 else experiment))
+        self._call(self._model.exitInitializationMode)
 
     def advance(self, time: float, to: float) -> bool:
         """Simulate, and say whether the model has ended the simulation."""
@@ -69,31 +70,32 @@ class Instance:
                 with suppress(FMICallException):
                     if self._model.getBooleanStatus(fmi2.fmi2Terminated):
                         return True
+            self._abandon_if_fatal(error)
             raise _failure(f"At time {time:g}, {error}") from None
         return not self._is_fmi2 and bool(answer[1])
 
     def get(self, variable: Variable) -> Any:
         read = self._accessor("get", variable)
         if variable.shape:
-            return np.reshape(_call(read, [variable.reference], variable.size), variable.shape)
-        (value,) = _call(read, [variable.reference])
+            return np.reshape(self._call(read, [variable.reference], variable.size), variable.shape)
+        (value,) = self._call(read, [variable.reference])
         return value.decode() if isinstance(value, bytes) else variable.kind(value)
 
     def set(self, variable: Variable, value: Any) -> None:
         values = value if variable.shape else [value]
-        _call(self._accessor("set", variable), [variable.reference], values)
+        self._call(self._accessor("set", variable), [variable.reference], values)
 
     def save(self) -> bytes:
-        state = _call(self._model.getFMUState)
+        state = self._call(self._model.getFMUState)
         try:
-            return bytes(_call(self._model.serializeFMUState, state))
+            return bytes(self._call(self._model.serializeFMUState, state))
         finally:
             self._model.freeFMUState(state)
 
     def restore(self, saved: bytes) -> None:
-        state = _call(self._model.deserializeFMUState, saved)
+        state = self._call(self._model.deserializeFMUState, saved)
         try:
-            _call(self._model.setFMUState, state)
+            self._call(self._model.setFMUState, state)
         finally:
             self._model.freeFMUState(state)
 
@@ -109,8 +111,21 @@ class Instance:
     @property
     def _model(self) -> Any:
         if self._loaded is None:
-            raise FmuError("The model has been closed.")
+            raise FmuError("The model has been closed, or has failed beyond repair.")
         return self._loaded
+
+    def _call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        _messages.clear()
+        try:
+            return function(*arguments, **keywords)
+        except FMICallException as error:
+            self._abandon_if_fatal(error)
+            raise _failure(str(error)) from None
+
+    def _abandon_if_fatal(self, error: FMICallException) -> None:
+        """The standard then allows no call, not even to free it, which may corrupt memory."""
+        if error.status == fmi2.fmi2Fatal:
+            self._loaded = None
 
     def _accessor(self, verb: str, variable: Variable) -> Any:
         return getattr(self._model, verb + variable.fmi_type.replace("Enumeration", self._whole))
@@ -130,14 +145,6 @@ class Instance:
         except Exception as error:  # FMPy raises nothing narrower.
             raise _failure(f"It does not start: {str(error).rstrip('.')}.") from error
         self._loaded, self._is_used = model, False
-
-
-def _call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    _messages.clear()
-    try:
-        return function(*arguments, **keywords)
-    except FMICallException as error:
-        raise _failure(str(error)) from None
 
 
 def _failure(what: str) -> FmuError:

@@ -127,6 +127,7 @@ def test_a_batch_with_a_state_resumes_exactly(tmp_path, algorithm):
     assert broken_and_unbroken(tmp_path, spec, [100, 300]) == (True, None)
 
 
+@pytest.mark.slow
 def test_a_fault_rebuilds_the_whole_batch():
     env = GUESSES | {"kwargs": {"fail_at": 70}, "max_restarts": 5, "isolate": False}
     run = Run(quick(PPO | {"gamma": 0.9}, env, total_steps=2000))

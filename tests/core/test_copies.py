@@ -42,7 +42,7 @@ def warnings_of(trainer):
         (PPO, 2, {}),
         (PPO, 5, {}),
         (PPO, 3, {"num_envs": 3}),
-        (PPO, 2, {"num_envs": 2, "processes": 2}),
+        slow(PPO, 2, {"num_envs": 2, "processes": 2}),
         (PPO, 1, {"isolate": True}),
         slow({"name": "a3c", "learning_rate": 0.01}, 3, {}),
     ],
@@ -198,11 +198,13 @@ def test_chance_and_a_walk_through_records_are_no_shared_state(name, kwargs):
         assert "shared_state" not in warnings_of(trainer)
 
 
+@pytest.mark.slow
 def test_the_check_reports_shared_state_and_what_refusing_isolation_costs():
     assert "share state" in checked("Lane", {"shared": "place"}).warnings[0]
     assert "Scores will be wrong" in checked("Lane", {"shared": "place"}, isolate=False).warnings[0]
 
 
+@pytest.mark.slow
 def test_entangled_copies_get_their_true_score_and_the_warning_outlasts_a_resume(tmp_path):
     env = simulator("Lane", {"shared": "place"}, num_envs=4)
     spec = quick(PPO, env, total_steps=1500, evaluation={"episodes": 4, "max_episode_steps": 20})
@@ -238,6 +240,7 @@ def test_state_that_shows_late_is_found_whatever_the_algorithm():
         assert "shared_state" in warnings_of(trainer)
 
 
+@pytest.mark.slow
 def test_state_that_isolation_does_not_separate_is_not_called_cured(tmp_path):
     [warning] = checked("Scratch", {"file": str(tmp_path / "goal")}).warnings
     assert "even in separate processes" in warning

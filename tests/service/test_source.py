@@ -280,6 +280,7 @@ TRAVELS = {
 
 
 @pytest.mark.parametrize("cells", TRAVELS.values(), ids=TRAVELS)
+@pytest.mark.slow
 def test_it_behaves_elsewhere_as_in_the_notebook(notebook, cells):
     made = notebook("print('top level'); unused = open", *cells)
     assert result_elsewhere(made) == repr(made())

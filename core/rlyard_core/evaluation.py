@@ -105,6 +105,11 @@ def completed(episodes: list[Episode]) -> list[Episode]:
     return [episode for episode in episodes if LOST not in episode]
 
 
+def has_score(episodes: list[Episode]) -> bool:
+    """Not if half were lost, since the survivors may be the easy ones."""
+    return 2 * len(completed(episodes)) > len(episodes)
+
+
 def summarize(episodes: list[Episode]) -> dict[str, float]:
     window = Window()
     for episode in episodes:

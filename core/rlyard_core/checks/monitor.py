@@ -21,7 +21,7 @@ from rlyard_core.envs.flags import (
     TIMED_OUT,
     found_flag,
 )
-from rlyard_core.evaluation import completed, returns_of
+from rlyard_core.evaluation import completed, has_score, returns_of
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobWarning
@@ -174,7 +174,7 @@ class Monitor:
 
 def _on_losses(episodes: list[Episode]) -> Iterator[Finding]:
     if lost := sum(LOST in episode for episode in episodes):
-        effect = "which its score leaves out" if 2 * lost < len(episodes) else "so it has no score"
+        effect = "which its score leaves out" if has_score(episodes) else "so it has no score"
         message = (
             f"Faults cost an evaluation {lost:,} of its {len(episodes):,} episodes, {effect}. If "
             "the policy causes them, it is worse than it looks."

@@ -76,7 +76,7 @@ def follows_seed(used: EnvBatch, record: Record) -> bool:
 
 def find_interference(fresh: EnvBatch, other: EnvBatch, record: Record) -> Interference:
     """Copies share state if some value is as recorded whenever one plays alone, and never when
-    the other plays beside it. Chance passes that test less than once in ten million.
+    the other plays beside it. A random value passes that less than once in ten million.
 
     The runs follow the Thue-Morse sequence, which no walk through a data set keeps time with.
     """

@@ -25,14 +25,13 @@ from rlyard_core.spaces import Spaces
 from rlyard_core.spaces.observations import numbers_of
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.metrics import Metric
-from rlyard_schemas.spec.copies import would_isolate
+from rlyard_schemas.spec.copies import SLOW_START_SECONDS, would_isolate
 from rlyard_schemas.spec.job import EnvSpec
 
 _MOST_RESTORED_STEPS = 100
 _FEW_STEPS, _REPEATED_SECONDS = 4, 0.1  # Of a record: the least, and as many more as are quick.
 _SURVEY_SECONDS, _SURVEY_STEPS, _SURVEY_EPISODES = 0.3, 1000, 4
 _TIMED_STEPS = 50
-_SLOW_START_SECONDS = 1.0
 
 
 @dataclass
@@ -94,7 +93,7 @@ def try_env(
         record = player.record(is_long=surveys or is_doubted)
 
         can_leave = code.can_leave_process(spec)
-        is_slow = start.is_waiting and start.seconds > _SLOW_START_SECONDS and can_leave
+        is_slow = start.is_waiting and start.seconds > SLOW_START_SECONDS and can_leave
         trial.waits_to_step &= can_leave
         trial.needs_own_process = trial.facts.is_one_per_process or (
             is_slow and would_isolate(spec)

@@ -33,9 +33,7 @@ class EnvFacts(NamedTuple):
     """What can be told of an environment without playing it."""
 
     time_limit: int | None = None  # The one that it was registered with.
-    wrappers: frozenset[str] = (
-        frozenset()
-    )  # The names of their classes, and of those classes' bases.
+    wrappers: frozenset[str] = frozenset()  # The names of their classes, and of their bases.
     has_own_state: bool = False  # The user's own `get_state()` saves the copies.
     is_stock: bool = False  # One of Gymnasium's, whose copies are known to be independent.
     is_one_per_process: bool = False

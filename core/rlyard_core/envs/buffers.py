@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlyard_core.arrays import Array, Place, in_place
+from rlyard_core.arrays import Array
 from rlyard_core.spaces import Spaces
 
 _FEW = 64
@@ -23,11 +23,11 @@ class StepBuffers(NamedTuple):
     terminated: Array  # And none would have come. An episode cut by a time limit alone is not.
 
     @classmethod
-    def of(cls, spaces: Spaces, envs: int, place: Place = in_place) -> "StepBuffers":
+    def of(cls, spaces: Spaces, envs: int) -> "StepBuffers":
         rows = envs * (spaces.agents or 1)
         shown, flags = spaces.observations.empty(rows), np.zeros(rows, bool)
         arrays = (shown, flags, ~flags, shown, np.zeros(rows, np.float32), flags, flags)
-        return cls(*(place(array.copy()) for array in arrays))
+        return cls(*(array.copy() for array in arrays))
 
     def rows(self, start: int, count: int) -> "StepBuffers":
         return StepBuffers(*(array[start : start + count] for array in self))

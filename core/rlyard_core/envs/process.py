@@ -11,7 +11,7 @@ from rlyard_core.arrays import State
 from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.envs.local import open_here
 from rlyard_core.envs.plan import FEW_COPIES, BatchPlan
-from rlyard_core.envs.restarts import SURVIVABLE
+from rlyard_core.envs.restarts import survivable
 from rlyard_core.envs.timeouts import hang
 from rlyard_core.errors import TrainingError, fault_of, reworded
 from rlyard_core.runtime import descendants, seeding
@@ -82,7 +82,7 @@ class EnvProcess:
             return reworded(death, after=FEW_COPIES)
         if stack := Path(self._stack.name).read_text(errors="replace"):
             return reworded(hang(spec, stack), before=f"{self.child.who}: ")
-        return death if spec.max_restarts else reworded(death, after=SURVIVABLE)
+        return survivable(death, spec)
 
 
 def close_processes(processes: Sequence[EnvProcess]) -> None:

@@ -32,6 +32,7 @@ class _Share:
     process: EnvProcess
     copies: range
     rows: slice
+    views: list[memoryview]  # The bytes of its rows, in each of the buffers.
     playing: set[int] = field(default_factory=set)
     seeds: list[Any] = field(default_factory=list)  # The latest that its copies were given.
     episodes: int = 0  # Those that have ended since.
@@ -60,13 +61,9 @@ class ProcessBatch(EnvBatch):
         self._shares = []
         for process, part in zip(self._processes, np.array_split(range(size), count), strict=True):
             first, end = int(part[0]), int(part[-1]) + 1
-            self._shares.append(
-                _Share(process, range(first, end), slice(first * agents, end * agents))
-            )
-        self._views = {
-            share.process: [array[share.rows].data.cast("B") for array in self.buffers]
-            for share in self._shares
-        }
+            rows = slice(first * agents, end * agents)
+            views = [array[rows].data.cast("B") for array in self.buffers]
+            self._shares.append(_Share(process, range(first, end), rows, views))
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
         self._unreported = {}
@@ -172,7 +169,7 @@ class ProcessBatch(EnvBatch):
 
     def _take(self, share: _Share, answer: tuple[Any, list[bytes]]) -> Any:
         result, contents = answer
-        for view, content in zip(self._views[share.process], contents, strict=True):
+        for view, content in zip(share.views, contents, strict=True):
             view[:] = content
         return result
 

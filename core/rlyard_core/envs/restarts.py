@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from rlyard_core.arrays import State
 from rlyard_core.errors import TrainingError, reworded
 from rlyard_schemas.errors import Fault
+from rlyard_schemas.spec.job import EnvSpec
 
 log = logging.getLogger(__name__)
 
-SURVIVABLE = " To lose only that episode, set env.max_restarts."
+
+def survivable(error: TrainingError, spec: EnvSpec) -> TrainingError:
+    """A fault that a restart would get past. It names the setting if the job allows none."""
+    hint = " To lose only that episode, set env.max_restarts."
+    return error if spec.max_restarts else reworded(error, after=hint)
 
 
 @dataclass

@@ -143,9 +143,12 @@ def choose_saver(slots: list[EnvSlot], spaces: Spaces) -> EnvStateSaver:
     if hasattr(inner, "get_state") and hasattr(inner, "set_state"):
         return OwnStateSaver(slots)
     kind = "wrapper" if isinstance(inner, gym.Wrapper) else "environment"
-    reason = f"the {kind} {type(inner).__name__} has no get_state() and set_state(state)"
     # An adapter of ours says it in terms of the user's model or class.
-    return EnvStateSaver(slots, getattr(inner, "why_unsaved", reason))
+    return EnvStateSaver(slots, getattr(inner, "why_unsaved", lacks_state(kind, inner)))
+
+
+def lacks_state(kind: str, env: object) -> str:
+    return f"the {kind} {type(env).__name__} has no get_state() and set_state(state)"
 
 
 def _own_state(env: Any) -> State:

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable
 from typing import IO, Any
 
-from rlyard_core.envs.restarts import SURVIVABLE
+from rlyard_core.envs.restarts import survivable
 from rlyard_core.errors import TrainingError
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_schemas.spec.job import EnvSpec
@@ -26,9 +26,10 @@ class _LateError(BaseException):
 def hang(spec: EnvSpec, stack: str) -> TrainingError:
     message = (
         f"It hung: a step took over env.step_timeout_seconds, {spec.step_timeout_seconds:g}, or a "
-        f"reset {_RESET_FACTOR} times that.{'' if spec.max_restarts else SURVIVABLE}"
+        f"reset {_RESET_FACTOR} times that."
     )
-    return TrainingError(Fault(code=FaultCode.ENV_ERROR, message=message, traceback=stack))
+    fault = Fault(code=FaultCode.ENV_ERROR, message=message, traceback=stack)
+    return survivable(TrainingError(fault), spec)
 
 
 def limit_calls(target: Any, spec: EnvSpec, stack_file: IO[bytes]) -> None:

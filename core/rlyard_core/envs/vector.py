@@ -15,14 +15,15 @@ from rlyard_core.envs.flags import HIDDEN_ENDING
 from rlyard_core.envs.info import InfoTally, keys_in
 from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.envs.plan import BatchPlan
-from rlyard_core.envs.restarts import SURVIVABLE
+from rlyard_core.envs.restarts import survivable
+from rlyard_core.envs.saving import lacks_state
 from rlyard_core.envs.sources.slot import check_masks
 from rlyard_core.envs.sources.vector import VectorSource
 from rlyard_core.envs.timeouts import limit_calls
 from rlyard_core.envs.wrappers import picture_of, wrapper_names
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
-from rlyard_core.spaces.tree import mask_space
+from rlyard_core.spaces.tree import MASK_KEY, mask_space
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric
 
@@ -97,10 +98,7 @@ class VectorBatch(EnvBatch):
         )
 
     def why_unsaved(self) -> str | None:
-        if self._can_save:
-            return self._save_failure
-        name = type(self._source.env).__name__
-        return f"the batch {name} has no get_state() and set_state(state)"
+        return self._save_failure if self._can_save else lacks_state("batch", self._source.env)
 
     def state(self) -> State:
         if not self._can_save:
@@ -184,7 +182,7 @@ class VectorBatch(EnvBatch):
         if self.spaces.masks == MaskSource.OBSERVATION and codec.mask_part:
             given = values[codec.parts.index(codec.mask_part)]
         else:
-            given = self._source.info(copy).get("action_mask")
+            given = self._source.info(copy).get(MASK_KEY)
         return given is None or self.spaces.read_masks(given, 1, may_be_empty=True)
 
     def _rows(self, observations: Any) -> Array:
@@ -269,5 +267,5 @@ class VectorBatch(EnvBatch):
         if isinstance(error, TrainingError):
             return error
         message = f"{call}() of the batch failed with {headline(error).rstrip('.')}."
-        hint = "" if self._plan.spec.max_restarts else SURVIVABLE
-        return TrainingError.of(FaultCode.ENV_ERROR, message + hint, traced=True)
+        failure = TrainingError.of(FaultCode.ENV_ERROR, message, traced=True)
+        return survivable(failure, self._plan.spec)

@@ -96,11 +96,7 @@ class Child:
         try:
             with nullcontext() if needs_main else _hiding_main():
                 self.process.start()
-        except (
-            OSError,
-            TypeError,
-            pickle.PicklingError,
-        ) as error:  # Such as a factory that holds a lock.
+        except (OSError, TypeError, pickle.PicklingError) as error:  # A factory may hold a lock.
             message = f"{who} could not be started: {headline(error)}"
             raise TrainingError.of(FaultCode.EXCEPTION, message, traced=True) from error
         theirs.close()

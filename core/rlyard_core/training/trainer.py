@@ -21,7 +21,7 @@ from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.flags import FLAG_PREFIX
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.evaluation import completed, returns_of, summarize
+from rlyard_core.evaluation import completed, has_score, returns_of, summarize
 from rlyard_core.files import TRAINING_STATE, write_state
 from rlyard_core.policies.policy import Policy
 from rlyard_core.policies.snapshot import Snapshot
@@ -310,7 +310,7 @@ class Trainer:
         self._monitor.note_training(self._window.totals)
         self._monitor.review(episodes, keys)
         whole, values = completed(episodes), {}
-        if 2 * len(whole) > len(episodes):
+        if has_score(episodes):
             values = summarize(whole)
             self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
         if episodes and self._restarts.limit:

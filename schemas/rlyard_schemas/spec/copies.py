@@ -13,7 +13,7 @@ from rlyard_schemas.spec.traits import EnvTraits
 _MOST_WAITING = 32  # Processes for each CPU, as `max_processes_per_cpu` allows by default.
 _SLOW_SECONDS = 5e-4  # A step that takes longer outweighs a round trip to another process.
 _VERY_SLOW_SECONDS = 5e-3  # It outweighs acting, so copies gain nothing by sharing a process.
-_DEAR_START_SECONDS, _SLOW_START_SECONDS = 0.25, 1.0
+_DEAR_START_SECONDS, SLOW_START_SECONDS = 0.25, 1.0
 _SHORTEST_ROLLOUT, _MINIBATCHES, _MOST_GRADIENT_STEPS = 16, 32, 64
 
 
@@ -93,7 +93,7 @@ def _useful_processes(spec: JobSpec, traits: EnvTraits) -> int:
         return spec.env.processes
     if traits.waits_to_step and traits.step_seconds > _VERY_SLOW_SECONDS:
         return _MOST_WAITING * spec.resources.cpus
-    is_slow = traits.step_seconds > _SLOW_SECONDS or traits.start_seconds > _SLOW_START_SECONDS
+    is_slow = traits.step_seconds > _SLOW_SECONDS or traits.start_seconds > SLOW_START_SECONDS
     return spec.resources.cpus if is_slow else 1
 
 

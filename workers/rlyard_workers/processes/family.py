@@ -9,7 +9,7 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +38,14 @@ def kill_each(processes: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
+def kill_all(find: Callable[[], list[psutil.Process]]) -> None:
+    """In rounds, since one may start another in the meantime."""
+    deadline = time.monotonic() + KILL_SECONDS
+    while (found := find()) and time.monotonic() < deadline:
+        kill_each(found)
+        time.sleep(0.01)
+
+
 class Family:
     """The processes that have a job's session or its TMPDIR, and their descendants."""
 
@@ -59,10 +67,7 @@ class Family:
         return sorted(filter(is_alive, found), key=lambda each: (each != self._leader, each.pid))
 
     def kill(self) -> None:
-        deadline = time.monotonic() + KILL_SECONDS
-        while (members := self.members()) and time.monotonic() < deadline:
-            kill_each(members)
-            time.sleep(0.01)
+        kill_all(self.members)
 
 
 def _process_with(pid: int) -> psutil.Process | None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from rlyard_workers.job_process.fork_server import helper_pids
-from rlyard_workers.processes.family import KILL_SECONDS, adopt_orphans, is_alive, kill_each
+from rlyard_workers.processes.family import adopt_orphans, is_alive, kill_all
 
 _EXIT_SECONDS = 1.0  # For one that `close()` told to end, and did not wait for.
 
@@ -34,10 +34,7 @@ def killing_leftovers() -> Iterator[list[str]]:
             with suppress(psutil.Error):
                 names.append(process.name())
     finally:
-        deadline = time.monotonic() + KILL_SECONDS
-        while (left := _descendants(earlier)) and time.monotonic() < deadline:
-            kill_each(left)
-            time.sleep(0.01)
+        kill_all(lambda: _descendants(earlier))
 
 
 def _descendants(spared: set[psutil.Process]) -> list[psutil.Process]:

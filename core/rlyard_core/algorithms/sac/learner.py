@@ -58,8 +58,9 @@ class SAC:
         self._replay = Replay(spaces, settings.buffer_size // rows, rows // learners, setup.peers)
         self._normalizers = Normalizers(spec.env, spaces.observations)
         scale_rewards = self._normalizers.scale_rewards
-        self._sampler = make(Sampler, self._replay, spec, spaces, scale_rewards, setup.device)
-        self._sampler.skips_fillers = setup.has_fillers
+        self._sampler = make(
+            Sampler, self._replay, spec, spaces, scale_rewards, setup.device, setup.has_fillers
+        )
         record, changed = setup.recorder.record, [*self._critics.vectors(), self._targets.values]
         if settings.actor_every > 1:
             self._run_critics = record(self._update, partial(self._example, False), changed)

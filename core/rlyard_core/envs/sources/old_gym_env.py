@@ -12,6 +12,7 @@ from gymnasium.utils.step_api_compatibility import convert_to_terminated_truncat
 from shimmy.openai_gym_compatibility import GymV21CompatibilityV0
 
 from rlyard_core.arrays import State
+from rlyard_core.envs.saving import lacks_state
 from rlyard_core.envs.wrappers import Env, Step
 
 # What `gym.make` adds. Each knows only its own version's interface, and the checker needs NumPy 1.
@@ -49,9 +50,7 @@ class OldGymEnv(GymV21CompatibilityV0):  # type: ignore[misc]
         self.spec = Registration("OldGym")  # A time limit is read from here.
         self.metadata = {_RENAMED.get(key, key): each for key, each in self.metadata.items()}
         kind = "wrapper" if isinstance(old, gym.Wrapper) else "environment"
-        self.why_unsaved = (
-            f"the {kind} {type(old).__name__} has no get_state() and set_state(state)"
-        )
+        self.why_unsaved = lacks_state(kind, old)
         self._reset_takes = _parameters(self.gym_env, "reset")
         takes = _parameters(self.gym_env, "render")  # 0.25 hides them behind a decorator.
         has_mode = getattr(old, "render_mode", None) is not None

@@ -10,8 +10,8 @@ from rlyard_core.envs.answers import env_failure, split_reset
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.info import InfoTally
-from rlyard_core.envs.restarts import SURVIVABLE
-from rlyard_core.errors import USER_FAULTS, TrainingError, reworded, unsupported
+from rlyard_core.envs.restarts import survivable
+from rlyard_core.errors import USER_FAULTS, TrainingError, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.tree import MASK_KEY, mask_space
 from rlyard_core.window import Window
@@ -157,8 +157,7 @@ class EnvSlot(ABC):
         return MaskSource.INFO if MASK_KEY in info else None
 
     def _failure(self, error: BaseException) -> TrainingError:
-        failure = env_failure(self.who, self.length, error)
-        return failure if self._spec.max_restarts else reworded(failure, after=SURVIVABLE)
+        return survivable(env_failure(self.who, self.length, error), self._spec)
 
     def _check_numbers(self) -> None:
         self._spaces.observations.check_finite(self.rows.successors)

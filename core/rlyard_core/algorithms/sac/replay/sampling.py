@@ -33,12 +33,13 @@ class Sampler:
         spaces: Spaces,
         scale_rewards: Callable[[Array], Array],
         device: str = "cpu",
+        has_fillers: bool = False,
     ) -> None:
         assert isinstance(spec.algorithm, SACSpec)
         self._replay, self._settings, self._scale_rewards = replay, spec.algorithm, scale_rewards
         self._spaces, self._device = spaces, device
         self._size = max(spec.algorithm.batch_size // spec.resources.learners, 1)
-        self.skips_fillers = bool(spaces.agents)
+        self._has_fillers = has_fillers
         self._is_recurrent = spec.network.recurrent is not None
 
     def sample(
@@ -96,7 +97,7 @@ class Sampler:
         replay = self._replay
         bounds = replay.first_whole * replay.rows, replay.written * replay.rows
         slots = rng.integers(*bounds, size=count)
-        while self.skips_fillers and not (present := replay.read("present", slots)).all():
+        while self._has_fillers and not (present := replay.read("present", slots)).all():
             slots[~present] = rng.integers(*bounds, size=count - int(present.sum()))
         return slots
 

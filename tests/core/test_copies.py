@@ -246,6 +246,15 @@ def test_state_that_isolation_does_not_separate_is_not_called_cured(tmp_path):
     assert "even in separate processes" in warning
 
 
+@pytest.mark.slow
+def test_shared_state_that_a_resume_finds_again_is_warned_of_once(tmp_path):
+    env = simulator("Scratch", {"file": str(tmp_path / "goal")}, num_envs=1, isolate=True)
+    with Trainer(spec := quick("a2c", env)) as trainer:
+        trainer.save(tmp_path / "saved")
+    with Trainer(spec, tmp_path / "saved") as trainer:
+        assert [each.code for each in trainer.summary.warnings].count("shared_state") == 1
+
+
 def test_a_class_that_no_child_could_make_waits_in_this_process():
     lock = threading.Lock()
 

@@ -87,7 +87,8 @@ class Monitor:
 
     def restore(self, saved: State) -> None:
         self._of_score, self._of_run = saved["findings"]
-        if self._spec.env.isolate:  # The trial could not see the cause again.
+        is_found_again = any(code == SHARED_STATE for code, _ in self._at_start)
+        if self._spec.env.isolate and not is_found_again:  # Isolation hides it from the trial.
             self._at_start += saved.get("lasting", [])
         self._flags, self._training = set(saved["flags"]), saved["training"]
         self._history = History(**saved.get("history", {}))

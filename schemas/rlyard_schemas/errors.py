@@ -143,6 +143,9 @@ class FaultCode(StrEnum):
     STALLED = "stalled"
     LEASE_EXPIRED = "lease_expired"
     WORKER_ERROR = "worker_error"
+    # Of one policy in one scenario of an evaluation.
+    UNFIT_POLICY = "unfit_policy"
+    CONTROLLER_ERROR = "controller_error"
     # Of a study, or of one of its seeds.
     NO_SCORE = "no_score"
 

@@ -22,7 +22,11 @@ def as_release_1_left_it(connection):
         connection.execute(table.update().where(table.c.id == job.id).values(search_text=folded))
     for column in ("resting", "free_gpu_share", "tags", "secrets"):
         connection.exec_driver_sql(f"ALTER TABLE workers DROP COLUMN {column}")
-    connection.exec_driver_sql("DROP TABLE job_needs")
+    connection.exec_driver_sql("DROP INDEX ix_jobs_kind_serial")
+    connection.exec_driver_sql("ALTER TABLE jobs DROP COLUMN kind")
+    connection.exec_driver_sql("ALTER TABLE checkpoints DROP COLUMN objective")
+    for name in ("job_needs", "evaluated_files", "evaluation_cells", "evaluation_episodes"):
+        connection.exec_driver_sql(f"DROP TABLE {name}")
     connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0004'")
 
 

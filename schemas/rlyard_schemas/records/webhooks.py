@@ -16,7 +16,7 @@ MAX_WEBHOOKS = 100
 
 
 class EventType(StrEnum):
-    """What has entered which state."""
+    """What has entered which state, or what has happened to a named policy."""
 
     JOB_QUEUED = "job.queued"
     JOB_RUNNING = "job.running"
@@ -28,6 +28,13 @@ class EventType(StrEnum):
     STUDY_SUCCEEDED = "study.succeeded"
     STUDY_FAILED = "study.failed"
     STUDY_CANCELLED = "study.cancelled"
+    EVALUATION_QUEUED = "evaluation.queued"
+    EVALUATION_RUNNING = "evaluation.running"
+    EVALUATION_SUCCEEDED = "evaluation.succeeded"
+    EVALUATION_FAILED = "evaluation.failed"
+    EVALUATION_CANCELLED = "evaluation.cancelled"
+    POLICY_PUBLISHED = "policy.published"
+    POLICY_ALIAS_MOVED = "policy.alias_moved"
 
 
 def _target(url: str) -> str:

@@ -38,6 +38,10 @@ _ATARI_ID = re.compile(rf"{ATARI_GAME}-v\d+")
 Name = Annotated[str, Field(min_length=1, max_length=200), TEXT]
 LabelKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^=]*$"), TEXT]
 LabelValue = Annotated[str, Field(max_length=200), TEXT]
+Labels = Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)]
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000), COUNT]
+Retries = Annotated[int, Field(ge=0, le=1000), COUNT]
+Cpus = Annotated[int, Field(ge=1, le=1024), COUNT]
 Frames = Annotated[int, Field(ge=1, le=128), COUNT]
 Copies = Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT]
 Processes = Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT]
@@ -246,7 +250,7 @@ class ResourcesSpec(Block):
         "auto",
         description="Where the networks train. `auto` takes a free GPU for SAC and for images.",
     )
-    cpus: Annotated[int, Field(ge=1, le=1024), COUNT] = Field(
+    cpus: Cpus = Field(
         1,
         description="CPUs to reserve, and threads to use. Actors and learners use one each.",
     )
@@ -277,9 +281,7 @@ class JobSpec(Block):
 
     name: Name | None = Field(None, description="For people. It need not be unique.")
     project: Name = Field("default", description="Groups jobs.")
-    labels: Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)] = Field(
-        {}, description="Pairs of text to filter jobs by."
-    )
+    labels: Labels = Field({}, description="Pairs of text to filter jobs by.")
     algorithm: AlgorithmSpec = preset(
         AutoSpec(name="auto"), "A name, or a name with settings. Left out, it is `auto`."
     )
@@ -301,12 +303,8 @@ class JobSpec(Block):
     metrics: MetricsSpec = Field(default_factory=MetricsSpec)
     checkpoints: CheckpointsSpec = Field(default_factory=CheckpointsSpec)
     resources: ResourcesSpec = Field(default_factory=ResourcesSpec)
-    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000), COUNT] = Field(
-        0, description="Higher runs first."
-    )
-    max_retries: Annotated[int, Field(ge=0, le=1000), COUNT] = Field(
-        3, description="How often to resume after a fault of the machine."
-    )
+    priority: Priority = Field(0, description="Higher runs first.")
+    max_retries: Retries = Field(3, description="How often to resume after a fault of the machine.")
     stall_seconds: Positive = Field(
         600.0, description="No progress for this long is a fault of the machine."
     )

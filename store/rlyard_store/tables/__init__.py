@@ -1,6 +1,14 @@
 """The tables, as the latest migration leaves them. Times are seconds since the Unix epoch."""
 
 # Tables refer to each other by name, so all must be declared before any is used.
-from rlyard_store.tables import artifacts, integrations, jobs, metrics, operations, studies
+from rlyard_store.tables import (
+    artifacts,
+    evaluations,
+    integrations,
+    jobs,
+    metrics,
+    operations,
+    studies,
+)
 
-__all__ = ["artifacts", "integrations", "jobs", "metrics", "operations", "studies"]
+__all__ = ["artifacts", "evaluations", "integrations", "jobs", "metrics", "operations", "studies"]

@@ -1,4 +1,7 @@
-"""Jobs, with their labels, needs, history, logs and checkpoints."""
+"""Jobs, with their labels, needs, history, logs and checkpoints.
+
+An evaluation is a row of `jobs` too, so that one queue and one kind of lease serve both.
+"""
 
 import sqlalchemy as sa
 
@@ -42,6 +45,7 @@ jobs = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("study_id", sa.Text),
+    required("kind", sa.Text, server_default="job"),  # Or `evaluation`.
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
@@ -51,6 +55,7 @@ jobs = sa.Table(
     sa.Index(None, "state", "needs_gpu"),
     sa.Index(None, "study_id", "serial"),
     sa.Index(None, "serial", "search_text"),  # Far narrower to read through than the table.
+    sa.Index(None, "kind", "serial"),
     sqlite_autoincrement=True,
 )
 sa.Index("ix_jobs_queue", jobs.c.state, jobs.c.priority.desc(), jobs.c.serial)
@@ -108,5 +113,6 @@ checkpoints = sa.Table(
     sa.Column("eval_return", sa.Double),
     required("files", Json),  # From a file's name to its key, size and SHA-256.
     required("created_at", sa.Double),
+    sa.Column("objective", sa.Double),  # The figure in `evaluation.objective`, at this very step.
     sa.UniqueConstraint("job", "step"),
 )

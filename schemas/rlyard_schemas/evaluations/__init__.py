@@ -1,0 +1,1 @@
+"""Evaluations: several policies, played on several scenarios with the same seeds."""

@@ -67,6 +67,7 @@ BLOCKS |= {
     "env.wrappers": job.WrapperSpec,
     "env.info_metrics": job.InfoMetricSpec,
     "env.fmu": fmu.FmuSpec,
+    "evaluation.objective": job.ObjectiveSpec,
     "start_from": job.StartSpec,
 }
 SECTIONS += [(f"`{name}`", block, None) for name, block in BLOCKS.items()]

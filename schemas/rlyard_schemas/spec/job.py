@@ -1,9 +1,15 @@
 """The settings of a job. Each is declared here once, with its meaning and its range."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from rlyard_schemas.limits import (
     MAX_ACTORS,
@@ -31,6 +37,7 @@ from rlyard_schemas.spec.fields import (
 )
 from rlyard_schemas.spec.fmu import FmuSpec
 from rlyard_schemas.spec.machine import Secrets, Tags, Variables
+from rlyard_schemas.spec.references import PolicyReference
 
 ATARI_GAME = r"(ale_py:)?(ALE/\w+|\w+NoFrameskip)"
 _ATARI_ID = re.compile(rf"{ATARI_GAME}-v\d+")
@@ -46,6 +53,9 @@ Frames = Annotated[int, Field(ge=1, le=128), COUNT]
 Copies = Annotated[int, Field(ge=1, le=MAX_ENVS), COUNT]
 Processes = Annotated[int, Field(ge=1, le=MAX_ACTORS), COUNT]
 Width = Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH), COUNT]
+InfoKey = Annotated[str, Field(min_length=1, max_length=100, pattern="^[^,]*$"), TEXT]
+Reduction = Annotated[Literal["last", "sum", "mean", "min", "max"], KEYWORD]
+Goal = Literal["max", "min"]
 
 
 class WrapperSpec(Block):
@@ -60,12 +70,20 @@ class WrapperSpec(Block):
 class InfoMetricSpec(Block):
     """A number or flag that the environment reports in `info`, as one value for each episode."""
 
-    key: Annotated[str, Field(min_length=1, max_length=100, pattern="^[^,]*$"), TEXT] = Field(
-        description="Its key. `a.b` also finds `b` in a nested mapping `a`."
-    )
-    reduce: Annotated[Literal["last", "sum", "mean", "min", "max"], KEYWORD] = Field(
+    key: InfoKey = Field(description="Its key. `a.b` also finds `b` in a nested mapping `a`.")
+    reduce: Reduction = Field(
         "last", description="How the values of an episode's steps become one."
     )
+
+
+class ObjectiveSpec(Block):
+    """A figure from `info` whose mean scores each evaluation, in place of the return."""
+
+    key: InfoKey = Field(description="As in `env.info_metrics`, which need not list it.")
+    reduce: Reduction | None = Field(
+        None, description="Null follows `env.info_metrics`, or else is `last`."
+    )
+    goal: Annotated[Goal, KEYWORD] = Field("max", description="Which way is better.")
 
 
 Wrapper = Annotated[
@@ -221,6 +239,10 @@ class EvaluationSpec(Block):
     video: bool = Field(
         False, description="Record the first episode of each. Needs the video extra."
     )
+    objective: Annotated[
+        ObjectiveSpec | None,
+        BeforeValidator(short_form("key"), json_schema_input_type=str | ObjectiveSpec | None),
+    ] = Field(None, description="A key of `info` that picks the best policy. Null is the return.")
 
     @property
     def side_by_side(self) -> int:
@@ -270,10 +292,31 @@ class ResourcesSpec(Block):
 
 
 class StartSpec(Block):
-    """Another job's checkpoint, whose weights and running statistics this job begins with."""
+    """The checkpoint or named policy whose weights and running statistics a job begins with."""
 
-    job: Name = Field(description="Its id.")
-    checkpoint: Name = Field("best", description="`best`, `latest` or a checkpoint's id.")
+    job: Name | None = Field(None, description="A job's id.")
+    checkpoint: Name = Field("best", description="Of that job: `best`, `latest` or an id.")
+    policy: PolicyReference | None = Field(
+        None, description="Instead of `job`: `name`, `name@3` or `name@alias`."
+    )
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if bool(self.job) == bool(self.policy):
+            raise ValueError("must have either job or policy")
+        if self.policy and "checkpoint" in self.model_fields_set:
+            raise ValueError("has a checkpoint, which only goes with job")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_the_other_kind(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = ("job", "checkpoint") if self.policy else ("policy",)
+        return {name: value for name, value in dump(self).items() if name not in unused}
+
+
+def start_in_full(value: Any) -> Any:
+    """Read `name@alias` as `{policy: name@alias}`, and other text as a job's id."""
+    return {"policy" if "@" in value else "job": value} if isinstance(value, str) else value
 
 
 class JobSpec(Block):
@@ -292,8 +335,8 @@ class JobSpec(Block):
     bundle: Name | None = Field(None, description="The id of your uploaded code. `--code` sets it.")
     start_from: Annotated[
         StartSpec | None,
-        BeforeValidator(short_form("job"), json_schema_input_type=str | StartSpec | None),
-    ] = Field(None, description="A job's id, or an id with a checkpoint. Null starts afresh.")
+        BeforeValidator(start_in_full, json_schema_input_type=str | StartSpec | None),
+    ] = Field(None, description="A job's id, or a policy's `name@alias`. Null starts afresh.")
     total_steps: Steps = preset(100_000, "The most agent steps, summed over all environments.")
     seed: Annotated[int, Field(ge=0, lt=2**32), COUNT] | None = Field(
         None, description="Null draws one, which `resolved` records."

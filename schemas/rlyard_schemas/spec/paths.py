@@ -4,15 +4,17 @@ from typing import Any
 
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.fields import short_form
+from rlyard_schemas.spec.job import start_in_full
 
 SettingPath = tuple[str, ...]
 Location = tuple[str | int, ...]  # Of any value, with a list's items by number.
 
 _SHORT_FORMS = {
-    ("algorithm",): "name",
-    ("env",): "id",
-    ("start_from",): "job",
-    ("algorithm", "optimizer"): "name",
+    ("algorithm",): short_form("name"),
+    ("env",): short_form("id"),
+    ("start_from",): start_in_full,
+    ("algorithm", "optimizer"): short_form("name"),
+    ("evaluation", "objective"): short_form("key"),
 }
 
 
@@ -30,20 +32,23 @@ def split_path(dotted: str) -> SettingPath:
 def spell_out(spec: dict[str, Any]) -> dict[str, Any]:
     """With each block that is given in its short form, such as `env: X`, as a mapping."""
     return {
-        key: short_form(_SHORT_FORMS[key,])(value) if (key,) in _SHORT_FORMS else value
+        key: _SHORT_FORMS[key,](value) if (key,) in _SHORT_FORMS else value
         for key, value in spec.items()
     }
 
 
 def assign(spec: dict[str, Any], path: SettingPath, value: Any) -> None:
     if path in _SHORT_FORMS and isinstance(value, str) and len(path) == 1:
-        path = (*path, _SHORT_FORMS[path])  # A new `env` keeps the other settings under `env`.
+        [(name, value)] = _SHORT_FORMS[path](value).items()
+        if path == ("start_from",) and not _is_same_kind(spec.get("start_from"), name):
+            spec["start_from"] = None
+        path = (*path, name)  # A new `env` keeps the other settings under `env`.
     block: Any = spec
     for depth in range(1, len(path)):
         key = _key(block, path[:depth])
         inner = block[key] if isinstance(block, list) else block.get(key)
         if isinstance(inner, str) and path[:depth] in _SHORT_FORMS:
-            inner = {_SHORT_FORMS[path[:depth]]: inner}
+            inner = _SHORT_FORMS[path[:depth]](inner)
         block[key] = inner = {} if inner is None else inner
         block = inner
     block[_key(block, path)] = value
@@ -55,6 +60,11 @@ def look_up(spec: dict[str, Any], path: SettingPath) -> Any:
         key = _key(value, path[:depth])
         value = value[key] if isinstance(value, list) else value.get(key)
     return value
+
+
+def _is_same_kind(start: Any, kind: str) -> bool:
+    """A policy takes the place of a job and its checkpoint, and a job that of a policy."""
+    return isinstance(start, dict) and ("policy" in start) == (kind == "policy")
 
 
 def _key(block: Any, path: SettingPath) -> Any:

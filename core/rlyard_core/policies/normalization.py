@@ -46,6 +46,13 @@ class Standardizer(_Statistics):
     def describe(self, codec: ObservationCodec) -> State:
         return {"mean": self.mean.astype(np.float64) + codec.origins, "scale": self.scale}
 
+    def moments(self, codec: ObservationCodec, count: float) -> RunningMoments:
+        """Running statistics of `count` samples, from which this would be made."""
+        moments, scale = RunningMoments(codec.measured), self.scale[: codec.measured].astype(float)
+        moments.mean[:], moments.count[:] = self.mean[: codec.measured], count
+        np.power(scale, -2, out=moments.variance, where=scale > 0)
+        return moments
+
     def __call__(self, observations: Array) -> Array:
         if observations.dtype != np.uint8:
             return _clipped((observations - self.mean) * self.scale, self.limit)

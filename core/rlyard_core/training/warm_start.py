@@ -6,6 +6,8 @@ from pathlib import Path
 from rlyard_core.arrays import State, copy_into
 from rlyard_core.errors import TrainingError
 from rlyard_core.files import POLICY, TRAINING_STATE
+from rlyard_core.policies.normalization import Standardizer
+from rlyard_core.spaces import Spaces
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import FaultCode, SpecError
 from rlyard_schemas.spec.algorithms import SACSpec
@@ -14,9 +16,15 @@ from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import with_algorithm
 from rlyard_schemas.spec.validation import check_spec
 
+_SAMPLES = 10_000  # How many observations a policy file's statistics count as.
+
 
 class WarmStart:
-    """Weights, temperature and running statistics carry over. Optimisers and replay do not."""
+    """What a new run inherits from a folder. Optimisers and replay are never part of it.
+
+    The policy file gives the actor and its observation statistics. A training state, if the folder
+    has one, adds the critics, the temperature and the statistics of rewards.
+    """
 
     def __init__(self, folder: Path) -> None:
         policy = POLICY.read(folder / POLICY_FILE)
@@ -29,7 +37,11 @@ class WarmStart:
             "env": {name: env[name] for name in shaping},
         }
         self.origin = policy["spaces"].get("origin")
-        self._learned = TRAINING_STATE.read(folder / STATE_FILE)["learner"]["agent"]
+        if (state := folder / STATE_FILE).exists():
+            self._learned = TRAINING_STATE.read(state)["learner"]["agent"]
+        else:
+            self._learned = _learned_by(policy)
+            del self._inherited["env"]["normalize_rewards"]  # Only a critic depends on it.
 
     def adapt(self, spec: JobSpec) -> JobSpec:
         """Take the settings that the weights depend on from the checkpoint, and refuse others."""
@@ -39,7 +51,7 @@ class WarmStart:
             raise _misfit("sac and the other algorithms cannot start from each other's weights")
         blocks = deepcopy(self._inherited)
         if isinstance(spec.algorithm, SACSpec) and spec.algorithm.alpha != "auto":
-            del blocks["env"]["normalize_rewards"]  # A fixed temperature is in the reward's units.
+            blocks["env"].pop("normalize_rewards", None)  # A fixed alpha is in the reward's units.
         settings = overlay(blocks, spec.as_submitted())
         for block, inherited in blocks.items():
             for name, value in inherited.items():
@@ -55,6 +67,21 @@ class WarmStart:
             copy_into(_carried(arrays, self._learned), self._learned)
         except ValueError:
             raise _misfit("its environment has other observations or actions") from None
+
+
+def _learned_by(policy: State) -> State:
+    """The content of a policy file, laid out as a learner's arrays are."""
+    actor = policy["actor"]
+    groups = {"actor": actor}
+    if policy["network"]["shared"]:
+        head = {k.removeprefix("head."): v for k, v in actor.items() if k.startswith("head.")}
+        groups = {"actor": head, "shared": actor}
+    optimizers = {name: {"weights": each, "constants": each} for name, each in groups.items()}
+    if not (statistics := policy["observation_statistics"]):
+        return {"optimizers": optimizers}
+    codec = Spaces.from_description(policy["spaces"]).observations
+    moments = Standardizer.from_description(statistics, codec).moments(codec, _SAMPLES)
+    return {"optimizers": optimizers, "normalizers": {"observations": moments.arrays()}}
 
 
 def _carried(live: State, saved: State) -> State:

@@ -27,6 +27,8 @@ def as_release_1_left_it(connection):
     connection.exec_driver_sql("ALTER TABLE checkpoints DROP COLUMN objective")
     for name in ("job_needs", "evaluated_files", "evaluation_cells", "evaluation_episodes"):
         connection.exec_driver_sql(f"DROP TABLE {name}")
+    for name in ("policy_aliases", "alias_moves", "policy_versions", "policies"):
+        connection.exec_driver_sql(f"DROP TABLE {name}")
     connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0004'")
 
 

@@ -8,7 +8,17 @@ from rlyard_store.tables import (
     jobs,
     metrics,
     operations,
+    policies,
     studies,
 )
 
-__all__ = ["artifacts", "evaluations", "integrations", "jobs", "metrics", "operations", "studies"]
+__all__ = [
+    "artifacts",
+    "evaluations",
+    "integrations",
+    "jobs",
+    "metrics",
+    "operations",
+    "policies",
+    "studies",
+]

@@ -17,6 +17,7 @@ import fmus
 from folders import make_folder, zip_of
 from rlyard_core import TrainingError, load_policy
 from rlyard_core.checks.report import check_env
+from rlyard_core.envs.attributes import find_setter
 from rlyard_core.envs.factory import make_env
 from rlyard_core.envs.sources.fmu import FmuError, instance
 from rlyard_core.user_code import UserCode
@@ -342,3 +343,13 @@ def test_the_example_beats_random_actions_and_its_policy_runs_no_model_unasked(t
     with pytest.raises(ImportError, match="a policy file never imports code"):
         load_policy(tmp_path / "policy.safetensors").make_env()
     assert np.mean(load_policy(tmp_path / "policy.safetensors", code=EXAMPLE).evaluate()) > -2.5
+
+
+@needs_pythonfmu
+def test_a_models_attributes_are_its_start_values(make):
+    env = make(CART)
+    find_setter(env, "gain")(3)
+    env.reset(seed=0)
+    assert env.step(np.float32([2]))[0] == 3
+    with pytest.raises(TrainingError, match="Did you mean gain"):
+        find_setter(env, "gains")

@@ -9,7 +9,9 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from rlyard_core.arrays import Array, State
+from rlyard_core.envs.attributes import Attributes
 from rlyard_core.envs.buffers import StepBuffers
+from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.spaces import Spaces
 
 # An episode's return, length, values from `info` and flags, by the names of their metrics.
@@ -47,6 +49,7 @@ class EnvBatch(ABC):
     spaces: Spaces
     buffers: StepBuffers  # What `start` and `step` write into.
     purpose: Purpose
+    attributes: Attributes  # Those that `set_attribute` has been given.
 
     @abstractmethod
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
@@ -90,6 +93,14 @@ class EnvBatch(ABC):
     def info_keys(self) -> set[str]:
         """The keys that `info` held at the latest step, if the job reads it."""
 
+    @abstractmethod
+    def set_attribute(self, name: str, value: Any) -> None:
+        """Set it in each copy just before that copy's next reset, so that no episode changes.
+
+        It lasts through restarts and `reopen`. `state` holds it, and each running episode's value.
+        An environment that is a batch may allow less: see `VectorBatch.set_attribute`.
+        """
+
     def turn_to(self, purpose: Purpose) -> None:
         """Except from TRAINING to FINISHING, `start` must come next."""
         self.purpose = purpose
@@ -104,3 +115,12 @@ class EnvBatch(ABC):
     def render(self) -> tuple[Array, float | None]:
         """A picture of the first copy, and how many make a second if it says so."""
         raise NotImplementedError
+
+    def _attributes_state(self) -> State:
+        return {"attributes": encode(self.attributes)} if self.attributes else {}
+
+    def _restore_attributes(self, saved: State | None) -> None:
+        """One that has been set since keeps its newer value."""
+        for name, value in (decode((saved or {}).get("attributes")) or {}).items():
+            if name not in self.attributes:
+                self.set_attribute(name, value)

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import IO, Any
 
 from rlyard_core.arrays import Array, State
+from rlyard_core.envs.attributes import find_setter
 from rlyard_core.envs.batch import EnvBatch, EnvFacts, Episode, Purpose
 from rlyard_core.envs.buffers import QuickViews, StepBuffers
 from rlyard_core.envs.closing import close_envs
@@ -45,6 +47,7 @@ class LocalBatch(EnvBatch):
         stack: IO[bytes] | None,
     ) -> None:
         self.purpose, self.spaces = plan.purpose, spaces
+        self.attributes = dict(plan.attributes)
         self._plan, self._source, self._envs = plan, source, envs
         self.buffers = StepBuffers.of(spaces, len(envs))
         self._views = QuickViews(self.buffers, spaces)
@@ -56,6 +59,7 @@ class LocalBatch(EnvBatch):
                 limit_calls(slot, plan.spec, stack)
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
+        self._restore_attributes(saved)
         self._playing, self._resting = self._slots[: len(seeds)], []
         if saved and saved.get("envs") and self._restore(saved):
             return True
@@ -95,6 +99,10 @@ class LocalBatch(EnvBatch):
         self._envs.extend(self._plan.make() for _ in self._plan.copies)
         self._join()
 
+    def set_attribute(self, name: str, value: Any) -> None:
+        find_setter(self._slots[0].env, name)
+        self.attributes[name] = deepcopy(value)
+
     def turn_to(self, purpose: Purpose) -> None:
         self.purpose = purpose
         cut_at = self._plan.spec.max_training_episode_steps if purpose.is_learned_from else None
@@ -122,6 +130,7 @@ class LocalBatch(EnvBatch):
             "envs": None if self._resting else self._saver.save(),
             "tables": [slot.state() for slot in self._slots],
             "board": self.buffers._asdict(),
+            **self._attributes_state(),
         }
 
     def own_states(self) -> list[Any] | None:
@@ -150,6 +159,8 @@ class LocalBatch(EnvBatch):
         self.turn_to(self.purpose)
 
     def _begin_episode(self, slot: EnvSlot, seed: int | None = None) -> None:
+        if self.attributes:
+            slot.set_attributes(self.attributes)
         self._saver.before_reset(slot, seed)
         slot.reset(seed)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlyard_core.envs.attributes import Attributes
 from rlyard_core.envs.batch import Purpose
 from rlyard_core.envs.factory import make_env
 from rlyard_core.errors import TrainingError, reworded
@@ -24,6 +25,7 @@ class BatchPlan:
     copies: range  # Their numbers. An environment that is a batch is made once, whatever they are.
     seed: int = 0  # For the global generators of a new process.
     kwargs: dict[str, Any] = field(default_factory=dict)  # These join the spec's.
+    attributes: Attributes = field(default_factory=dict)  # Set before each copy's first episode.
 
     @property
     def noun(self) -> str:

@@ -18,6 +18,7 @@ from rlyard_core.runtime import descendants, seeding
 from rlyard_core.runtime.children import Child, DeadChildError, Link, close_children
 from rlyard_core.runtime.seeding import Stream
 from rlyard_core.spaces import Spaces
+from rlyard_schemas.errors import Fault
 
 _LOOK_AT = {1, 2, 100, 10_000}
 
@@ -132,6 +133,14 @@ class _Served:
 
     def step(self, actions: Any) -> tuple[Any, list[bytes]]:
         return self._envs.step(actions), self._contents()
+
+    def set_attribute(self, name: str, value: Any) -> list[Fault]:
+        """A refusal is returned, since raising would end this process and cost a restart."""
+        try:
+            self._envs.set_attribute(name, value)
+        except TrainingError as error:
+            return [error.fault]
+        return []
 
     def state(self) -> State:
         return self._envs.state() | {"global_generators": seeding.global_states()}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -45,6 +46,7 @@ class ProcessBatch(EnvBatch):
         self, plan: BatchPlan, spaces: Spaces | None, count: int, restarts: Restarts
     ) -> None:
         self.purpose, self._restarts = plan.purpose, restarts
+        self.attributes = dict(plan.attributes)
         self._processes: list[EnvProcess] = []
         self._is_open = True
         self._unreported: dict[int, Episode] = {}  # Those that were lost as they began.
@@ -66,6 +68,7 @@ class ProcessBatch(EnvBatch):
             self._shares.append(_Share(process, range(first, end), rows, views))
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
+        self._restore_attributes(saved)
         self._unreported = {}
         states = (saved or {}).get("processes", [])
         fits = len(states) == len(self._shares) and all(states)
@@ -123,6 +126,14 @@ class ProcessBatch(EnvBatch):
         for process in self._processes:
             process.launch()
 
+    def set_attribute(self, name: str, value: Any) -> None:
+        for refusals in self._ask("set_attribute", name, value) if self._is_open else ():
+            if refusals:
+                raise TrainingError(*refusals)
+        self.attributes = self.attributes | {name: deepcopy(value)}
+        for process in self._processes:
+            process.plan = replace(process.plan, attributes=self.attributes)
+
     def turn_to(self, purpose: Purpose) -> None:
         self.purpose = purpose
         for process in self._processes:
@@ -137,7 +148,8 @@ class ProcessBatch(EnvBatch):
 
     def state(self) -> State:
         pairs = zip(self._ask("state"), self._shares, strict=True)
-        return {"processes": [s and s | {"since": [p.seeds, p.episodes]} for s, p in pairs]}
+        states = [s and s | {"since": [p.seeds, p.episodes]} for s, p in pairs]
+        return {"processes": states} | self._attributes_state()
 
     def own_states(self) -> list[Any] | None:
         parts = self._ask("own_states")

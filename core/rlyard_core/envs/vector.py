@@ -1,6 +1,7 @@
 """A batch that is one object, which steps all of its copies and resets them in its own way."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import IO, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from rlyard_core.arrays import Array, State, detached
 from rlyard_core.envs.answers import LARGEST_REWARD
+from rlyard_core.envs.attributes import Attributes, changes, find_setter, unsettable
 from rlyard_core.envs.batch import EnvBatch, EnvFacts, Episode, Purpose
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.closing import close_envs
@@ -51,12 +53,18 @@ class VectorBatch(EnvBatch):
         self._tallies = [InfoTally(metrics) for _ in range(size if metrics else 0)]
         self._can_save = all(hasattr(source.env, name) for name in ("get_state", "set_state"))
         self._save_failure: str | None = None
+        self.attributes = dict(plan.attributes)
+        self._applied: list[Attributes] = [{} for _ in range(size)]  # To each copy's episode.
 
     def start(self, seeds: Sequence[int | None], saved: State | None = None) -> bool:
         buffers = self.buffers
         self._playing[:] = np.arange(len(self._playing)) < len(seeds)
+        self._restore_attributes(saved)
         if not seeds:
             return True
+        applied = decode((saved or {}).get("applied")) or []
+        for copy in range(len(self._applied)):
+            self._apply(applied[copy] if copy < len(applied) else self.attributes, [copy])
         try:
             buffers.observations[:] = self._rows(self._source.reset(seeds[0]))
             buffers.starts[:], buffers.present[:] = True, self._playing
@@ -66,7 +74,7 @@ class VectorBatch(EnvBatch):
         self._forget(np.arange(len(self._playing)))
         if saved and self._restore(saved):
             return True
-        if saved and self._save_failure:  # It may have been left half restored.
+        if saved and (applied or self._save_failure):  # It may have been left half restored.
             self.start(seeds)
         return saved is None and self._can_save
 
@@ -86,6 +94,16 @@ class VectorBatch(EnvBatch):
 
     def reopen(self) -> None:
         self._source, self._is_open = type(self._source)(self._plan.make()), True
+        self._applied = [{} for _ in self._applied]
+
+    def set_attribute(self, name: str, value: Any) -> None:
+        """A copy that is reset within its last step gets the value just after that reset.
+
+        An attribute of the whole batch changes for all copies when the next episode of any ends.
+        """
+        if self._is_open and not self._source.copies_have(name):
+            find_setter(self._source.env, name)
+        self.attributes[name] = deepcopy(value)
 
     def facts(self) -> EnvFacts:
         source = self._source
@@ -101,15 +119,7 @@ class VectorBatch(EnvBatch):
         return self._save_failure if self._can_save else lacks_state("batch", self._source.env)
 
     def state(self) -> State:
-        if not self._can_save:
-            return {}
-        try:
-            own = encode(self._source.env.get_state())
-        except Exception as error:
-            self._save_failure = f"get_state() failed with {headline(error)}"
-            return {}
-        info = [tally.gathered for tally in self._tallies]
-        return {"own": own, "arrays": self._arrays(), "info": info}
+        return self._episodes_state() | self._attributes_state()
 
     def info_keys(self) -> set[str]:
         return {key for tally in self._tallies for key in keys_in(tally.latest)}
@@ -118,6 +128,31 @@ class VectorBatch(EnvBatch):
         rate = getattr(self._source.env, "metadata", {}).get("render_fps")
         return picture_of(self._source), rate
 
+    def _episodes_state(self) -> State:
+        if not self._can_save:
+            return {}
+        try:
+            own = encode(self._source.env.get_state())
+        except Exception as error:
+            self._save_failure = f"get_state() failed with {headline(error)}"
+            return {}
+        info = [tally.gathered for tally in self._tallies]
+        applied = {"applied": encode(self._applied)} if self.attributes else {}
+        return {"own": own, "arrays": self._arrays(), "info": info} | applied
+
+    def _apply(self, wanted: Attributes, copies: list[int]) -> None:
+        source = self._source
+        for name, value in wanted.items():
+            if not (stale := [n for n in copies if changes(self._applied[n], {name: value})]):
+                continue
+            setter = None if source.copies_have(name) else find_setter(source.env, name)
+            try:
+                setter(deepcopy(value)) if setter else source.set_attribute(name, value, stale)
+            except USER_FAULTS as error:
+                raise unsettable(name, f"{value!r:.100} gave {headline(error)}") from error
+            for copy in range(source.size) if setter else stale:
+                self._applied[copy][name] = value
+
     def _step(self, actions: Array) -> dict[int, Episode]:
         source, buffers, spaces = self._source, self.buffers, self.spaces
         acting = buffers.present.copy()
@@ -125,6 +160,8 @@ class VectorBatch(EnvBatch):
             actions = actions.copy()
             idle = buffers.observations[~acting]
             actions[~acting] = spaces.random_actions(idle, np.random.default_rng(0))
+        if self.attributes and source.mode is AutoresetMode.NEXT_STEP:
+            self._apply(self.attributes, np.flatnonzero(self._playing & ~acting).tolist())
         shown, paid, terminated, truncated = source.step(spaces.actions.decode(actions))
         rewards = np.where(acting, self._column(paid, "rewards", float), 0)
         if not (np.abs(rewards) < LARGEST_REWARD).all():
@@ -141,6 +178,8 @@ class VectorBatch(EnvBatch):
         over = np.flatnonzero(done & acting)
         episodes = {copy: self._report(copy) for copy in over.tolist()}
         buffers.successors[:] = rows = self._rows(shown)
+        if self.attributes and source.mode is not AutoresetMode.NEXT_STEP:
+            self._apply(self.attributes, over.tolist())
         if source.mode is AutoresetMode.SAME_STEP:
             for copy, episode in episodes.items():
                 if not self._recover_ending(copy):

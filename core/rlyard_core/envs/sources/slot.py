@@ -3,15 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.envs.answers import env_failure, split_reset
+from rlyard_core.envs.attributes import Attributes, changes, find_setter, unsettable
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.envs.info import InfoTally
+from rlyard_core.envs.plain_data import decode, encode
 from rlyard_core.envs.restarts import survivable
-from rlyard_core.errors import USER_FAULTS, TrainingError, unsupported
+from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
 from rlyard_core.spaces.tree import MASK_KEY, mask_space
 from rlyard_core.window import Window
@@ -37,6 +40,7 @@ class EnvSlot(ABC):
         self.env, self.index, self.who = env, index, who
         self.total, self.length = 0.0, 0  # Of the episode so far.
         self.cut_at = math.inf
+        self._attributes: Attributes = {}  # As they were set for this episode.
         self._spec, self._spaces = spec, spaces
         self._first = index * (spaces.agents or 1)
         self.rows = buffers.rows(self._first, spaces.agents or 1)
@@ -107,6 +111,15 @@ class EnvSlot(ABC):
         self.rows.observations[:], self.rows.successors[:] = self.rows.successors, final
         self.rows.starts.fill(True)
 
+    def set_attributes(self, wanted: Attributes) -> None:
+        for name, value in changes(self._attributes, wanted).items():
+            setter = find_setter(self.env, name)
+            try:
+                setter(deepcopy(value))
+            except USER_FAULTS as error:
+                raise unsettable(name, f"{value!r:.100} gave {headline(error)}") from error
+            self._attributes[name] = value
+
     def rest(self) -> None:
         """Give a filler instead of a step."""
         self.rows.rewards[:], self.rows.ended[:], self.rows.terminated[:] = 0, True, True
@@ -129,10 +142,12 @@ class EnvSlot(ABC):
 
     def state(self) -> State:
         gathered = [tally.gathered for tally in self.tallies]
-        return {"total": self.total, "length": self.length, "info": gathered}
+        attributes = {"attributes": encode(self._attributes)} if self._attributes else {}
+        return {"total": self.total, "length": self.length, "info": gathered} | attributes
 
     def restore(self, saved: State) -> None:
         self.total, self.length = saved["total"], saved["length"]
+        self.set_attributes(decode(saved.get("attributes")) or {})
         for tally, gathered in zip(self.tallies, saved["info"], strict=True):
             tally.gathered = gathered
 

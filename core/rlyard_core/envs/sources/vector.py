@@ -3,10 +3,11 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from rlyard_core.arrays import Array, detached
 from rlyard_core.errors import unsupported
@@ -65,6 +66,14 @@ class VectorSource(ABC):
     def render(self) -> Any:
         """A picture of the first copy."""
         return self.env.render()[0]
+
+    def copies_have(self, name: str) -> bool:
+        """Whether each copy has an attribute of its own with this name."""
+        return False
+
+    def set_attribute(self, name: str, value: Any, copies: list[int]) -> None:
+        """Set one that the copies have, in these."""
+        raise NotImplementedError
 
     @staticmethod
     def limit_time(env: Any, steps: int) -> Any:
@@ -133,6 +142,17 @@ class GymnasiumVector(VectorSource):
         method = getattr(self.env, "action_masks", None)
         return method() if method else self.env.unwrapped.call("action_masks")
 
+    def set_attribute(self, name: str, value: Any, copies: list[int]) -> None:
+        values = list(self.env.unwrapped.get_attr(name))
+        for copy in copies:
+            values[copy] = deepcopy(value)
+        self.env.unwrapped.set_attr(name, values)
+
+    def copies_have(self, name: str) -> bool:
+        base = self.env.unwrapped
+        is_list = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
+        return is_list and all(base.call("has_wrapper_attr", name))
+
     def _share(self, values: Any, copy: int) -> Any:
         """One copy's part of a tree of arrays. Beside `key`, `_key` says which copies have one."""
         if isinstance(values, Mapping):
@@ -198,6 +218,15 @@ class StableBaselinesVector(VectorSource):
 
     def render(self) -> Any:
         return self.env.get_images()[0]
+
+    def set_attribute(self, name: str, value: Any, copies: list[int]) -> None:
+        for copy in copies:  # Its `set_attr` would reach only a copy's outermost wrapper.
+            self.env.env_method("set_wrapper_attr", name, deepcopy(value), indices=copy)
+
+    def copies_have(self, name: str) -> bool:
+        library = sys.modules["stable_baselines3.common.vec_env"]
+        is_list = isinstance(self.env.unwrapped, library.DummyVecEnv | library.SubprocVecEnv)
+        return is_list and all(self.env.env_method("has_wrapper_attr", name))
 
 
 def _one_by_one(actions: Any, size: int) -> list[Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec as Registration
 
 from rlyard_core.arrays import Array, State
+from rlyard_core.envs.attributes import Setter, unsettable
 from rlyard_core.envs.sources.fmu import FmuError
 from rlyard_core.envs.sources.fmu.archive import unpack
 from rlyard_core.envs.sources.fmu.inputs import Inputs
 from rlyard_core.envs.sources.fmu.instance import Instance
-from rlyard_core.envs.sources.fmu.variables import Variables, start_drawer
+from rlyard_core.envs.sources.fmu.variables import Variable, Variables, start_drawer
 from rlyard_core.envs.wrappers import Env, Step
 from rlyard_core.user_code import NotFoundError, UserCode
 from rlyard_schemas.spec.fmu import FmuSpec
@@ -98,7 +100,7 @@ class FmuEnv(gym.Env[Array, Any]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._steps = 0
-        values = [(variable, draw(self.np_random)) for variable, draw in self._starts]
+        values = [(variable, draw(self.np_random)) for variable, draw in self._starts.values()]
         stop = self._time(self.episode_steps) if self.episode_steps else None
         self._instance.begin(values, self._start_time, stop, self._tolerance)
         return self._observe()
@@ -120,6 +122,13 @@ class FmuEnv(gym.Env[Array, Any]):
     def close(self) -> None:
         self._closing.close()
 
+    def setter_for(self, name: str) -> Setter:
+        """The model's attributes are its start values."""
+        try:
+            return partial(self._set_start, self._variables[name])
+        except FmuError as error:
+            raise unsettable(name, str(error)) from None
+
     def _choose_variables(self, variables: Variables, spec: FmuSpec, charted: list[str]) -> None:
         self._variables, self._outputs = variables, spec.outputs
         self._values = Values(dict.fromkeys([_TIME, *variables]), self._read)
@@ -130,10 +139,14 @@ class FmuEnv(gym.Env[Array, Any]):
             1 if self._is_time(name) else variables.numeric(name).size for name in spec.outputs
         )
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (size,), np.float32)
-        self._starts = [
-            (variables[name], start_drawer(variables[name], spec.start[name]))
-            for name in sorted(spec.start)  # A seed's draws must not depend on a mapping's order.
-        ]
+        self._starts: dict[str, tuple[Variable, Callable[[np.random.Generator], Any]]] = {}
+        for name, given in spec.start.items():
+            self._set_start(variables[name], given)
+
+    def _set_start(self, variable: Variable, given: Any) -> None:
+        """A seed's draws must not depend on the order in which the values were given."""
+        self._starts[variable.name] = variable, start_drawer(variable, given)
+        self._starts = dict(sorted(self._starts.items()))
 
     def _set_clock(self, experiment: Any, step: float, episode_steps: int | None) -> None:
         """Without a time limit, an episode lasts as long as the model's default experiment."""

@@ -71,6 +71,10 @@ class EnvBatch(ABC):
         """The episodes that are being played, as they stand."""
 
     @abstractmethod
+    def raw_observations(self) -> dict[int, Any]:
+        """With `Spaces.is_raw`: what the environment itself gave each row that is to act."""
+
+    @abstractmethod
     def close(self) -> None:
         """Closing twice is harmless."""
 

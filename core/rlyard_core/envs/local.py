@@ -29,7 +29,7 @@ def open_here(plan: BatchPlan, spaces: Spaces | None, stack: IO[bytes] | None = 
         source = source_of(envs[0])
         if issubclass(source, VectorSource):
             return VectorBatch(plan, spaces, source(envs[0]), stack)
-        spaces = spaces or source.spaces_of(envs[0], plan.spec)
+        spaces = spaces or source.spaces_of(envs[0], plan.spec, plan.options)
         envs.extend(plan.make() for _ in plan.copies[1:])
         return LocalBatch(plan, spaces, source, envs, stack)
     except BaseException:
@@ -112,6 +112,9 @@ class LocalBatch(EnvBatch):
     def unfinished(self) -> dict[int, Episode]:
         return {slot.index: slot.report() for slot in self._playing}
 
+    def raw_observations(self) -> dict[int, Any]:
+        return {row: each for slot in self._playing for row, each in slot.raw_observations()}
+
     def facts(self) -> EnvFacts:
         env = self._slots[0].env
         return EnvFacts(
@@ -154,6 +157,8 @@ class LocalBatch(EnvBatch):
             self._source(env, plan.spec, self.spaces, self.buffers, index, f"{plan.noun} {number}")
             for index, (env, number) in enumerate(zip(self._envs, plan.copies, strict=True))
         ]
+        for slot in self._slots:
+            slot.options = plan.options
         self._saver = choose_saver(self._slots, self.spaces)
         self._saver.is_quiet = plan.purpose is Purpose.TRIAL  # It reports a failure in its own way.
         self.turn_to(self.purpose)

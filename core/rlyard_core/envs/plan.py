@@ -26,6 +26,7 @@ class BatchPlan:
     seed: int = 0  # For the global generators of a new process.
     kwargs: dict[str, Any] = field(default_factory=dict)  # These join the spec's.
     attributes: Attributes = field(default_factory=dict)  # Set before each copy's first episode.
+    options: dict[str, Any] | None = None  # Each reset that we call gets a copy of these.
 
     @property
     def noun(self) -> str:

@@ -116,6 +116,10 @@ class ProcessBatch(EnvBatch):
             episodes |= {share.copies[index]: each for index, each in (found or {}).items()}
         return episodes
 
+    def raw_observations(self) -> dict[int, Any]:
+        pairs = zip(self._shares, self._ask("raw_observations"), strict=True)
+        return {p.rows.start + row: each for p, part in pairs for row, each in (part or {}).items()}
+
     def close(self) -> None:
         if self._is_open:
             self._is_open = False

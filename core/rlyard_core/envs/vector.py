@@ -25,7 +25,7 @@ from rlyard_core.envs.timeouts import limit_calls
 from rlyard_core.envs.wrappers import picture_of, wrapper_names
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline, unsupported
 from rlyard_core.spaces import MaskSource, Spaces
-from rlyard_core.spaces.tree import MASK_KEY, mask_space
+from rlyard_core.spaces.tree import MASK_KEY, assemble, mask_space
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric
 
@@ -41,6 +41,11 @@ class VectorBatch(EnvBatch):
     ) -> None:
         self.purpose, self._plan, self._source = plan.purpose, plan, source
         self._is_open, size = True, source.size
+        if plan.options and not source.takes_options:
+            message = f"{plan.spec.name} takes no reset options. Use kwargs instead."
+            raise TrainingError.of(FaultCode.ENV_ERROR, message)
+        source.options = plan.options
+        self._shown: Any = None  # The observations that it returned last.
         if stack:
             limit_calls(source, plan.spec, stack)
         self.spaces = spaces or self._find_spaces()
@@ -87,6 +92,14 @@ class VectorBatch(EnvBatch):
     def unfinished(self) -> dict[int, Episode]:
         return {copy: self._report(copy) for copy in np.flatnonzero(self._playing).tolist()}
 
+    def raw_observations(self) -> dict[int, Any]:
+        codec = self.spaces.observations
+        columns = [part.read(self._shown) for part in codec.parts]
+        return {
+            copy: assemble(codec.space, (deepcopy(column[copy]) for column in columns))
+            for copy in np.flatnonzero(self.buffers.present).tolist()
+        }
+
     def close(self) -> None:
         if self._is_open:
             self._is_open = False
@@ -94,7 +107,7 @@ class VectorBatch(EnvBatch):
 
     def reopen(self) -> None:
         self._source, self._is_open = type(self._source)(self._plan.make()), True
-        self._applied = [{} for _ in self._applied]
+        self._source.options, self._applied = self._plan.options, [{} for _ in self._applied]
 
     def set_attribute(self, name: str, value: Any) -> None:
         """A copy that is reset within its last step gets the value just after that reset.
@@ -226,6 +239,7 @@ class VectorBatch(EnvBatch):
 
     def _rows(self, observations: Any) -> Array:
         spaces, codec, size = self.spaces, self.spaces.observations, self._source.size
+        self._shown = observations
         values, _ = codec.read(observations)
         if len(values[0]) != size:
             raise ValueError(f"it gave {len(values[0])} observations for {size} copies")

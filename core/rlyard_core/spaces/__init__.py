@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlyard_core.arrays import Array, State
-from rlyard_core.spaces.actions import ActionCodec
+from rlyard_core.spaces.actions import ActionCodec, RawActions
 from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_core.spaces.tree import Space, build, describe
 from rlyard_schemas.spec.support import SpaceFeature
@@ -19,7 +19,10 @@ class MaskSource(StrEnum):
 
 
 class Spaces:
-    """What an environment shows to each of its agents, and accepts from each."""
+    """What an environment shows to each of its agents, and accepts from each.
+
+    With `is_raw`, a batch takes the environment's own actions, and keeps its own observations.
+    """
 
     def __init__(
         self,
@@ -31,8 +34,9 @@ class Spaces:
         origin: Array | None = None,
         batch: int | None = None,
         float_images: bool = False,
+        is_raw: bool = False,
     ) -> None:
-        self.actions = ActionCodec(action_space)
+        self.actions = RawActions(action_space) if is_raw else ActionCodec(action_space)
         self.masks = masks if self.actions.choices else None
         mask_size = sum(self.actions.choices) if self.masks else 0
         self.observations = ObservationCodec(
@@ -40,7 +44,7 @@ class Spaces:
         )
         self.agents = agents  # None for a Gymnasium environment.
         self.batch = batch  # The copies in one object, if the environment steps many at once.
-        self.float_images = float_images
+        self.float_images, self.is_raw = float_images, is_raw
 
     @property
     def features(self) -> list[SpaceFeature]:
@@ -81,7 +85,7 @@ class Spaces:
 
     def measured_from(self, origin: Array | None) -> "Spaces":
         shown, actions = self.observations, self.actions.space
-        kind = self.batch, self.float_images
+        kind = self.batch, self.float_images, self.is_raw
         return Spaces(shown.space, actions, shown.stack, self.masks, self.agents, origin, *kind)
 
     def describe(self) -> State:
@@ -94,15 +98,14 @@ class Spaces:
             "origin": self.observations.origin,
             "batch": self.batch,
             "float_images": self.float_images,
-        }
+        } | ({"is_raw": True} if self.is_raw else {})
 
     @classmethod
     def from_description(cls, described: State) -> "Spaces":
         spaces = build(described["observation"]), build(described["action"])
         masks = described["masks"] and MaskSource(described["masks"])
-        later = {
-            key: described[key] for key in ("origin", "batch", "float_images") if key in described
-        }
+        optional = ("origin", "batch", "float_images", "is_raw")
+        later = {key: described[key] for key in optional if key in described}
         return cls(*spaces, described["stack"], masks, described["agents"], **later)
 
 

@@ -154,3 +154,24 @@ class ActionCodec:
         if not self.outputs[0].leaf.path:
             return columns[0]
         return [assemble(self.space, iter(row)) for row in zip(*columns, strict=True)]
+
+
+class RawActions(ActionCodec):
+    """For a controller: an array of objects, each of which the environment gets as it is."""
+
+    def empty(self, *shape: int) -> Array:
+        return np.full(shape, None, object)
+
+    def uniform(self, rng: np.random.Generator, rows: int, masks: Array | None = None) -> Array:
+        members = ActionCodec(self.space).split(super().uniform(rng, rows, masks))
+        return np.fromiter(members, object, rows)
+
+    def decode(self, actions: Array) -> Any:
+        """Every copy of a batch is stepped, so a row that has no action borrows another's."""
+        filler = next(each for each in actions if each is not None)
+        members = [filler if each is None else each for each in actions]
+        columns = (np.stack([*map(each.leaf.pick, members)]) for each in self.outputs)
+        return assemble(self.space, columns)
+
+    def split(self, actions: Array) -> Any:
+        return actions.tolist()

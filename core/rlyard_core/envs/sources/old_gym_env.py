@@ -72,7 +72,10 @@ class OldGymEnv(GymV21CompatibilityV0):  # type: ignore[misc]
         if seed is not None and "seed" not in self._reset_takes:
             self._seed_apart(seed)
         given = {"seed": seed, "options": options, "return_info": True}
-        takes = self._reset_takes | ({"seed"} if _ANY in self._reset_takes else set())
+        loose = {"seed", "options"} if options else {"seed"}
+        takes = self._reset_takes | (loose if _ANY in self._reset_takes else set())
+        if options and "options" not in takes:
+            raise TypeError("its reset() takes no options. Add that argument, or use kwargs")
         answer = self.gym_env.reset(**{key: each for key, each in given.items() if key in takes})
         self._show()
         return (answer[0], answer[1] or {}) if self._has_info(answer) else (answer, {})

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -40,11 +40,15 @@ class EnvSlot(ABC):
         self.env, self.index, self.who = env, index, who
         self.total, self.length = 0.0, 0  # Of the episode so far.
         self.cut_at = math.inf
+        self.options: dict[str, Any] | None = None  # For each reset.
         self._attributes: Attributes = {}  # As they were set for this episode.
         self._spec, self._spaces = spec, spaces
         self._first = index * (spaces.agents or 1)
         self.rows = buffers.rows(self._first, spaces.agents or 1)
         self._writers = [spaces.observations.writer(row) for row in self.rows.successors]
+        self._raw: dict[int, Any] = {}
+        if spaces.is_raw:
+            self._writers = [self._keeping(*each) for each in enumerate(self._writers)]
         self.tallies = [InfoTally(spec.named_info_metrics) for _ in self._writers]
 
     @staticmethod
@@ -79,12 +83,12 @@ class EnvSlot(ABC):
         return env
 
     @classmethod
-    def spaces_of(cls, env: Any, spec: EnvSpec) -> Spaces:
+    def spaces_of(cls, env: Any, spec: EnvSpec, options: dict[str, Any] | None) -> Spaces:
         """This resets the environment, since only `info` shows whether it gives masks there."""
         shown, accepted = (cls._space(env, name) for name in ("observation_space", "action_space"))
         Spaces(shown, accepted)  # A space that we refuse matters more than a reset that fails.
         try:
-            _, info = cls._reset_env(env, 0)
+            _, info = cls._reset_with(env, 0, options)
         except USER_FAULTS as error:
             raise env_failure("environment 0", 0, error) from error
 
@@ -104,7 +108,7 @@ class EnvSlot(ABC):
         final = self.rows.successors.copy()
         self.rows.present.fill(True)
         try:
-            self._begin(*self._reset_env(self.env, seed))
+            self._begin(*self._reset_with(self.env, seed, self.options))
             self._check_numbers()
         except USER_FAULTS as error:
             raise self._failure(error) from error
@@ -140,6 +144,11 @@ class EnvSlot(ABC):
             **agents.close(),
         }
 
+    def raw_observations(self) -> Iterator[tuple[int, Any]]:
+        """By their rows in the batch."""
+        present = self.rows.present
+        return ((self._first + row, each) for row, each in self._raw.items() if present[row])
+
     def state(self) -> State:
         gathered = [tally.gathered for tally in self.tallies]
         attributes = {"attributes": encode(self._attributes)} if self._attributes else {}
@@ -156,6 +165,14 @@ class EnvSlot(ABC):
         """The first observation, and `info`."""
         return split_reset(env.reset(seed=seed))
 
+    @classmethod
+    def _reset_with(
+        cls, env: Any, seed: int | None, options: dict[str, Any] | None
+    ) -> tuple[Any, Mapping[Any, Any]]:
+        if options is None:
+            return cls._reset_env(env, seed)
+        return split_reset(env.reset(seed=seed, options=deepcopy(options)))
+
     @staticmethod
     def _space(env: Any, name: str) -> Any:
         if (space := getattr(env, name, None)) is None:
@@ -170,6 +187,13 @@ class EnvSlot(ABC):
     def _mask_source(env: Any, info: Mapping[Any, Any]) -> MaskSource | None:
         """Where masks come from, if not from the observation."""
         return MaskSource.INFO if MASK_KEY in info else None
+
+    def _keeping(self, row: int, write: Callable[[Any], None]) -> Callable[[Any], None]:
+        def keep_and_write(observation: Any) -> None:
+            self._raw[row] = observation
+            write(observation)
+
+        return keep_and_write
 
     def _failure(self, error: BaseException) -> TrainingError:
         return survivable(env_failure(self.who, self.length, error), self._spec)

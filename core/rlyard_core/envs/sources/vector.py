@@ -30,6 +30,8 @@ class VectorSource(ABC):
     action_space: Any
     mode = AutoresetMode.SAME_STEP
     is_mode_guessed = False
+    takes_options = False
+    options: dict[str, Any] | None = None  # For each call of `reset`, if it takes them.
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -102,6 +104,9 @@ class GymnasiumVector(VectorSource):
         declared = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
         self.mode = AutoresetMode(declared or AutoresetMode.NEXT_STEP)
         self.is_mode_guessed = declared is None
+        self.takes_options = not any(
+            each.__module__.startswith("envpool") for each in type(env.unwrapped).__mro__
+        )
         self._info: Any = {}
 
     @staticmethod
@@ -109,8 +114,9 @@ class GymnasiumVector(VectorSource):
         return isinstance(env, VectorEnv)
 
     def reset(self, seed: int | None, chosen: Array | None = None) -> Any:
-        options = {} if chosen is None else {"options": {"reset_mask": chosen}}
-        observations, info = self.env.reset(seed=seed, **options)
+        options = deepcopy(self.options or {}) | ({} if chosen is None else {"reset_mask": chosen})
+        given = {"options": options} if options else {}
+        observations, info = self.env.reset(seed=seed, **given)
         self._info = info or {}
         return observations
 
@@ -169,6 +175,8 @@ class GymnasiumVector(VectorSource):
 
 
 class StableBaselinesVector(VectorSource):
+    takes_options = True
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.size = env.num_envs
@@ -184,6 +192,8 @@ class StableBaselinesVector(VectorSource):
     def reset(self, seed: int | None, chosen: Array | None = None) -> Any:
         if seed is not None:
             self.env.seed(seed)
+        if self.options:
+            self.env.set_options([deepcopy(self.options) for _ in range(self.size)])
         self._dones = np.ones(self.size, bool)
         return self.env.reset()
 

@@ -98,6 +98,8 @@ class FmuEnv(gym.Env[Array, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        if options:
+            raise FmuError("An FMU takes no reset options. Give start values as kwargs.")
         super().reset(seed=seed)
         self._steps = 0
         values = [(variable, draw(self.np_random)) for variable, draw in self._starts.values()]

@@ -1,12 +1,13 @@
 """Print docs/settings.md, from the models that declare the settings."""
 
+import inspect
 import json
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from rlyard_schemas.spec import algorithms, fmu, job
+from rlyard_schemas.spec import algorithms, curriculum, fmu, job
 from rlyard_schemas.spec.fields import Block
 from rlyard_schemas.spec.presets import PRESETS
 from rlyard_schemas.spec.resolution import resolve
@@ -66,6 +67,8 @@ BLOCKS = {
 BLOCKS |= {
     "env.wrappers": job.WrapperSpec,
     "env.info_metrics": job.InfoMetricSpec,
+    "env.curriculum": curriculum.CurriculumSpec,
+    "env.curriculum.stages": curriculum.StageSpec,
     "env.fmu": fmu.FmuSpec,
     "evaluation.objective": job.ObjectiveSpec,
     "start_from": job.StartSpec,
@@ -83,7 +86,7 @@ def values(schema: dict[str, Any]) -> str:
         return ", ".join(dict.fromkeys(map(values, options)))
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{word}`" for word in schema.get("enum") or [schema["const"]])
-    kind = schema.get("type", "object")
+    kind = schema.get("type", "object" if "$ref" in schema else "any")
     if "minimum" in schema and "maximum" in schema:
         return f"{kind}, {schema['minimum']:,.13g} to {schema['maximum']:,.13g}"
     bounds = (f"{sign} {schema[key]:,.13g}" for key, sign in BOUNDS.items() if key in schema)
@@ -97,7 +100,7 @@ def spelled(value: Any) -> str:
 def section(title: str, block: type[Block], base: type[Block] | None) -> Iterator[str]:
     yield f"## {title}\n"
     if not issubclass(block, algorithms.LearnerSpec):  # Algorithms have a page of their own.
-        yield f"{block.__doc__}\n"
+        yield f"{inspect.getdoc(block)}\n"
     yield "| Setting | Values | Default | Meaning |\n|---|---|---|---|"
     properties = block.model_json_schema()["properties"]
     for name, field in block.model_fields.items():

@@ -42,8 +42,8 @@ class Evaluator:
             self._seeds, lambda seen, starts, memory: act(seen, starts, memory, rng), on_step
         )
 
-    def random_returns(self, on_step: Callable[[], None], seconds: float) -> list[float]:
-        """What random actions earn in the same episodes, or in as many as fit in that time."""
+    def play_at_random(self, on_step: Callable[[], None], seconds: float) -> list[list[Episode]]:
+        """Rounds of random actions in the same episodes, or in as many as fit in that time."""
         rng, began = seeding.generator(self._seed, Stream.RANDOM_ACTIONS), time.monotonic()
 
         def play(seeds: list[int]) -> list[Episode]:
@@ -59,8 +59,7 @@ class Evaluator:
         episodes += play(self._seeds[first : int(min(fitting, len(self._seeds)))])
         longest = max(episode.get(Metric.EPISODE_LENGTH, math.inf) for episode in episodes)
         rounds = int(min(_LEAST_RANDOM_STEPS / longest, fitting / len(self._seeds)))
-        played = [episodes, *(play(self._seeds) for _ in range(rounds - 1))]
-        return list(np.mean([returns_of(each) for each in played], axis=0).tolist())
+        return [episodes, *(play(self._seeds) for _ in range(rounds - 1))]
 
     def _play_all(
         self, seeds: list[int], act: _Acting, on_step: Callable[[], None]

@@ -28,6 +28,14 @@ _WORDS = {
         "How much an evaluation's episodes differ in total reward.",
         "Large beside the mean: the policy works only from some starts.",
     ),
+    Metric.EVAL_OBJECTIVE: (
+        "The figure in evaluation.objective, averaged over an evaluation's episodes.",
+        "Flat or worsening while the return rises: the reward pays for something else.",
+    ),
+    Metric.EVAL_STAGE_SCORE: (
+        "The objective, or else the return, at the stage that a curriculum has reached.",
+        "Flat, short of the stage's mark.",
+    ),
     Metric.EVAL_LENGTH_MEAN: (
         "The mean number of steps in an evaluation's episodes.",
         "Always at the cut-off: the policy may be stuck in a loop.",

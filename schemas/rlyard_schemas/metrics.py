@@ -26,6 +26,8 @@ class Metric(StrEnum):
     EPISODE_LENGTH = "train/episode_length"
     EVAL_RETURN_MEAN = "eval/return_mean"
     EVAL_RETURN_STD = "eval/return_std"
+    EVAL_OBJECTIVE = "eval/objective"
+    EVAL_STAGE_SCORE = "eval/stage_score"
     EVAL_LENGTH_MEAN = "eval/length_mean"
     EVAL_LOST_EPISODES = "eval/lost_episodes"
     RESTARTS = "env/restarts"
@@ -54,6 +56,8 @@ class Metric(StrEnum):
 
 # Followed by a key of `env.info_metrics`. Evaluations report them as `eval/info/KEY`.
 INFO_PREFIX = "info/"
+# Followed by an attribute of `env.curriculum`.
+CURRICULUM_PREFIX = "curriculum/"
 
 
 class Sample(BaseModel):

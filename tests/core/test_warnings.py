@@ -164,7 +164,7 @@ def against_the_clock(monkeypatch, seconds, **evaluation):
     spec = quick(algorithm, env, evaluation=evaluation, **rules)
     monkeypatch.setattr(trainer_module, "time", clock := Clock())
     monkeypatch.setattr(scoring, "time", clock)
-    monkeypatch.setattr(scoring.Scorer, "random_returns", lambda *_: [])
+    monkeypatch.setattr(scoring.Scorer, "play_at_random", lambda *_: ([], set()))
     with Trainer(spec, env_factory=lambda: clock.wrap(Constant())) as trainer:
         clock.now = 0
         assert trainer.train(clock)

@@ -5,6 +5,7 @@ import numpy as np
 from rlyard_core.algorithms.learner import Setup
 from rlyard_core.arrays import Array, State, copy_into
 from rlyard_core.envs import open_envs
+from rlyard_core.envs.attributes import changes
 from rlyard_core.envs.batch import Purpose
 from rlyard_core.envs.flags import LOST
 from rlyard_core.envs.plan import BatchPlan
@@ -35,13 +36,14 @@ class EnvRunner:
         self._held_noise = np.zeros((self.rows, *matrix), np.float32)
         self._held_for = np.zeros(1, np.int64)
 
-    def start(self, saved: State | None, *branch: int) -> str | None:
-        """Carry on the saved episodes, or begin new ones with the seeds of that branch.
+    def start(self, saved: State | None, step: int, *branch: int) -> str | None:
+        """Carry on the saved episodes, or begin new ones with the seeds of that step and branch.
 
         Returns why this may not be where an unbroken run would be, if it may not.
         """
         setup = self._setup
-        seeds = env_seeds(setup.seed, Stream.ENVS, *branch, count=setup.spec.env.num_envs)
+        self.follow_curriculum(step)
+        seeds = env_seeds(setup.seed, Stream.ENVS, step, *branch, count=setup.spec.env.num_envs)
         if not self.envs.start([seeds[copy] for copy in self._copies], saved and saved["envs"]):
             return _UNSAVED_ENVS
         if saved:
@@ -50,6 +52,12 @@ class EnvRunner:
 
     def state(self) -> State:
         return {"envs": self.envs.state(), **self._carried()}
+
+    def follow_curriculum(self, step: int) -> None:
+        """Episodes that begin after this get the values of that step."""
+        if self._setup.spec.env.curriculum:
+            for name, value in changes(self.envs.attributes, self._setup.attributes(step)).items():
+                self.envs.set_attribute(name, value)
 
     def noise(self, rng: np.random.Generator, steps: int) -> Array:
         """Drawn for all learners' rows, so that sharing the environments out changes nothing."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from rlyard_core.algorithms.backend import Backend, Recorder
 from rlyard_core.arrays import State
@@ -70,6 +70,7 @@ class Setup:
     has_fillers: bool = False  # Some rows of some steps do not count: `present` says which do.
     window: Window = field(default_factory=Window)
     peers: Peers = field(default_factory=Peers)
+    stages: dict[str, int] = field(default_factory=dict)  # By attribute, once past the first.
 
     @property
     def seed(self) -> int:
@@ -95,6 +96,13 @@ class Setup:
         if isinstance(schedule, float):
             return schedule
         return value_at(pin(schedule, self.spec.total_steps), step)
+
+    def attributes(self, step: int) -> dict[str, Any]:
+        """The values that `env.curriculum` gives to training's environments."""
+        return {
+            each.attribute: each.value(step, self.stages.get(each.attribute, 0))
+            for each in self.spec.env.curriculum
+        }
 
     def rates(self, step: int) -> tuple[float, float]:
         """The learning rates of the actor and the critic."""

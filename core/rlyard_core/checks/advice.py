@@ -24,9 +24,9 @@ def ambiguous_settings(given: JobSpec) -> list[str]:
     return [f"{each}." for each in ambiguities(given.as_submitted())]
 
 
-def advise(trial: Trial, spec: EnvSpec) -> list[str]:
+def advise(trial: Trial, spec: JobSpec) -> list[str]:
     """`spec` is resolved."""
-    found = [*_on_observations(trial, spec), *_on_episodes(trial, spec), *_on_wrappers(trial)]
+    found = [*_on_observations(trial, spec.env), *_on_episodes(trial, spec), *_on_wrappers(trial)]
     return list(dict.fromkeys(found))  # A key may be in several of `info_metrics`.
 
 
@@ -81,7 +81,7 @@ def _on_flattening(part: Measures, spec: EnvSpec) -> Iterator[str]:
         yield f"{start} give it the shape {shape} for a CNN."
 
 
-def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
+def _on_episodes(trial: Trial, spec: JobSpec) -> Iterator[str]:
     if not trial.repeats:
         yield (
             "The same seed and actions gave another episode, so runs cannot be repeated. Call "
@@ -94,9 +94,11 @@ def _on_episodes(trial: Trial, spec: EnvSpec) -> Iterator[str]:
         yield f"No episode ended in {steps:,} steps. If none ever does, set env.max_episode_steps."
     if not np.any(trial.rewards):
         yield f"{steps:,} random steps earned no reward, so there may be nothing to learn from."
-    for name, each in spec.named_info_metrics.items():
+    scored = spec.evaluation.objective and spec.evaluation.objective.key
+    for name, each in spec.env.named_info_metrics.items():
         if found_flag(each.key) not in trial.names:
-            yield f"env.info_metrics names {each.key}, and no step's info had a number there."
+            setting = "evaluation.objective" if each.key == scored else "env.info_metrics"
+            yield f"{setting} names {each.key}, and no step's info had a number there."
         elif trial.reported[INFO_PREFIX + name] < len(trial.lengths):
             yield (
                 f"Only some episodes report {each.key}, and the others are left out of its mean. "

@@ -8,7 +8,9 @@ import numpy as np
 from rlyard_core.checks.scores import Scores, beats
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
+from rlyard_schemas.spec.evaluated import differs_from_training
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.objective import sign_of
 from rlyard_schemas.spec.schedules import is_always_zero
 
 _ERRORS = 2  # Standard errors, for a difference to be more than chance.
@@ -42,41 +44,75 @@ class History:
 
 
 def diagnose(
-    spec: JobSpec, step: int, scores: Scores, history: History
+    spec: JobSpec, step: int, scores: Scores, history: History, merits: Scores | None = None
 ) -> Iterator[tuple[str, str]]:
-    """A warning's code and message, if one is due."""
+    """A warning's code and message, if one is due.
+
+    `scores` are returns. With `evaluation.objective`, the run is judged by its `merits` instead.
+    """
+    merits = merits or scores
     if step <= spec.warm_up_steps:
         cause = "Give it a larger budget, or lower algorithm.learning_starts."
         yield "did_not_learn", f"It ended before its first update. {cause}"
     elif is_always_zero(spec.algorithm.learning_rate):
         yield "did_not_learn", "The policy never changed, since algorithm.learning_rate is 0."
-    elif scores.random and scores.last:
-        yield from _against_random(spec, step, scores, history)
+    elif merits.random and merits.last:
+        yield from _against_random(spec, step, scores, merits, history)
 
 
 def _against_random(
-    spec: JobSpec, step: int, scores: Scores, history: History
+    spec: JobSpec, step: int, scores: Scores, merits: Scores, history: History
 ) -> Iterator[tuple[str, str]]:
-    random, best, last = (float(np.nanmean(x)) for x in (scores.random, scores.best, scores.last))
-    had_learned = beats(scores.best, scores.random, _ERRORS + 1)  # The best of many is also lucky.
+    objective = spec.evaluation.objective
+    random, best, last = (float(np.nanmean(x)) for x in (merits.random, merits.best, merits.last))
+
+    def shown(merit: float) -> str:
+        return f"{sign_of(objective) * merit + 0.0:,.4g}"
+
+    found = f"The last policy scores {shown(last)}" + (f" in {objective.key}" if objective else "")
+    had_learned = beats(merits.best, merits.random, _ERRORS + 1)  # The best of many is also lucky.
     if (
         had_learned
         and best - last > _FAR * (best - random)
-        and beats(scores.best, scores.last, _ERRORS)
+        and beats(merits.best, merits.last, _ERRORS)
     ):
-        causes = [*_on_instability(spec, history), *_on_sampling(spec, scores, history)]
-        causes.append((True, "Training swings. A lower algorithm.learning_rate may steady it."))
-        found = f"The last policy scores {last:,.4g}, far below the best, {best:,.4g}"
-        yield "fell_from_best", f"{found}, so use the best checkpoint. {_first(causes)}"
-    elif not beats(scores.last, scores.random, _ERRORS):
         causes = [
+            *_on_reward(spec, not beats(scores.best, scores.last, _ERRORS)),
+            *_on_instability(spec, history),
+            *_on_sampling(spec, scores, history),
+            (True, "Training swings. A lower algorithm.learning_rate may steady it."),
+        ]
+        found += f", far {'below' if sign_of(objective) > 0 else 'above'} the best, {shown(best)}"
+        yield "fell_from_best", f"{found}, so use the best checkpoint. {_first(causes)}"
+    elif not beats(merits.last, merits.random, _ERRORS):
+        causes = [
+            *_on_flat_objective(spec, merits),
+            *_on_reward(spec, beats(scores.last, scores.random, _ERRORS)),
             *_on_signal(scores, history),
             *_on_instability(spec, history),
             *_on_sampling(spec, scores, history),
             *_on_the_rest(spec, step, last > random, history),
         ]
-        found = f"The last policy scores {last:,.4g}, and random actions {random:,.4g}"
+        found += f", and random actions {shown(random)}"
         yield "did_not_learn", f"{found}: it is not clearly better. {_first(causes)}"
+
+
+def _on_flat_objective(spec: JobSpec, merits: Scores) -> Iterator[_Cause]:
+    if objective := spec.evaluation.objective:
+        seen = [*merits.random, *merits.best, *merits.last]
+        yield (
+            np.nanmax(seen) == np.nanmin(seen),
+            f"Every episode had the same {objective.key}, so the return picked the best policy.",
+        )
+
+
+def _on_reward(spec: JobSpec, is_return_good: bool) -> Iterator[_Cause]:
+    if objective := spec.evaluation.objective:
+        yield (
+            is_return_good,
+            f"Its return is good, and training follows only the reward. Make that pay for a "
+            f"{'lower' if objective.goal == 'min' else 'higher'} {objective.key}.",
+        )
 
 
 def _first(causes: list[_Cause]) -> str:
@@ -119,7 +155,10 @@ def _on_sampling(spec: JobSpec, scores: Scores, history: History) -> Iterator[_C
     everywhere = [trained] * len(scores.last)
     yield (
         beats(everywhere, scores.last, _ERRORS) and beats(everywhere, scores.random, _ERRORS),
-        f"Training's episodes, which sample their actions, earn {trained:,.4g}. Try "
+        f"Training's return is {trained:,.4g}, but evaluations play other settings. "
+        "Train on settings that cover those."
+        if differs_from_training(spec.env, spec.evaluation)
+        else f"Training's episodes, which sample their actions, earn {trained:,.4g}. Try "
         "evaluation.deterministic: false.",
     )
 

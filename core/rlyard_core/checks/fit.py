@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from rlyard_core.checks.advice import advise, on_unseen_images
+from rlyard_core.checks.held_out import try_evaluated_env
 from rlyard_core.checks.trial import Trial, try_env
 from rlyard_core.envs.restarts import Restarts
 from rlyard_core.errors import TrainingError, unsupported
@@ -21,6 +22,7 @@ from rlyard_schemas.spec.auto import Choice, choose_algorithm
 from rlyard_schemas.spec.combinations import conflicts_when_resolved
 from rlyard_schemas.spec.copies import are_borrowed, excesses
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.objective import with_objective_listed
 from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import resolve
 from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
@@ -41,7 +43,7 @@ def examine(
     given: JobSpec, code: UserCode, restarts: Restarts, steps: int, seconds: float
 ) -> Examination:
     """Try the environment, and again if its kind brings settings that change it."""
-    name, why_flat = given.algorithm.name, None
+    given, name, why_flat = with_objective_listed(given), given.algorithm.name, None
     if "float_images" not in given.env.model_fields_set:  # The trial must already see them.
         why_flat = _why_no_cnn(given)
         gets_cnn = not (why_flat or given.network.entry_point)  # Its inputs stay as they were.
@@ -78,8 +80,9 @@ def examine(
         earlier, trial = trial, try_env(spec.env, code, restarts, steps, seconds)
         trial.shares_state |= earlier.shares_state  # Isolated copies no longer show it.
         trial.follows_seed &= earlier.follows_seed
+    try_evaluated_env(spec, trial.spaces, code, restarts)
     unseen = on_unseen_images(trial, why_flat) if why_flat else []
-    return Examination(spec, trial, [*advise(trial, spec.env), *unseen], choice)
+    return Examination(spec, trial, [*advise(trial, spec), *unseen], choice)
 
 
 def _why_no_cnn(given: JobSpec) -> str | None:

@@ -38,7 +38,13 @@ def _of_sharing(trial: Trial, spec: JobSpec) -> str | None:
 
 
 def _of_walking(trial: Trial, spec: JobSpec) -> str | None:
-    if are_borrowed(spec):
+    if are_borrowed(spec) and spec.evaluation.kwargs and not trial.facts.has_own_state:
+        return (
+            "Training's copies are made anew after each evaluation, since env.max_copies leaves "
+            "no room for held-out ones. If it walks through a data set, give it get_state() and "
+            "set_state(state), or training will play the same first records again."
+        )
+    if are_borrowed(spec) and not spec.evaluation.kwargs:
         return (
             "Evaluations go on from where training is, since env.max_copies leaves them no copy, "
             "so their episodes differ."

@@ -10,6 +10,7 @@ from statistics import fmean
 from rlyard_core.arrays import State
 from rlyard_core.checks.diagnosis import History, diagnose
 from rlyard_core.checks.isolation import SHARED_STATE
+from rlyard_core.checks.objective import missing_objective
 from rlyard_core.checks.scores import Scores
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.flags import (
@@ -25,7 +26,9 @@ from rlyard_core.evaluation import completed, has_score, returns_of
 from rlyard_core.window import Totals
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.records.jobs import JobWarning
+from rlyard_schemas.spec.evaluated import differs_from_training
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.objective import measure_objective
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +72,7 @@ class Monitor:
         self._history = History()
         self._flags: set[str] = set()  # Those that any episode has raised.
         self._training: Episode = {}  # The mean return and length of training's latest episodes.
+        self._has_objective = False  # An episode of an evaluation has reported it.
         self._logged: set[str] = set()
 
     @property
@@ -81,6 +85,7 @@ class Monitor:
             "findings": [self._of_score, self._of_run],
             "lasting": [each for each in self._at_start if each[0] == SHARED_STATE],
             "flags": sorted(self._flags),
+            "has_objective": self._has_objective,
             "training": self._training,
             "history": asdict(self._history),
         }
@@ -91,6 +96,7 @@ class Monitor:
         if self._spec.env.isolate and not is_found_again:  # Isolation hides it from the trial.
             self._at_start += saved.get("lasting", [])
         self._flags, self._training = set(saved["flags"]), saved["training"]
+        self._has_objective = saved.get("has_objective", False)
         self._history = History(**saved.get("history", {}))
 
     def note_training(self, totals: Totals) -> None:
@@ -104,16 +110,25 @@ class Monitor:
         self.note_training(totals)
         self._history.add(totals)
 
-    def conclude(self, step: int, scores: Scores) -> None:
-        """Judge a run that has ended."""
-        found = diagnose(self._spec, step, scores, self._history)
-        self._at_end = [each for code, message in found for each in warn(code, [message])]
+    def conclude(self, step: int, returns: Scores, merits: Scores, shortfalls: list[str]) -> None:
+        """Judge a run that has ended. `shortfalls` are its curriculum's."""
+        if not step:  # The weights that it began with have met a stop rule.
+            return
+        found = diagnose(self._spec, step, returns, self._history, merits)
+        self._at_end = warn("curriculum_unfinished", shortfalls)
+        self._at_end += [each for code, message in found for each in warn(code, [message])]
+
+    def review_random(self, episodes: list[Episode], info_keys: Collection[str]) -> None:
+        """Raises a TrainingError if episodes have ended without the objective."""
+        self._require_objective(episodes, info_keys, [each for each in episodes if CUT not in each])
 
     def review(self, episodes: list[Episode], info_keys: Collection[str]) -> None:
         """Judge an evaluation. If it has no whole episode, the older score stands."""
         self._flags.update(n for episode in episodes for n in episode if n.startswith(FLAG_PREFIX))
+        self._require_objective(episodes, info_keys, episodes)
         if whole := completed(episodes):
-            self._of_score = [*self._on_cuts(whole), *self._on_sampling(whole)]
+            checks = (self._on_cuts, self._on_sampling, self._on_objective)
+            self._of_score = [finding for check in checks for finding in check(whole)]
         abandoned = [_OUT_OF_TIME] if self._spec.evaluation.enabled and not episodes else []
         losses = [*_on_losses(episodes), *(each for each in self._of_run if each[0] == _LOSSES)]
         self._of_run = [
@@ -128,6 +143,31 @@ class Monitor:
             log.warning("%s", message)
             self._logged.add(code)
 
+    def _require_objective(
+        self, episodes: list[Episode], info_keys: Collection[str], telling: list[Episode]
+    ) -> None:
+        """It is missing if no episode has had it, and some of them were `telling`."""
+        if objective := self._spec.evaluation.objective:
+            self._has_objective |= any(found_flag(objective.key) in each for each in episodes)
+            if completed(telling) and not self._has_objective:
+                raise missing_objective(objective.key, info_keys)
+
+    def _on_objective(self, episodes: list[Episode]) -> Iterator[Finding]:
+        if not (objective := self._spec.evaluation.objective):
+            return
+        name = measure_objective(self._spec.env, objective).name
+        values = [episode[name] for episode in episodes if name in episode]
+        if not all(map(math.isfinite, values)):
+            message = f"{objective.key} was not finite, so an evaluation has no objective."
+            yield "objective_incomplete", message
+        elif len(values) < len(episodes):
+            message = (
+                f"Only {len(values):,} of {len(episodes):,} evaluation episodes reported "
+                f"{objective.key}, and the objective leaves out the others. For a rate, report "
+                "False too, or use reduce: sum."
+            )
+            yield "objective_incomplete", message
+
     def _on_cuts(self, episodes: list[Episode]) -> Iterator[Finding]:
         if cut := sum(CUT in episode for episode in episodes):
             message = (
@@ -138,6 +178,8 @@ class Monitor:
             yield "evaluation_cut", message
 
     def _on_sampling(self, episodes: list[Episode]) -> Iterator[Finding]:
+        if differs_from_training(self._spec.env, self._spec.evaluation):
+            return
         stuck = [episode for episode in episodes if TIMED_OUT in episode]
         if not (stuck and self._training and self._spec.evaluation.deterministic):
             return
@@ -155,8 +197,10 @@ class Monitor:
             yield "deterministic_policy_stuck", message
 
     def _on_info(self, info_keys: Collection[str]) -> Iterator[Finding]:
+        objective = self._spec.evaluation.objective
         for key in dict.fromkeys(each.key for each in self._spec.env.info_metrics):
-            if found_flag(key) not in self._flags:
+            is_objective = objective and key == objective.key  # That has checks of its own.
+            if found_flag(key) not in self._flags and not is_objective:
                 nearest = get_close_matches(key, set(info_keys) - {key}, n=1)
                 hint = f" Did you mean {nearest[0]}?" if nearest else ""
                 message = f"env.info_metrics names {key}, and no info has had a number there.{hint}"

@@ -19,8 +19,17 @@ class Scores:
     mark: Returns = field(default_factory=list)  # Of the latest real gain.
     without_gain: int = 0  # Evaluations since then.
 
+    def set_random(self, rounds: list[Returns]) -> None:
+        """From one or more rounds of the same episodes."""
+        means = np.mean(rounds, axis=0).tolist() if rounds and all(rounds) else []
+        self.random = [] if mean_of(means) is None else means
+
     def add(self, returns: Returns, has_updated: bool = True) -> None:
+        """With no returns, it counts as an evaluation without gain."""
         self.last = returns
+        if not returns:
+            self.without_gain += has_updated
+            return
         if not self.best or np.nanmean(returns) > np.nanmean(self.best):
             self.best = returns
         if not (self.mark and has_updated) or self._is_real_gain(returns):

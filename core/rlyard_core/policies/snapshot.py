@@ -24,6 +24,7 @@ from rlyard_core.policies.normalization import Standardizer, standardized
 from rlyard_core.runtime.seeding import VERSION_1_SEED_BITS
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
+from rlyard_schemas.spec.evaluated import evaluated_attributes, evaluated_env
 from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, JobSpec, NetworkSpec
 from rlyard_schemas.spec.support import FUSED
 
@@ -82,7 +83,11 @@ class Snapshot:
         seed = self.content["seed"] if seed is None else seed
         bits = self.content.get("evaluation_seed_bits", VERSION_1_SEED_BITS)
         copies, restarts = range(settings.side_by_side), Restarts(self._env.max_restarts)
-        plan = BatchPlan(self._env, self.code, Purpose.EVALUATION, copies, seed, kwargs)
+        env = evaluated_env(self._env, settings)
+        attributes = evaluated_attributes(env, settings)
+        plan = BatchPlan(
+            env, self.code, Purpose.EVALUATION, copies, seed, kwargs, attributes=attributes
+        )
         with closing(open_envs(plan, self.spaces, restarts, settings.processes)) as envs:
             yield Evaluator(envs, settings, seed, bits)
 

@@ -31,7 +31,7 @@ class DataParallelLearner:
     def __init__(
         self, build: Callable[[Setup], Learner], setup: Setup, checkpoint: Path | None
     ) -> None:
-        self._window, self._checkpoint = setup.window, checkpoint
+        self._window, self._stages, self._checkpoint = setup.window, setup.stages, checkpoint
         self._is_advancing = False  # If that is cut short, the others may wait for us for ever.
         theirs, ranks = replace(setup, window=Window()), range(1, setup.spec.resources.learners)
         with ExitStack() as stack:
@@ -54,11 +54,12 @@ class DataParallelLearner:
 
     def start(self, saved: State | None) -> str | None:
         reason, agent = self._first.start(saved), as_arrays(self.arrays())
-        self._broadcast({"checkpoint": saved and str(self._checkpoint), "agent": agent})
+        checkpoint = saved and str(self._checkpoint)
+        self._broadcast({"checkpoint": checkpoint, "agent": agent, "stages": self._stages})
         return next(filter(None, [reason, *(answer["reason"] for answer in self._gather())]), None)
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
-        self._broadcast({"rest_at": rest_at})
+        self._broadcast({"rest_at": rest_at, "stages": self._stages})
         self._is_advancing = True
         with self._blaming_the_lost():
             self._first.advance(rest_at, heartbeat)
@@ -109,6 +110,7 @@ def _follow(
     setup = replace(setup, peers=_join(setup, folder, rank))
     with closing(build(setup)) as learner:
         order = link.receive()
+        setup.stages.update(order["stages"])
         saved = None
         if order["checkpoint"]:
             whole = TRAINING_STATE.read(Path(order["checkpoint"], STATE_FILE))["learner"]
@@ -120,6 +122,7 @@ def _follow(
             seeding.restore_globals(saved["global_generators"])
         while True:
             if order := link.receive():
+                setup.stages.update(order["stages"])
                 try:
                     learner.advance(order["rest_at"], heartbeat=lambda: None)
                 except PeerLostError:

@@ -1,7 +1,7 @@
-"""Where a job's evaluations are played: on copies of their own, or on training's, borrowed."""
+"""Where a job's evaluations are played: on copies of their own, or in place of training's."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from rlyard_core.algorithms.learner import Learner, Setup
@@ -11,6 +11,7 @@ from rlyard_core.envs.batch import EnvBatch, Purpose
 from rlyard_core.envs.plan import BatchPlan
 from rlyard_core.runtime import seeding
 from rlyard_schemas.spec import copies
+from rlyard_schemas.spec.evaluated import evaluated_env
 
 
 class AbandonedError(Exception):
@@ -18,7 +19,7 @@ class AbandonedError(Exception):
 
 
 class EvaluationCopies:
-    """What the two ways have in common."""
+    """What the ways have in common."""
 
     envs: EnvBatch
 
@@ -62,12 +63,9 @@ class OwnCopies(EvaluationCopies):
 
     def __init__(self, setup: Setup, follows_seed: bool) -> None:
         super().__init__(setup)
-        spec, settings = setup.spec, setup.spec.evaluation
-        numbers = range(settings.side_by_side)
-        plan = BatchPlan(spec.env, setup.code, Purpose.EVALUATION, numbers, setup.seed)
-        self.envs = open_envs(plan, setup.spaces, setup.restarts, settings.processes)
+        self.envs, count = _open(setup), setup.spec.evaluation.side_by_side
         # One that walks through records, whatever its seed, must begin again at the first.
-        self._is_renewed = not follows_seed and bool(len(numbers) == 1 or setup.spaces.batch)
+        self._is_renewed = not follows_seed and bool(count == 1 or setup.spaces.batch)
         self._follows_seed, self._is_used = follows_seed, False
 
     @contextmanager
@@ -109,22 +107,23 @@ class BorrowedCopies(EvaluationCopies):
     def __init__(self, setup: Setup, learner: Learner) -> None:
         super().__init__(setup)
         assert learner.envs
-        self.envs, self._learner = learner.envs, learner
+        self.envs = self._lent = learner.envs
+        self._learner = learner
         self._asked_at: int | None = None
 
     def are_ready(self, step: int) -> bool:
         """An episode that outlasts the longest in an evaluation may have no end, and is cut."""
         if self._asked_at is None:
             self._asked_at = step
-            self.envs.turn_to(Purpose.FINISHING)
-        spec, buffers = self._setup.spec, self.envs.buffers
+            self._lent.turn_to(Purpose.FINISHING)
+        spec, buffers = self._setup.spec, self._lent.buffers
         waited = (step - self._asked_at) / len(buffers.present)
         is_playing = (buffers.present & ~buffers.starts).any()
         return not is_playing or waited >= spec.evaluation.max_episode_steps
 
     @contextmanager
     def in_use(self, *, by_chance: bool = False) -> Iterator[None]:
-        self.envs.turn_to(Purpose.EVALUATION)
+        self._lent.turn_to(Purpose.EVALUATION)
         try:
             yield
         except AbandonedError:
@@ -138,9 +137,47 @@ class BorrowedCopies(EvaluationCopies):
     def restore(self, saved: Any) -> None:
         if isinstance(saved, dict) and saved["asked_at"] is not None:
             self._asked_at = saved["asked_at"]
-            self.envs.turn_to(Purpose.FINISHING)
+            self._lent.turn_to(Purpose.FINISHING)
 
     def _give_back(self) -> None:
         self._asked_at = None
-        self.envs.turn_to(Purpose.TRAINING)
+        self._lent.turn_to(Purpose.TRAINING)
         self._learner.start(None)
+
+
+class SwappedCopies(BorrowedCopies):
+    """Held-out copies, made for each evaluation while training's are closed."""
+
+    @contextmanager
+    def in_use(self, *, by_chance: bool = False) -> Iterator[None]:
+        states = self._lent.own_states()
+        self._lent.close()
+        with seeding.own_globals(self._setup.seed):
+            self.envs = _open(self._setup)
+        try:
+            with closing(self.envs):
+                yield
+        except AbandonedError:
+            self._bring_back(states)
+            raise
+        self._bring_back(states)
+
+    def _bring_back(self, states: list[Any] | None) -> None:
+        with seeding.own_globals(self._setup.seed):
+            self._lent.reopen()
+            if states:
+                self._lent.restore_own_states(states)
+        self._give_back()
+
+
+def copies_for(setup: Setup, learner: Learner, follows_seed: bool) -> EvaluationCopies:
+    if not copies.are_borrowed(setup.spec):
+        return OwnCopies(setup, follows_seed)
+    return (SwappedCopies if setup.spec.evaluation.kwargs else BorrowedCopies)(setup, learner)
+
+
+def _open(setup: Setup) -> EnvBatch:
+    settings = setup.spec.evaluation
+    env, numbers = evaluated_env(setup.spec.env, settings), range(settings.side_by_side)
+    plan = BatchPlan(env, setup.code, Purpose.EVALUATION, numbers, setup.seed)
+    return open_envs(plan, setup.spaces, setup.restarts, settings.processes)

@@ -11,7 +11,10 @@ class Observer:
         """Called at most once for a step."""
 
     def on_checkpoint(self, eval_return: float | None) -> None:
-        """A checkpoint is due: call `Trainer.save`. The return is of this very step, or None."""
+        """A checkpoint is due: call `Trainer.save`. The return is of this very step, or None.
+
+        With a return, `Trainer.summary.last_objective` is of this step too.
+        """
 
     def on_video(self, step: int, content: bytes) -> None:
         """With `evaluation.video`, an MP4 file of the evaluation's first episode."""

@@ -26,7 +26,8 @@ from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.auto import Choice
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_schemas.spec.paths import look_up, split_path
+from rlyard_schemas.spec.objective import with_objective_listed
+from rlyard_schemas.spec.paths import SettingPath, look_up, split_path
 from rlyard_schemas.spec.presets import Settings, overlay
 from rlyard_schemas.spec.resolution import with_algorithm
 from rlyard_schemas.spec.validation import check_spec
@@ -62,9 +63,17 @@ def resumed_spec(resolved: Settings, given: JobSpec) -> JobSpec:
     settings = overlay(before, given.as_submitted())
     for path in map(split_path, _BOUND_TO_A_CHECKPOINT):
         if look_up(settings, path) != (value := look_up(before, path)):
-            detail = f"is {json.dumps(value)} in the checkpoint, and a resume cannot change it"
-            raise SpecError(FieldProblem.at(path, detail))
-    return check_spec(settings)
+            raise _unchangeable(path, value)
+    spec = check_spec(settings)
+    objective = with_objective_listed(spec).evaluation.objective
+    if (objective and objective.model_dump()) != (value := before["evaluation"]["objective"]):
+        raise _unchangeable(("evaluation", "objective"), value)  # Its scores would not compare.
+    return spec
+
+
+def _unchangeable(path: SettingPath, value: object) -> SpecError:
+    detail = f"is {json.dumps(value)} in the checkpoint, and a resume cannot change it"
+    return SpecError(FieldProblem.at(path, detail))
 
 
 def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,20 +15,22 @@ from rlyard_core import machine
 from rlyard_core.algorithms.learner import Learner
 from rlyard_core.arrays import State, all_finite
 from rlyard_core.checks.monitor import Monitor
-from rlyard_core.checks.scores import Scores, mean_of
+from rlyard_core.checks.scores import mean_of
 from rlyard_core.envs.batch import Episode
 from rlyard_core.envs.closing import close_envs
 from rlyard_core.envs.flags import FLAG_PREFIX
 from rlyard_core.errors import TrainingError, diverged, reworded
-from rlyard_core.evaluation import completed, has_score, returns_of, summarize
+from rlyard_core.evaluation import completed, has_score, summarize
 from rlyard_core.files import TRAINING_STATE, write_state
 from rlyard_core.policies.policy import Policy
 from rlyard_core.policies.snapshot import Snapshot
 from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
+from rlyard_core.training.curriculum import Curriculum
 from rlyard_core.training.observer import Observer
 from rlyard_core.training.preparation import make_learner, prepare, resumed_spec
-from rlyard_core.training.scoring import Scorer, StoppedError
+from rlyard_core.training.scoreboard import Scoreboard
+from rlyard_core.training.scoring import Played, Scorer, StoppedError
 from rlyard_core.training.stopping import budget_spent, rule_met
 from rlyard_core.training.warm_start import WarmStart
 from rlyard_core.user_code import UserCode, folder_of
@@ -53,8 +54,8 @@ class Trainer:
 
     `checkpoint` and `start_from` are folders that `save` wrote. The first carries that run on,
     with its settings wherever the spec names none, and the second begins a new one from its
-    weights. Python's, NumPy's and torch's global generators are seeded, for the sake of
-    environments that use them.
+    weights, which it evaluates at step 0. Python's, NumPy's and torch's global generators are
+    seeded, for the sake of environments that use them.
 
     `code` is a folder with the modules that the spec names. `env_factory(**env.kwargs)` and
     `encoder(observation_space, **network.kwargs)` stand in for the two entry points.
@@ -95,11 +96,12 @@ class Trainer:
         self._numerics = partial(training_numerics, threads, in_blas=in_blas)
 
         self._seconds = 0.0  # Spent in `train`, here and before the checkpoint.
-        self._scores = Scores()
+        self._scores, self._curriculum = Scoreboard(self._spec), Curriculum(setup)
         self._stop_reason: StopReason | None = None
         self._frozen: Snapshot | None = None
         self._settled = 0  # Up to this step, all that was due has been done.
-        self._is_evaluation_due = False  # It may have to wait for training's copies.
+        # It may have to wait for training's copies. Inherited weights get one before any step.
+        self._is_evaluation_due = bool(warm) and self._spec.evaluation.enabled
         self._rest_at = 0  # The next step at which an evaluation, a checkpoint or the end is due.
 
         seeding.seed_globals(setup.seed)
@@ -120,6 +122,8 @@ class Trainer:
                 opened.append(self._scorer)
             if warm:
                 warm.apply(self._learner.arrays())
+            if saved and "curriculum" in saved:  # The learner needs its stage to start.
+                self._curriculum.restore(saved["curriculum"])
             # Why this run may differ from one that was never interrupted, or None if it cannot.
             self.inexact_reason = self._learner.start(saved and saved["learner"]) or doubt
             self._has_drifted = False
@@ -148,9 +152,11 @@ class Trainer:
     @property
     def summary(self) -> Summary:
         return Summary(
-            best_eval_return=mean_of(self._scores.best),
-            last_eval_return=mean_of(self._scores.last),
-            random_return=mean_of(self._scores.random),
+            best_eval_return=self._scores.best_return,
+            last_eval_return=self._scores.last_return,
+            best_objective=self._scores.best_objective,
+            last_objective=self._scores.last_objective,
+            random_return=mean_of(self._scores.returns.random),
             choice=self._choice,
             steps_per_second=self.step / self._seconds if self._seconds else None,
             stop_reason=self._stop_reason,
@@ -170,10 +176,13 @@ class Trainer:
         is_done = self._settled >= self._spec.total_steps
         finished = is_done or bool(rule_met(self._spec.stop, self._scores))
         with self._numerics(), suppress(StoppedError), self._dating_faults():
-            if self._scorer and not (self.step or self._scores.random):
-                returns = self._scorer.random_returns(observer)
-                self._scores.random = [] if mean_of(returns) is None else returns
+            if self._scorer and not (self.step or self._scores.returns.random):
+                rounds, info_keys = self._scorer.play_at_random(observer)
+                self._monitor.review_random([each for one in rounds for each in one], info_keys)
+                self._scores.add_random(rounds)
             self._origin = time.monotonic() - self._seconds
+            if self._is_evaluation_due and not self.step:
+                finished = self._settle(observer)
             while not (finished or observer.should_stop()):
                 if self.step == self._settled:
                     self._advance(observer)
@@ -181,7 +190,8 @@ class Trainer:
                     finished = self._settle(observer)
         if finished:
             self._stop_reason = self._why_finished()
-            self._monitor.conclude(self.step, self._scores)
+            shortfalls = list(self._curriculum.shortfalls(self.step))
+            self._monitor.conclude(self.step, self._scores.returns, self._scores.merits, shortfalls)
         elif self.step > self._saved_step:
             self._checkpoint(observer, None)
         return finished
@@ -209,7 +219,8 @@ class Trainer:
             "window": self._window.totals,
             "settled": self._settled,
             "seconds": self._seconds,
-            "scores": asdict(self._scores),
+            **self._scores.state(),
+            "curriculum": self._curriculum.state(),
             "choice": self._choice,
             "arithmetic": self._arithmetic,
             "has_drifted": self._has_drifted,
@@ -228,7 +239,7 @@ class Trainer:
     def _restore(self, saved: State) -> None:
         self._window.merge(saved["window"])
         self._settled, self._seconds = saved["settled"], saved["seconds"]
-        self._scores = Scores(**saved["scores"])
+        self._scores.restore(saved)
         self._is_evaluation_due = saved.get("is_evaluation_due", False)
         if self._scorer:
             self._scorer.copies.restore(saved["evaluator"])
@@ -273,49 +284,58 @@ class Trainer:
 
         finished = bool(budget_spent(spec, self.step, self._seconds))
         values: dict[str, float] = {}
+        is_best = False
         self._is_evaluation_due |= passed(spec.evaluation.every_steps)
         if finished or (self._is_evaluation_due and self._can_evaluate()):
-            values = self._evaluate(observer)
+            values, is_best = self._evaluate(observer)
             finished = bool(self._why_finished())
-        if finished or passed(spec.metrics.every_steps):
+        if self.step and (finished or passed(spec.metrics.every_steps)):
             values |= self._close_window()
         self._settled = self.step
         if values:
             observer.on_metrics(self.step, {str(name): value for name, value in values.items()})
 
-        score = values.get(Metric.EVAL_RETURN_MEAN)
-        is_best = score is not None and mean_of(self._scores.last) == mean_of(self._scores.best)
         if finished or is_best or passed(spec.checkpoints.every_steps) or self._save_is_overdue():
-            self._checkpoint(observer, score)
+            self._checkpoint(observer, values.get(Metric.EVAL_RETURN_MEAN))
         return finished
 
     def _can_evaluate(self) -> bool:
-        return not self._scorer or self._scorer.copies.are_ready(self.step)
+        return not (self._scorer and self.step) or self._scorer.copies.are_ready(self.step)
 
     def _next_rest(self) -> int:
         spec, step = self._spec, self.step
         periods = (spec.evaluation.every_steps, spec.checkpoints.every_steps)
         return min(spec.total_steps, *((step // each + 1) * each for each in periods if each))
 
-    def _evaluate(self, observer: Observer) -> dict[str, float]:
-        """Its metrics. It has no score if time ran out, or if faults cost half of its episodes."""
+    def _evaluate(self, observer: Observer) -> tuple[dict[str, float], bool]:
+        """Its metrics, and whether it is the best.
+
+        It has no score if time ran out, or if faults cost half of its episodes.
+        """
         self._check_weights()
-        episodes: list[Episode] = []
-        keys: set[str] = set()
+        played, step = Played(), self.step
         if self._scorer:
-            deadline = self._evaluation_deadline()
-            episodes, keys = self._scorer.evaluate(self._snapshot(), self.step, observer, deadline)
+            deadline, stage = self._evaluation_deadline(), self._curriculum.stage_to_evaluate(step)
+            played = self._scorer.evaluate(self._snapshot(), step, observer, deadline, stage)
         self._is_evaluation_due = False
         self._tick()
         self._monitor.note_training(self._window.totals)
-        self._monitor.review(episodes, keys)
-        whole, values = completed(episodes), {}
+        self._monitor.review(played.episodes, played.info_keys)
+        scores = self._scores
+        is_best = scores.add(played.episodes, has_updated=step > self._spec.warm_up_steps)
+        at_stage = scores.merits_of(played.at_stage) if has_score(played.at_stage) else []
+        if self._curriculum.review(at_stage, step):
+            scores.merits.without_gain = 0
+        return self._evaluation_metrics(played.episodes, scores.score(at_stage)), is_best
+
+    def _evaluation_metrics(self, episodes: list[Episode], stage: float | None) -> dict[str, float]:
+        whole, values = completed(episodes), dict[str, float | None]()
         if has_score(episodes):
-            values = summarize(whole)
-            self._scores.add(returns_of(episodes), self.step > self._spec.warm_up_steps)
+            values = {**summarize(whole), Metric.EVAL_OBJECTIVE: self._scores.last_objective}
         if episodes and self._restarts.limit:
             values[Metric.EVAL_LOST_EPISODES] = len(episodes) - len(whole)
-        return values
+        values[Metric.EVAL_STAGE_SCORE] = stage
+        return {name: value for name, value in values.items() if value is not None}
 
     def _evaluation_deadline(self) -> float:
         """A run ends with an evaluation, so one gets some time beyond `stop.seconds`."""
@@ -332,6 +352,7 @@ class Trainer:
                 k: mean for k, mean in self._window.close().items() if not k.startswith(FLAG_PREFIX)
             },
             **({Metric.RESTARTS: self._restarts.count} if self._restarts.limit else {}),
+            **self._curriculum.metrics(self.step),
             Metric.STEPS_PER_SECOND: (self.step - step) / (self._seconds - seconds),
             Metric.ELAPSED_SECONDS: self._seconds,
         }

@@ -44,6 +44,7 @@ class StopReason(StrEnum):
 
     TOTAL_STEPS = "total_steps"
     EVAL_RETURN = "eval_return"
+    OBJECTIVE = "objective"
     SECONDS = "seconds"
     PATIENCE = "patience"
 
@@ -56,8 +57,12 @@ class JobWarning(BaseModel):
 
 
 class Summary(BaseModel):
-    best_eval_return: float | None = None
+    best_eval_return: float | None = Field(
+        None, description="Of the best checkpoint, which `evaluation.objective` picks if it is set."
+    )
     last_eval_return: float | None = None
+    best_objective: float | None = Field(None, description="Null without `evaluation.objective`.")
+    last_objective: float | None = None
     random_return: float | None = Field(
         None, description="What random actions earn in the episodes of an evaluation."
     )
@@ -156,6 +161,7 @@ class Checkpoint(BaseModel):
     step: int
     attempt: int
     eval_return: float | None = Field(description="Null unless evaluated at this very step.")
+    objective: float | None = Field(None, description="That evaluation's `evaluation.objective`.")
     best: bool
     latest: bool
     size_bytes: int

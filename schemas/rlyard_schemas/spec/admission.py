@@ -73,6 +73,14 @@ def why_code_is_needed(spec: dict[str, Any]) -> str | None:
         "env.kwargs holds text, which an environment may take as a path or a module": _holds_text(
             list(env.get("kwargs", {}).values())
         ),
+        "evaluation.kwargs holds text, which an environment may take as a path or a module": (
+            _holds_text(list(spec.get("evaluation", {}).get("kwargs", {}).values()))
+        ),
+        "env.curriculum holds text, which an environment may take as a path or a module": any(
+            _holds_text(stage["value"])
+            for each in env.get("curriculum", ())
+            for stage in each.get("stages") or ()
+        ),
         "env.wrappers names a module, or holds text that a wrapper may take as a path": any(
             not each["name"].isidentifier() or _holds_text(list(each.get("kwargs", {}).values()))
             for each in env.get("wrappers", ())

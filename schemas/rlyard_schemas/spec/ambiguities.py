@@ -35,7 +35,9 @@ def ambiguities(settings: dict[str, Any]) -> list[FieldProblem]:
 
 
 def is_argument(path: Location) -> bool:
-    return any("kwargs" in str(part) for part in path)  # A search's key is a dotted path.
+    """Whether it goes to the user's code as it is: in `kwargs`, or as a stage's value."""
+    dotted = ".".join(map(str, path))  # A search's key is a dotted path already.
+    return "kwargs" in dotted or ("curriculum" in dotted and "value" in dotted.split("."))
 
 
 def why_ambiguous(text: str) -> str | None:

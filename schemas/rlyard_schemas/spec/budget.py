@@ -5,7 +5,7 @@ import math
 from rlyard_schemas.spec.algorithms import SACSpec
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.presets import Settings
-from rlyard_schemas.spec.schedules import Ramp
+from rlyard_schemas.spec.schedules import Ramp, SignedRamp
 from rlyard_schemas.spec.traits import EnvTraits
 
 EVALUATIONS = 20  # In a run whose length is given.
@@ -64,7 +64,8 @@ def to_dear_steps(spec: JobSpec, settings: Settings, traits: EnvTraits) -> Setti
 def _given_length(spec: JobSpec, settings: Settings) -> int | None:
     if "total_steps" in spec.model_fields_set:
         return spec.total_steps
-    if not any(isinstance(value, Ramp) for _, value in spec.algorithm):
+    values = [*dict(spec.algorithm).values(), *(each.schedule for each in spec.env.curriculum)]
+    if not any(isinstance(value, Ramp | SignedRamp) for value in values):
         return None
     return int(
         settings["total_steps"] if spec.env.is_atari else min(settings["total_steps"], _RAMP_STEPS)

@@ -6,7 +6,8 @@ from rlyard_schemas.errors import FieldProblem
 from rlyard_schemas.spec import support
 from rlyard_schemas.spec.algorithms import A2CSpec, ActorCriticSpec, PPOSpec, SACSpec
 from rlyard_schemas.spec.copies import excesses
-from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.job import MAX_INFO_METRICS, JobSpec
+from rlyard_schemas.spec.objective import measure_objective
 from rlyard_schemas.spec.resolution import possible_completions
 from rlyard_schemas.spec.schedules import is_always_zero
 
@@ -20,7 +21,8 @@ def conflicts(spec: JobSpec) -> Iterator[FieldProblem]:
         *(_sac(spec, algorithm) if isinstance(algorithm, SACSpec) else ()),
         *(_actor_critic(spec, algorithm) if isinstance(algorithm, ActorCriticSpec) else ()),
     ]
-    general = (*_sources(spec), *_evaluation(spec), *_resources(spec), *_learners(spec))
+    checks = (_sources, _evaluation, _objective, _resources, _learners)
+    general = [rule for check in checks for rule in check(spec)]
     for path, is_broken, detail in (*general, *own):
         if is_broken:
             yield FieldProblem.at(path.split("."), detail)
@@ -65,6 +67,8 @@ def _sources(spec: JobSpec) -> Iterator[Rule]:
     yield "network.critic_hidden", is_doubled, "cannot go with network.shared"
     is_repeated = len(env.named_info_metrics) < len(env.info_metrics)
     yield "env.info_metrics", is_repeated, "must name each key once for each way to reduce it"
+    is_repeated = len({each.attribute for each in env.curriculum}) < len(env.curriculum)
+    yield "env.curriculum", is_repeated, "must name each attribute once"
 
 
 def _evaluation(spec: JobSpec) -> Iterator[Rule]:
@@ -73,6 +77,24 @@ def _evaluation(spec: JobSpec) -> Iterator[Rule]:
         yield "stop.eval_return", spec.stop.eval_return is not None, detail
         yield "stop.patience", spec.stop.patience, detail
         yield "evaluation.video", spec.evaluation.video, detail
+        yield "evaluation.kwargs", spec.evaluation.kwargs, detail
+        yield "evaluation.objective", spec.evaluation.objective, detail
+        has_stages = any(each.stages for each in spec.env.curriculum)
+        yield "env.curriculum", has_stages, f"with stages {detail}"
+
+
+def _objective(spec: JobSpec) -> Iterator[Rule]:
+    env, objective = spec.env, spec.evaluation.objective
+    if not objective:
+        detail = "needs evaluation.objective; for the return, set stop.eval_return"
+        yield "stop.objective", spec.stop.objective is not None, detail
+        return
+    is_unclear = not objective.reduce and sum(m.key == objective.key for m in env.info_metrics) > 1
+    detail = "is required, since env.info_metrics reduces that key in several ways"
+    yield "evaluation.objective.reduce", is_unclear, detail
+    is_full = len(measure_objective(env, objective).info_metrics) > MAX_INFO_METRICS
+    detail = f"must have at most {MAX_INFO_METRICS} items, with evaluation.objective"
+    yield "env.info_metrics", is_full, detail
 
 
 def _resources(spec: JobSpec) -> Iterator[Rule]:

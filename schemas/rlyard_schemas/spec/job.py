@@ -20,6 +20,7 @@ from rlyard_schemas.limits import (
     MAX_STEPS,
 )
 from rlyard_schemas.spec.algorithms import AlgorithmSpec, AutoSpec, SACSpec
+from rlyard_schemas.spec.curriculum import CurriculumSpec
 from rlyard_schemas.spec.fields import (
     COUNT,
     KEYWORD,
@@ -39,6 +40,7 @@ from rlyard_schemas.spec.fmu import FmuSpec
 from rlyard_schemas.spec.machine import Secrets, Tags, Variables
 from rlyard_schemas.spec.references import PolicyReference
 
+MAX_INFO_METRICS = 50
 ATARI_GAME = r"(ale_py:)?(ALE/\w+|\w+NoFrameskip)"
 _ATARI_ID = re.compile(rf"{ATARI_GAME}-v\d+")
 
@@ -109,9 +111,14 @@ class EnvSpec(Block):
     wrappers: Annotated[tuple[Wrapper, ...], Field(max_length=50), ONE_OR_MORE] = Field(
         (), description="Applied in order, so the first is innermost."
     )
-    info_metrics: Annotated[tuple[InfoMetric, ...], Field(max_length=50), ONE_OR_MORE] = Field(
+    info_metrics: Annotated[
+        tuple[InfoMetric, ...], Field(max_length=MAX_INFO_METRICS), ONE_OR_MORE
+    ] = Field(
         (),
         description="Values in `info` to chart, as `info/KEY`, or `info/KEY/REDUCE` if repeated.",
+    )
+    curriculum: Annotated[tuple[CurriculumSpec, ...], Field(max_length=10), ONE_OR_MORE] = Field(
+        (), description="Attributes to change during training, charted as `curriculum/NAME`."
     )
     num_envs: Copies = preset(1, "Copies that are stepped together. In A3C, for each actor.")
     max_episode_steps: Steps | None = Field(
@@ -214,7 +221,12 @@ class NetworkSpec(Block):
 class StopSpec(Block):
     """Reasons to succeed before `total_steps`. The first to be met ends the job."""
 
-    eval_return: Number | None = Field(None, description="An evaluation's mean reaches this.")
+    eval_return: Number | None = Field(
+        None, description="An evaluation's mean return reaches this."
+    )
+    objective: Number | None = Field(
+        None, description="The objective reaches this, or with `goal: min` falls to it."
+    )
     seconds: Positive | None = Field(
         None,
         description="Training has taken this long. An evaluation gets 10% more, or at least 5 s.",
@@ -239,6 +251,7 @@ class EvaluationSpec(Block):
     video: bool = Field(
         False, description="Record the first episode of each. Needs the video extra."
     )
+    kwargs: dict[str, Any] = Field({}, description="Over `env.kwargs`, to play held-out data.")
     objective: Annotated[
         ObjectiveSpec | None,
         BeforeValidator(short_form("key"), json_schema_input_type=str | ObjectiveSpec | None),

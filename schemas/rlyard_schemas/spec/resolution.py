@@ -9,6 +9,7 @@ from rlyard_schemas.spec.auto import candidates, choose_algorithm
 from rlyard_schemas.spec.budget import to_budget, to_dear_steps
 from rlyard_schemas.spec.copies import to_copies, to_processes
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.objective import with_objective_listed
 from rlyard_schemas.spec.presets import PRESETS, Settings, overlay
 from rlyard_schemas.spec.schedules import Ramp, pin
 from rlyard_schemas.spec.traits import TYPICAL, EnvKind, EnvTraits
@@ -22,7 +23,7 @@ def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
     """Fill in every omitted setting. Resolving the result again changes nothing."""
     if is_auto := spec.algorithm.name == "auto":
         spec = with_algorithm(spec, choose_algorithm(spec, traits).name)
-    merged = _complete(spec, traits, is_auto)
+    merged = _complete(with_objective_listed(spec), traits, is_auto)
     seed = secrets.randbelow(2**32) if merged.seed is None else merged.seed
     algorithm = {
         key: pin(value, merged.total_steps) if isinstance(value, Ramp) else value
@@ -37,14 +38,18 @@ def resolve(spec: JobSpec, traits: EnvTraits) -> JobSpec:
             else -traits.continuous_actions
         )
     algorithm["optimizer"] = merged.algorithm.optimizer.model_dump()
-    return JobSpec.model_validate(merged.model_dump() | {"algorithm": algorithm, "seed": seed})
+    curriculum = [each.pinned(merged.total_steps).model_dump() for each in merged.env.curriculum]
+    settings = overlay(merged.model_dump(), {"env": {"curriculum": curriculum}})
+    return JobSpec.model_validate(settings | {"algorithm": algorithm, "seed": seed})
 
 
 def possible_completions(spec: JobSpec) -> list[JobSpec]:
     """The spec under each preset that its environment might bring."""
     # Each completion checks the spec anew, so leave out what can be long and has no bearing.
-    env = spec.env.model_copy(update={"kwargs": {}, "wrappers": (), "info_metrics": ()})
-    spec = spec.model_copy(update={"env": env, "labels": {}})
+    lists = dict.fromkeys(("wrappers", "info_metrics", "curriculum"), ())
+    env = spec.env.model_copy(update={"kwargs": {}, **lists})
+    evaluation = spec.evaluation.model_copy(update={"kwargs": {}})
+    spec = spec.model_copy(update={"env": env, "evaluation": evaluation, "labels": {}})
     kinds = [kind for kind in EnvKind if kind != EnvKind.ATARI or spec.env.is_atari]
     named = [with_algorithm(spec, name) for name in candidates(spec)]
     return [_complete(each, TYPICAL[kind]) for each in named for kind in kinds]

@@ -1,13 +1,13 @@
-"""A rate or coefficient that may change during a run."""
+"""A number that may change during a run."""
 
 from bisect import bisect_right
 from itertools import pairwise
 from operator import itemgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
-from rlyard_schemas.spec.fields import Block, NonNegative, Step
+from rlyard_schemas.spec.fields import Block, NonNegative, Number, Step
 
 Points = list[tuple[int, float]]
 
@@ -17,6 +17,13 @@ class Ramp(Block):
 
     start: NonNegative
     end: NonNegative
+
+
+class SignedRamp(Block):
+    """A ramp whose ends may be below zero."""
+
+    start: Number
+    end: Number
 
 
 def _paired(points: Any) -> Any:
@@ -32,21 +39,28 @@ def _rising(points: Points) -> Points:
 
 
 def _form(value: Any) -> str:
-    if isinstance(value, dict | Ramp):
+    if isinstance(value, dict | Ramp | SignedRamp):
         return "<ramp>"
     return "<points>" if isinstance(value, list | tuple) else "<number>"
 
 
+_Value = TypeVar("_Value")
+_PointsOf = Annotated[
+    list[tuple[Step, _Value]],
+    Field(min_length=1, max_length=1000),
+    BeforeValidator(_paired),
+    AfterValidator(_rising),
+    Tag("<points>"),
+]
+
 Schedule = Annotated[
     Annotated[NonNegative, Tag("<number>")]
     | Annotated[Ramp, Tag("<ramp>")]
-    | Annotated[
-        list[tuple[Step, NonNegative]],
-        Field(min_length=1, max_length=1000),
-        BeforeValidator(_paired),
-        AfterValidator(_rising),
-        Tag("<points>"),
-    ],
+    | _PointsOf[NonNegative],
+    Discriminator(_form),
+]
+SignedSchedule = Annotated[
+    Annotated[Number, Tag("<number>")] | Annotated[SignedRamp, Tag("<ramp>")] | _PointsOf[Number],
     Discriminator(_form),
 ]
 
@@ -56,9 +70,9 @@ def is_always_zero(schedule: Schedule) -> bool:
     return not (any(value for _, value in points) if isinstance(points, list) else points)
 
 
-def pin(schedule: Schedule, total_steps: int) -> float | Points:
+def pin(schedule: Schedule | SignedSchedule, total_steps: int) -> float | Points:
     """Tie a ramp to steps, so that extending the run does not stretch it."""
-    if isinstance(schedule, Ramp):
+    if isinstance(schedule, Ramp | SignedRamp):
         return [(0, schedule.start), (total_steps, schedule.end)]
     return schedule
 

@@ -66,6 +66,7 @@ _COMMON = {
     *_in("env", "normalize_observations", "normalize_rewards", "clip_rewards"),
     *_in("env", "from_pixels", "frame_skip", "frame_stack", "action_masks", "float_images"),
     *_in("env", "fmu", "isolate", "max_copies", "step_timeout_seconds", "variables", "secrets"),
+    "env.curriculum",
     *_in("network", "hidden", "critic_hidden", "activation: relu", "shared"),
     *_in("algorithm", "gamma", "learning_rate", "critic_learning_rate", "max_grad_norm"),
     *_in("algorithm", "initial_log_std"),

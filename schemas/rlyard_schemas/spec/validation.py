@@ -167,6 +167,8 @@ def _locate(
             candidates = [
                 c for c in candidates if part in get_args(c.model_fields["name"].annotation)
             ]
+        elif isinstance(part, int):  # An item of a list, which is of the same kind.
+            path.append(part)
         elif part not in ("<number>", "<ramp>", "<points>", "<auto>", "[key]"):
             path.append(part)
             block = candidates[0] if candidates else block

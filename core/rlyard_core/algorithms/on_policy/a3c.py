@@ -62,7 +62,7 @@ class A3C:
         if not self._busy:
             self._busy = list(self._actors)
             for actor in self._actors:
-                actor.send({"rest_at": rest_at})
+                actor.send({"rest_at": rest_at, "stages": self._setup.stages})
         self._listen()
         while self._busy and self.step >= rest_at:
             self._listen()
@@ -110,8 +110,9 @@ def _act(link: Link, setup: Setup, shared: SharedArrays, rank: int, first_step: 
         agent.runner.start(None, first_step, rank)
         while True:
             report(resting=True)
-            rest_at = link.receive()["rest_at"]
-            while (step := int(taken.sum())) < rest_at:
+            order = link.receive()
+            setup.stages.update(order["stages"])
+            while (step := int(taken.sum())) < order["rest_at"]:
                 agent.pull()
                 taken[rank] += agent.train(rng, step, heartbeat=lambda: None)
                 is_overdue = time.monotonic() - reported_at > _LONGEST_SILENCE_SECONDS

@@ -80,6 +80,7 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
     def train(self, rng: np.random.Generator, step: int, heartbeat: Heartbeat) -> int:
         """Collect one rollout and learn from it. Returns the number of steps taken."""
         runner = self.runner
+        runner.follow_curriculum(step)
         rollout = self._collector.collect(rng, heartbeat)
         if not rollout.agent_steps:
             return 0

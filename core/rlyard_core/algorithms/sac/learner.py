@@ -97,6 +97,7 @@ class SAC:
 
     def advance(self, rest_at: int, heartbeat: Heartbeat) -> None:
         settings = self._settings
+        self._runner.follow_curriculum(self.step)
         self._explore()
         is_due = self._replay.written % settings.train_every == 0
         if is_due and self.step > settings.learning_starts and self._can_sample():

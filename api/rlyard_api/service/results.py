@@ -26,7 +26,7 @@ def choose_checkpoint(connection: sa.Connection, job: Row, wanted: str) -> Saved
     if not (saved := checkpoints.newest_first(connection, job)):
         detail = f"Job {job.id} ({job.state}) has no checkpoint, and so no policy."
         raise RefusalError(RefusalCode.NOT_FOUND, detail)
-    choices = {"best": checkpoints.best_of(saved) or saved[0], "latest": saved[0]}
+    choices = {"best": checkpoints.best_of(job, saved) or saved[0], "latest": saved[0]}
     choices |= {each.id: each for each in saved}
     if wanted not in choices:
         detail = f"Job {job.id} has no checkpoint {wanted}. It has {', '.join(choices)}."
@@ -69,7 +69,7 @@ class Results:
     def checkpoints(self, job_id: str) -> CheckpointList:
         with self._reading(job_id) as (connection, job):
             saved = checkpoints.newest_first(connection, job)
-        best = checkpoints.best_of(saved)
+        best = checkpoints.best_of(job, saved)
         return CheckpointList(
             checkpoints=[
                 Checkpoint(
@@ -77,6 +77,7 @@ class Results:
                     step=each.step,
                     attempt=each.attempt,
                     eval_return=each.eval_return,
+                    objective=each.objective,
                     best=each is best,
                     latest=each is saved[0],
                     size_bytes=sum(file.size for file in each.files.values()),

@@ -18,9 +18,12 @@ from rich.text import Text
 from rlyard.job import Job
 from rlyard_schemas.records.jobs import JobState, StopReason
 from rlyard_schemas.records.workers import COMPILING
+from rlyard_schemas.spec.job import ObjectiveSpec
+from rlyard_schemas.spec.objective import objective_in
 
 _ENDINGS: dict[str, str] = {
     StopReason.EVAL_RETURN: " It reached stop.eval_return.",
+    StopReason.OBJECTIVE: " It reached stop.objective.",
     StopReason.SECONDS: " Its time ran out.",
     StopReason.PATIENCE: " It had stopped gaining.",
 }
@@ -178,7 +181,10 @@ def _status(job: Job) -> str:
     if job.summary.steps_per_second is None:
         return "starting" if job.state.active else job.state
     speed, latest = job.summary.steps_per_second, score(job.summary.last_eval_return)
-    return f"{steps_of(job)}  {speed:,.0f}/s  return {latest}"
+    status = f"{steps_of(job)}  {speed:,.0f}/s  return {latest}"
+    if objective := objective_in(job.spec):
+        status += f"  {plain(objective.key)} {score(job.summary.last_objective)}"
+    return status
 
 
 def print_outcome(job: Job) -> None:
@@ -192,6 +198,8 @@ def print_outcome(job: Job) -> None:
     print(f"Job {job.id} {job.state} at step {job.step:,}.{_why_it_ended(job)}")
     if returns := returns_of(job):
         print(f"Evaluation return: {returns}")
+    if objectives := objectives_of(job):
+        print(f"Objective: {plain(objectives)}")
 
 
 def returns_of(job: Job) -> str | None:
@@ -201,6 +209,17 @@ def returns_of(job: Job) -> str | None:
     returns = summary.best_eval_return, summary.last_eval_return, summary.random_return
     named = zip(returns, ("best", "last", "random"), strict=True)
     return ", ".join(f"{score(value)} ({name})" for value, name in named if value is not None)
+
+
+def objectives_of(job: Job) -> str | None:
+    best, last = job.summary.best_objective, job.summary.last_objective
+    if best is None or not (objective := objective_in(job.spec)):
+        return None
+    return f"{name_of(objective)}: {score(best)} (best), {score(last)} (last)"
+
+
+def name_of(objective: ObjectiveSpec) -> str:
+    return f"{'lowest' if objective.goal == 'min' else 'highest'} {objective.key}"
 
 
 def _why_it_ended(job: Job) -> str:

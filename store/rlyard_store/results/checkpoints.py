@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rlyard_schemas.spec.objective import objective_in, rank_of
 from rlyard_store.database import Now, Row
 from rlyard_store.objects import StoredFile
 from rlyard_store.tables.artifacts import exports, videos
@@ -28,6 +29,7 @@ class Saved:
     eval_return: float | None
     files: dict[str, StoredFile]
     created_at: float | None = None
+    objective: float | None = None
 
 
 def job_prefix(job_id: str) -> str:
@@ -56,15 +58,20 @@ def newest_first(connection: sa.Connection, job: Row) -> list[Saved]:
             row.eval_return,
             unpack_files(row.files),
             row.created_at,
+            row.objective,
         )
         for row in connection.execute(_NEWEST_FIRST, {"job": job.serial})
     ]
 
 
-def best_of(saved: Sequence[Saved]) -> Saved | None:
-    """The one that evaluated highest. Of equals, the one that trained longest."""
-    evaluated = [each for each in saved if each.eval_return is not None]
-    return max(evaluated, key=lambda each: (each.eval_return, each.step), default=None)
+def best_of(job: Row, saved: Sequence[Saved]) -> Saved | None:
+    """The one that evaluated best. Of equals, the one that trained longest."""
+    objective = objective_in(job.spec)
+
+    def rank(each: Saved) -> tuple[float, ...]:
+        return rank_of(objective, each.eval_return, each.objective)
+
+    return max(filter(rank, saved), key=lambda each: (rank(each), each.step), default=None)
 
 
 def add(connection: sa.Connection, job: Row, new: Saved, keep: int) -> list[str]:
@@ -78,7 +85,7 @@ def add(connection: sa.Connection, job: Row, new: Saved, keep: int) -> list[str]
     # A job that stopped inside an evaluation saves that step again, with its score.
     earlier = newest_first(connection, job)
     saved = [new, *(each for each in earlier if each.step < new.step)]
-    best = best_of(saved)
+    best = best_of(job, saved)
     kept = [each for index, each in enumerate(saved) if index < keep or each is best]
     surplus = forget(connection, [each for each in earlier if each not in kept], kept)
     connection.execute(checkpoints.insert().values(values))

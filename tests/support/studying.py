@@ -18,14 +18,16 @@ DIVERGED = Fault(code="diverged", message="The loss is NaN.")
 on_both_databases = pytest.mark.parametrize("variables", ["sqlite", "postgresql"], indirect=True)
 
 
-def report(store, job_id, returns):
-    """Record evaluations of a running job, from step to return."""
-    samples = [Sample(step=s, time=0, values={"eval/return_mean": v}) for s, v in returns.items()]
+def report(store, job_id, scores):
+    """Record evaluations of a running job, from step to its objective, or else to its return."""
     with store.database.write() as connection:
-        job = jobs.get(connection, job_id, lock=True)
+        job, step = jobs.get(connection, job_id, lock=True), max(scores)
+        name, last = "eval/return_mean", "last_eval_return"
+        if "objective" in job.spec.get("evaluation", {}):
+            name, last = "eval/objective", "last_objective"
+        samples = [Sample(step=s, time=0, values={name: v}) for s, v in scores.items()]
         metrics.append(connection, job, samples)
-        step = max(returns)
-        update(connection, job, step=step, summary={"last_eval_return": returns[step]})
+        update(connection, job, step=step, summary={last: scores[step]})
 
 
 def finish(store, job_id, result):

@@ -17,7 +17,10 @@ class StudyQuery(Parameters):
 
 
 class CurveQuery(Parameters):
-    metric: Text = Metric.EVAL_RETURN_MEAN.value
+    metric: Text = Field(
+        Metric.EVAL_RETURN_MEAN.value,
+        description="Left out, it is `eval/objective` for a study whose job has an objective.",
+    )
     trial: int | None = Field(
         None,
         ge=0,

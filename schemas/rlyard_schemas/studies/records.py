@@ -55,7 +55,9 @@ class Run(BaseModel):
     job_deleted: bool = Field(False, description="Its score stays, but its curves have gone.")
     state: RunState
     step: int
-    score: float | None = Field(description="The last evaluation's return, if it has succeeded.")
+    score: float | None = Field(
+        description="The last evaluation's objective, or else its return, if it has succeeded."
+    )
     error: Fault | None = Field(description="Why it failed.")
 
 
@@ -102,7 +104,7 @@ class StudyProgress(BaseModel):
 class BestTrial(BaseModel):
     number: int
     params: dict[str, Any]
-    search_score: float = Field(description="Too high on average, since it was picked as highest.")
+    search_score: float = Field(description="Too good on average, since it was picked as best.")
     job: dict[str, Any] = Field(description="A job spec with these values, ready to submit.")
 
 
@@ -158,7 +160,7 @@ class Comparison(BaseModel):
     study_id: str
     baseline_id: str
     probability_of_improvement: float = Field(
-        description="That a seed of the study scores above one of the baseline. A tie counts half."
+        description="That a seed of the study does better than one of the baseline. A tie is half."
     )
     interval: Interval | None = Field(
         description="Its 95% bootstrap interval. Null unless each study has two scores or more."

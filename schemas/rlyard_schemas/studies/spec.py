@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from rlyard_schemas.spec.algorithms import Decay
 from rlyard_schemas.spec.fields import COUNT, KEYWORD, Block, Number, Positive, named, preset
-from rlyard_schemas.spec.job import JobSpec, Name
+from rlyard_schemas.spec.job import JobSpec, Name, ObjectiveSpec
+from rlyard_schemas.spec.objective import score_metric, sign_of, with_objective_listed
 from rlyard_schemas.spec.paths import assign, split_path
 
 MAX_SEEDS = 100
@@ -205,6 +206,20 @@ class StudySpec(Block):
     @property
     def concurrency(self) -> int:
         return self.max_concurrent_jobs or max(len(self.seed_list), 4)
+
+    @property
+    def objective(self) -> ObjectiveSpec | None:
+        """What scores every job, with its `reduce` spelled out. None is the return."""
+        return with_objective_listed(self.job).evaluation.objective
+
+    @property
+    def sign(self) -> int:
+        """A score times this is higher the better it is."""
+        return sign_of(self.job.evaluation.objective)
+
+    @property
+    def metric(self) -> str:
+        return score_metric(self.job.evaluation.objective)
 
     @property
     def first_params(self) -> Params:

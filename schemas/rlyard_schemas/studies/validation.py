@@ -9,9 +9,11 @@ from pydantic import ValidationError
 
 from rlyard_schemas.errors import FieldProblem, RefusalError, SpecError
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.spec.ambiguities import is_argument
 from rlyard_schemas.spec.documents import read_document
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.objective import with_objective_listed
 from rlyard_schemas.spec.paths import look_up, split_path
 from rlyard_schemas.spec.validation import check_request, check_spec, parse_spec
 from rlyard_schemas.studies.spec import MAX_CHOICES, MAX_TRIALS, Dimension, StudySpec
@@ -117,9 +119,26 @@ def _path_problems(study: StudySpec, limits: Limits) -> Iterator[FieldProblem]:
         elif path[0] in _NEVER_SEARCHED:
             hint = "list seeds in seeds" if path[0] == "seed" else "set it in job"
             yield FieldProblem.at(("search", dotted), f"cannot be searched; {hint}")
+        elif _changes_the_objective(study, dotted):
+            detail = "would change evaluation.objective, and all trials must be scored alike"
+            yield FieldProblem.at(("search", dotted), detail)
     for outer, inner in combinations(sorted(paths, key=len), 2):
         if paths[inner][: len(paths[outer])] == paths[outer]:
             yield FieldProblem.at(("search", inner), f"is part of {outer}, which is searched too")
+
+
+def _changes_the_objective(study: StudySpec, dotted: str) -> bool:
+    """A block that is searched whole may hold the objective, or the entry that it follows."""
+    if (path := split_path(dotted))[:2] == ("evaluation", "objective"):
+        return True
+    if path not in (("evaluation",), ("env",)) and path[:2] != ("env", "info_metrics"):
+        return False
+    for choice in study.search[dotted].choices or ():
+        with suppress(SpecError):  # Admission will say what is wrong with it.
+            job = parse_spec(study.job_with({dotted: choice}))
+            if with_objective_listed(job).evaluation.objective != study.objective:
+                return True
+    return False
 
 
 def _with_kinds(study: StudySpec, written: Any) -> StudySpec:
@@ -130,7 +149,7 @@ def _with_kinds(study: StudySpec, written: Any) -> StudySpec:
             continue
         bounds = [written[dotted].get(name) for name in ("low", "high", "step")]
         bounds = [bound for bound in bounds if bound is not None]
-        if "kwargs" in split_path(dotted):
+        if is_argument(split_path(dotted)):
             integer = dimension.integer is None and all(type(bound) is int for bound in bounds)
         elif (integer := _takes_integers(study, dotted, bounds)) and dimension.integer is False:
             detail = "cannot be false, since the setting takes whole numbers"

@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from rlyard_api.service.studies import views
 from rlyard_api.service.studies.estimates import LARGEST_SCORE
-from rlyard_api.service.studies.pruning import marks_of
+from rlyard_api.service.studies.pruning import marks_of, score_of
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.spec.objective import objective_in
 from rlyard_schemas.studies.records import RunState, StudyState, TrialState
 from rlyard_store import studies
 from rlyard_store.database import Row
@@ -34,8 +35,9 @@ def _result(connection: sa.Connection, job: Row) -> dict[str, Any]:
     if job.state != JobState.SUCCEEDED:
         fault = job.error and {key: job.error[key] for key in ("code", "message")}
         return {"outcome": job.state, "error": fault}
-    if (score := job.summary.get("last_eval_return")) is None or not abs(score) <= LARGEST_SCORE:
-        message = f"Its last evaluation gave no return within ±{LARGEST_SCORE:g}."
+    if (score := score_of(job)) is None or not abs(score) <= LARGEST_SCORE:
+        what = "objective" if objective_in(job.spec) else "return"
+        message = f"Its last evaluation gave no {what} within ±{LARGEST_SCORE:g}."
         fault = {"code": FaultCode.NO_SCORE, "message": message}
         return {"outcome": RunState.FAILED.value, "error": fault}
     return {"outcome": job.state, "score": score, "marks": marks_of(connection, job)}

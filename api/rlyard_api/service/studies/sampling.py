@@ -32,7 +32,9 @@ def propose(spec: StudySpec, earlier: Sequence[Row]) -> Params:
     axes = {path: _Axis(each, spec.sampler.name == "grid") for path, each in spec.search.items()}
     space = {path: axis.distribution for path, axis in axes.items()}
     seed = int(np.random.SeedSequence([spec.sampler.seed, len(earlier)]).generate_state(1)[0])
-    study = optuna.create_study(direction="maximize", sampler=_sampler(spec, earlier, seed))
+    study = optuna.create_study(
+        direction="maximize" if spec.sign > 0 else "minimize", sampler=_sampler(spec, earlier, seed)
+    )
     study.add_trials(
         optuna.trial.create_trial(
             state=_STATES.get(trial.state, optuna.trial.TrialState.PRUNED),

@@ -51,6 +51,6 @@ class Snapshot:
 
         def merit(trial: Row) -> tuple[float, float]:
             marks = [mark for run in self.runs_by_trial[trial.number] for mark in run.marks or ()]
-            return trial.score, fmean(marks)
+            return self.spec.sign * trial.score, self.spec.sign * fmean(marks)
 
         return sorted(self.trials_in(TrialState.SUCCEEDED), key=merit, reverse=True)

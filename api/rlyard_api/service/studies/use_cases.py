@@ -13,7 +13,7 @@ from rlyard_api.service.studies.advancing import advance
 from rlyard_api.service.studies.endings import end_study
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of
 from rlyard_api.service.submission import Submission, as_stored
-from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.ambiguities import ambiguities
@@ -89,12 +89,16 @@ class Studies:
             if query.trial is not None and not (runs := snapshot.runs_by_trial[query.trial]):
                 detail = f"Study {study_id} has no trial {query.trial}."
                 raise RefusalError(RefusalCode.NOT_FOUND, detail)
-            lines = curves.lines_of(connection, runs, query.metric)
-        return curves.aggregate(query.metric, lines, query.max_points)
+            metric = query.metric if "metric" in query.model_fields_set else snapshot.spec.metric
+            lines = curves.lines_of(connection, runs, metric)
+        return curves.aggregate(metric, lines, query.max_points)
 
     def compare(self, study_id: str, baseline_id: str) -> Comparison:
         with self._database.read() as connection:
             ours, theirs = (self._snapshot(connection, each) for each in (study_id, baseline_id))
+        if ours.spec.objective != theirs.spec.objective:
+            detail = f"is scored by {_scored_by(theirs)}, and this study by {_scored_by(ours)}"
+            raise invalid_parameter("baseline", detail)
         for each in (ours, theirs):
             if not scores_of(each.reported):
                 detail = (
@@ -102,7 +106,7 @@ class Studies:
                 )
                 raise RefusalError(RefusalCode.WRONG_STATE, detail)
         probability, interval = estimates.improvement(
-            scores_of(ours.reported), scores_of(theirs.reported)
+            *([each.spec.sign * x for x in scores_of(each.reported)] for each in (ours, theirs))
         )
         return Comparison(
             study_id=study_id,
@@ -185,3 +189,9 @@ class Studies:
                 f"This idempotency key made study {earlier.id} from another spec. Use a new key.",
             )
         return earlier
+
+
+def _scored_by(snapshot: Snapshot) -> str:
+    if objective := snapshot.spec.objective:
+        return f"{objective.key} (reduce: {objective.reduce}, goal: {objective.goal})"
+    return "the return"

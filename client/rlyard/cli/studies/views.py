@@ -10,6 +10,7 @@ from rich.text import Text
 from rlyard.cli import display
 from rlyard.cli.display import score
 from rlyard.study import Study
+from rlyard_schemas.spec.objective import objective_in
 from rlyard_schemas.studies.records import Interval, StudyState, StudySummary, Trial
 
 
@@ -62,7 +63,9 @@ def print_study(study: Study, trials: Sequence[Trial]) -> None:
             )
             for run in study.runs
         ]
-        display.print_table(("FRESH SEED" if paths else "SEED", "JOB", "STATE", "RETURN", ""), rows)
+        seed = "FRESH SEED" if paths else "SEED"
+        scored_by = "SCORE" if objective_in(study.spec["job"]) else "RETURN"
+        display.print_table((seed, "JOB", "STATE", scored_by, ""), rows)
         print()
     facts = _facts(study)
     display.print_table(("", ""), [(name, text) for name, text in facts.items() if text])
@@ -86,7 +89,7 @@ def _print_trials(paths: Sequence[str], trials: Sequence[Trial]) -> None:
 
 
 def _facts(study: Study) -> Mapping[str, Any]:
-    best, summary = study.best, study.summary
+    best, summary, objective = study.best, study.summary, objective_in(study.spec["job"])
     return {
         "Study": study.id,
         "Name": title_of(study),
@@ -94,6 +97,7 @@ def _facts(study: Study) -> Mapping[str, Any]:
         "Waiting": study.waiting_reason,
         "Error": study.error and study.error.message,
         "Jobs": jobs_of(study),
+        "Objective": objective and display.name_of(objective),
         "Best trial": best and f"{best.number}, with {score(best.search_score)} in the search",
         "Its job": best and json.dumps(best.job, ensure_ascii=False),
         "Seeds": study.runs and seeds_of(summary),

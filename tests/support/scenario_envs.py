@@ -8,6 +8,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
+from simulators import batched
+
 
 class Wage(gym.Env):
     """Pays `wage` at each of `length` steps, and shows the wage that its reset saw."""
@@ -89,3 +91,52 @@ class Tank(gym.Env):
 
     def show(self):
         return {"level": np.full(self.gauges, self.level), "hour": self.hour % 24}
+
+
+def tanks(kind):
+    return batched(kind, Tank)
+
+
+class Gamble(Wage):
+    """Pays what it drew from the global generator, once when it was made and once at each reset."""
+
+    def __init__(self):
+        super().__init__(length=1)
+        self.stake = np.random.random()
+
+    def reset(self, **options):
+        self.wage = self.stake + np.random.random()
+        return super().reset(**options)
+
+
+def top_up(observation, gain=1.0):
+    return np.array([gain * (1e9 + 1 - observation["level"][0]) + observation["hour"] / 7])
+
+
+class Integrator:
+    def __init__(self, gain):
+        self.gain, self.total = gain, 0.0
+
+    def __call__(self, observation):
+        self.total += 1e9 - observation["level"][0]
+        return np.array([1 + self.gain * self.total])
+
+
+def constant(observation, action):
+    return action
+
+
+def toward_the_goal(observation):
+    return observation[1] > 0
+
+
+def name_the_side(observation):
+    return int(observation[0] > 0)
+
+
+def broken(observation):
+    return observation["depth"]
+
+
+def not_a_number(observation):
+    return [np.nan]

@@ -24,6 +24,8 @@ class Stream(IntEnum):
     GLOBALS = 5
     RANDOM_ACTIONS = 6
     RESTARTS = 7
+    SCENARIO_ENVS = 8
+    SCENARIO_ACTIONS = 9
 
 
 def env_seeds(
@@ -31,6 +33,12 @@ def env_seeds(
 ) -> list[int]:
     """Seeds for `env.reset`."""
     return [word % 2**bits for word in _words(seed, stream, *branch, count=count)]
+
+
+def consecutive_seeds(seed: int, stream: Stream, count: int) -> range:
+    """No two are alike, and a batch that is given one counts on from it for its other copies."""
+    [first] = env_seeds(seed, stream, count=1, bits=SEED_BITS - 1)
+    return range(first, first + count)
 
 
 def generator(seed: int, stream: Stream, *branch: int) -> np.random.Generator:

@@ -163,6 +163,13 @@ def test_the_seeds_are_not_those_that_chose_the_best_checkpoint(train):
     assert not np.isclose(np.c_[own], returns(play("Pendulum-v1", TRAINED, file))).any()
 
 
+def test_more_episodes_keep_the_first_ones_to_the_last_digit(train):
+    env = {"id": "Pendulum-v1", "max_episode_steps": 20}
+    file = train(env, network={"hidden": [64, 64]})
+    many = play(env, TRAINED, file, episodes=70)
+    assert all(play(env, TRAINED, file, episodes=count) == many[:count] for count in (1, 65))
+
+
 def test_global_generators_give_every_policy_the_same_luck():
     env = {"entry_point": "scenario_envs:Gamble"}
     first = returns(play(env))

@@ -56,7 +56,7 @@ def play_cell(
         seeding.seed_restorable(request.seed)  # Only the first import of a module draws anything.
         spaces = player.prepare(found.spaces)
         on_step()
-        env, copies, processes = choose_layout(request, env, found, player.acts_in_batches)
+        env, copies, processes, most = choose_layout(request, env, found, player.acts_in_batches)
         plan = BatchPlan(
             env, user_code, Purpose.EVALUATION, range(copies), request.seed, options=options
         )
@@ -64,6 +64,7 @@ def play_cell(
         report = CellReport(env, found)
         seeding.seed_restorable(request.seed)
         with closing(open_envs(plan, spaces, restarts, processes)) as envs:
+            player.join(envs, most)
             rounds = _Rounds(envs, settings, request.seed, seeding.SEED_BITS)
             yield from _in_lists(
                 report.note(seed, episode)
@@ -84,7 +85,7 @@ class _Rounds(Evaluator):
             return player.act(rows, observations, starts), rows
 
         seeding.seed_restorable(seeds[0])  # As the process of an environment does.
-        player.begin(self.envs, seeds)
+        player.begin(seeds)
         return self._play(seeds, act, on_step)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlyard_core.arrays import Array, detached
-from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.errors import USER_FAULTS, TrainingError, headline
 from rlyard_core.scenarios.players import Player
 from rlyard_core.spaces import Spaces
@@ -36,8 +35,8 @@ class Controller(Player):
             raise self._failure(f"is a {kind}, not a function or a class.", traced=False)
         return Spaces.from_description(found.describe() | {"is_raw": True})
 
-    def begin(self, envs: EnvBatch, seeds: list[int]) -> None:
-        self._envs, self._seeds = envs, seeds
+    def begin(self, seeds: list[int]) -> None:
+        self._seeds = seeds
         self._made: dict[int, Callable[[Any], Any]] = {}
 
     def act(self, rows: Array, observations: Array, starts: Array) -> Array:

@@ -16,7 +16,7 @@ from rlyard_core.envs.plan import BatchPlan
 from rlyard_core.envs.restarts import Restarts
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.evaluations.spec import EvaluationRequest
-from rlyard_schemas.limits import MAX_STEPS
+from rlyard_schemas.limits import MAX_ENVS, MAX_STEPS
 from rlyard_schemas.spec.job import EnvSpec
 
 _STOCK_COPIES, _STOCK_COPIES_WITH_IMAGES = 64, 16
@@ -36,6 +36,7 @@ class Layout(NamedTuple):
     env: EnvSpec  # With `isolate` settled.
     copies: int
     processes: int
+    most_copies: int  # As many as there would be for more episodes.
 
 
 def probe(plan: BatchPlan, restarts: Restarts) -> Probe:
@@ -51,18 +52,19 @@ def choose_layout(
 ) -> Layout:
     """Copies share a process only if they are known to be independent, or the spec says so."""
     if found.spaces.batch:
-        return Layout(env, found.spaces.batch, 1)
+        return Layout(env, found.spaces.batch, 1, found.spaces.batch)
     cpus, is_stock = request.resources.cpus, found.facts.is_stock
     processes = max(env.processes, cpus)
     # Each copy of one that walks through its data would play the same first records.
     usual = processes if found.follows_seed else 1
     if is_stock and acts_in_batches and env.isolate is not True:
         usual = _STOCK_COPIES_WITH_IMAGES if found.spaces.observations.images else _STOCK_COPIES
-    copies = min(request.copies or usual, request.episodes, env.max_copies or request.episodes)
-    if env.isolate is True or (env.isolate == "auto" and copies > 1 and not is_stock):
-        copies = min(copies, max(processes, _PROCESSES_PER_CPU * cpus))
-        return Layout(env.model_copy(update={"isolate": True}), copies, copies)
-    return Layout(env, copies, min(processes, copies))
+    most = min(request.copies or usual, env.max_copies or MAX_ENVS)
+    if env.isolate is True or (env.isolate == "auto" and most > 1 and not is_stock):
+        env = env.model_copy(update={"isolate": True})
+        most = min(most, max(processes, _PROCESSES_PER_CPU * cpus))
+    copies = min(most, request.episodes)
+    return Layout(env, copies, min(processes, copies), most)
 
 
 def longest_episode(env: EnvSpec, found: Probe) -> int:

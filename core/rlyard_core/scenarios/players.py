@@ -35,8 +35,12 @@ class Player(ABC):
         """Get ready for a scenario with these spaces, and return those that its batch must use."""
         return found
 
+    def join(self, envs: EnvBatch, most_copies: int) -> None:
+        """Take the batch to play in. With more episodes, it would have had `most_copies`."""
+        self._envs, self._most_rows = envs, most_copies * (envs.spaces.agents or 1)
+
     @abstractmethod
-    def begin(self, envs: EnvBatch, seeds: list[int]) -> None:
+    def begin(self, seeds: list[int]) -> None:
         """The first copies are about to begin an episode each."""
 
     @abstractmethod
@@ -47,12 +51,13 @@ class Player(ABC):
 class RandomPlayer(Player):
     """Takes any legal action."""
 
-    def begin(self, envs: EnvBatch, seeds: list[int]) -> None:
-        self._spaces, self._rngs = envs.spaces, _row_generators(envs, seeds)
+    def begin(self, seeds: list[int]) -> None:
+        self._rngs = _row_generators(self._envs, seeds)
 
     def act(self, rows: Array, observations: Array, starts: Array) -> Array:
         pairs = zip(observations[:, None], rows, strict=True)
-        return np.concatenate([self._spaces.random_actions(o, self._rngs[n]) for o, n in pairs])
+        draw = self._envs.spaces.random_actions
+        return np.concatenate([draw(observation, self._rngs[row]) for observation, row in pairs])
 
 
 class TrainedPlayer(Player):
@@ -75,16 +80,32 @@ class TrainedPlayer(Player):
             raise _unreadable(error) from error
         return fitted(self._snapshot.spaces, found)
 
-    def begin(self, envs: EnvBatch, seeds: list[int]) -> None:
-        shape = len(envs.buffers.rewards), self._snapshot.actor.reader.state_size
+    def begin(self, seeds: list[int]) -> None:
+        shape = self._most_rows, self._snapshot.actor.reader.state_size
         self._memory = np.zeros(shape, np.float32)
-        self._rngs = _row_generators(envs, seeds) if self._samples else []
+        self._rngs = _row_generators(self._envs, seeds) if self._samples else []
 
     def act(self, rows: Array, observations: Array, starts: Array) -> Array:
-        if not self._samples:
-            return self._choose(rows, observations, starts, None)
-        singly = zip(rows[:, None], observations[:, None], starts[:, None], strict=True)
-        return np.concatenate([self._choose(n, o, s, self._rngs[n[0]]) for n, o, s in singly])
+        if self._samples:
+            singly = zip(rows[:, None], observations[:, None], starts[:, None], strict=True)
+            actions = np.concatenate(
+                [self._choose(n, o, s, self._rngs[n[0]]) for n, o, s in singly]
+            )
+        elif len(rows) == self._most_rows or self._envs.spaces.observations.images:
+            actions = self._choose(rows, observations, starts, None)
+        else:
+            actions = self._choose_padded(rows, observations, starts)
+        if not np.isfinite(actions).all():
+            message = "The policy's actions are NaN or infinite on this scenario's observations."
+            raise TrainingError.of(FaultCode.UNFIT_POLICY, message)
+        return actions
+
+    def _choose_padded(self, rows: Array, observations: Array, starts: Array) -> Array:
+        """Products round by their shape. With one shape, no episode depends on those beside it."""
+        padded, flags = observations[:1].repeat(self._most_rows, 0), np.zeros(self._most_rows, bool)
+        padded[rows], flags[rows] = observations, starts
+        chosen: Array = self._choose(np.arange(self._most_rows), padded, flags, None)[rows]
+        return chosen
 
     def _choose(
         self, rows: Array, observations: Array, starts: Array, rng: np.random.Generator | None
@@ -93,9 +114,6 @@ class TrainedPlayer(Player):
         actions, memory = self._snapshot.act(observations, starts, memory, rng)
         if memory is not None:
             self._memory[rows] = memory
-        if not np.isfinite(actions).all():
-            message = "The policy's actions are NaN or infinite on this scenario's observations."
-            raise TrainingError.of(FaultCode.UNFIT_POLICY, message)
         return actions
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rlyard.errors import InvalidRequestError
+from rlyard.evaluation import Evaluation
 from rlyard.handle import Attached, attach
 from rlyard.job import Job
 from rlyard.keys import Keys
@@ -18,6 +19,12 @@ from rlyard.webhooks import Webhooks
 from rlyard.wire.retries import RETRIES
 from rlyard.wire.transport import Model, Transport, encode, idempotency, segment
 from rlyard_schemas.errors import Problem, RefusalError
+from rlyard_schemas.evaluations.records import (
+    EvaluationPage,
+    EvaluationSummary,
+    EvaluationValidation,
+)
+from rlyard_schemas.evaluations.spec import ENV_SOURCES
 from rlyard_schemas.records import jobs as records
 from rlyard_schemas.records.bundles import Bundle
 from rlyard_schemas.records.catalog import Algorithm, AlgorithmList
@@ -146,6 +153,46 @@ class Client:
         for page in self._transport.pages(study_records.StudyPage, "/v1/studies", params):
             yield from (attach(Study(**dict(record)), self._transport) for record in page.studies)
 
+    def evaluate(
+        self,
+        spec: Spec | None = None,
+        /,
+        *,
+        code: Folder | None = None,
+        idempotency_key: str | None = None,
+        **settings: Any,
+    ) -> Evaluation:
+        """Queue an evaluation, from a mapping or the path of its file, from keywords, or from both.
+
+        Each of `policies` may also be a `Job`, or your controller's own function or class.
+        """
+        return self._create(
+            Evaluation, self._evaluation_body(spec, settings, code), idempotency_key
+        )
+
+    def validate_evaluation(
+        self, spec: Spec | None = None, /, *, code: Folder | None = None, **settings: Any
+    ) -> dict[str, Any]:
+        """Check what `evaluate` would send, and return it with what its first policy supplies."""
+        body = self._evaluation_body(spec, settings, code)
+        return self._check(EvaluationValidation, "/v1/evaluations", body).spec
+
+    def evaluation(self, evaluation_id: str) -> Evaluation:
+        return self._get(Evaluation, evaluation_id)
+
+    def evaluations(
+        self,
+        *,
+        state: str | Sequence[str] = (),
+        project: str | None = None,
+        name: str | None = None,
+        page_size: int = 50,
+    ) -> Iterator[EvaluationSummary]:
+        """Every matching evaluation, newest first. `evaluation` gives the figures of one."""
+        params = {"state": _names(state), "project": project, "name": name, "page_size": page_size}
+        for page in self._transport.pages(EvaluationPage, "/v1/evaluations", params):
+            yield from page.evaluations
+
     def algorithms(self) -> list[Algorithm]:
         return self._transport.call(AlgorithmList, "GET", "/v1/algorithms").algorithms
 
@@ -176,6 +223,30 @@ class Client:
             body["job"] = self._with_code(body["job"], code)
         return body
 
+    def _evaluation_body(
+        self, spec: Spec | None, settings: dict[str, Any], code: Folder | None
+    ) -> Mapping[str, Any]:
+        body = _gather(spec, settings)
+        if isinstance(policies := body.get("policies"), Mapping):
+            body["policies"] = {
+                name: {"job": each.id} if isinstance(each, Job) else each
+                for name, each in policies.items()
+            }
+        sent = self._with_code(body, code)
+        if code is None and sent.get("bundle") != body.get("bundle") and not _names_an_env(sent):
+            self._require_no_inherited_bundle(sent)
+        return sent
+
+    def _require_no_inherited_bundle(self, evaluation: Mapping[str, Any]) -> None:
+        """The bundle that a controller travels in would replace the one with the environment."""
+        without = {**evaluation, "bundle": None}
+        if self._check(EvaluationValidation, "/v1/evaluations", without).spec.get("bundle"):
+            detail = (
+                "must be given too, since your controller travels in a new bundle, which lacks the "
+                "first policy's environment. Pass its class as env=, or its folder as code=."
+            )
+            raise refusal(("env",), detail)
+
     def _create(self, kind: type[Attached], body: Any, key: str | None) -> Attached:
         options = {"content": _encode_spec(body), "headers": idempotency(key)}
         created = self._transport.call(kind, "POST", kind._collection, **options)
@@ -195,6 +266,11 @@ def _encode_spec(body: dict[str, Any]) -> bytes:
     for doubt in ambiguities(body):
         warnings.warn(str(doubt), stacklevel=4)
     return encode(body)
+
+
+def _names_an_env(evaluation: Mapping[str, Any]) -> bool:
+    env = evaluation.get("env")
+    return any(map(env.get, ENV_SOURCES)) if isinstance(env, Mapping) else bool(env)
 
 
 def _names(states: str | Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """What the client raises."""
 
 from rlyard_schemas.errors import Problem
+from rlyard_schemas.evaluations.records import Evaluation
 from rlyard_schemas.records.jobs import Job
 from rlyard_schemas.studies.records import Study
 
@@ -72,6 +73,18 @@ class StudyFailedError(RlyardError):
 
     def __str__(self) -> str:
         return f"Study {self.study.id} failed: {self.study.error and self.study.error.message}"
+
+
+class EvaluationFailedError(RlyardError):
+    """An evaluation that was waited for has failed. `evaluation.error` says why."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation)
+        self.evaluation = evaluation
+
+    def __str__(self) -> str:
+        error = self.evaluation.error
+        return f"Evaluation {self.evaluation.id} failed: {error and error.message}"
 
 
 def error_for(problem: Problem) -> ApiError:

@@ -1,4 +1,4 @@
-"""What a job and a study have in common: each is a record that can fetch itself again."""
+"""A record that can fetch itself again: a job, a study or an evaluation."""
 
 from typing import Any, ClassVar, Self, TypeVar
 

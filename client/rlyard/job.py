@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rlyard.errors import ApiError, JobFailedError, NotFoundError
 from rlyard.files import format_of, save
 from rlyard.handle import Handle
+from rlyard.logs import read_logs
 from rlyard.policies import SENT_FOLDERS, Code, load_policy
 from rlyard.updates import Update, follow
 from rlyard.wire.polling import poll
@@ -24,7 +25,6 @@ from rlyard_schemas.records.jobs import (
     EventList,
     JobState,
     LogLine,
-    LogPage,
 )
 from rlyard_schemas.records.serving import Actions, Video, VideoList
 
@@ -60,6 +60,10 @@ class Job(jobs.Job, Handle):
         if check and self.state == JobState.FAILED:
             raise JobFailedError(self)
         return self
+
+    def edit(self, **changes: Any) -> "Job":
+        """Change its `name` or its `labels`. None removes the name, or one label."""
+        return self._become("PATCH", "", content=encode(changes), repeatable=True)
 
     def cancel(self) -> "Job":
         return self._become("POST", "/cancel", repeatable=True)
@@ -105,14 +109,7 @@ class Job(jobs.Job, Handle):
 
     def logs(self, *, follow: bool = False) -> Iterator[LogLine]:
         """Every line so far. With `follow`, also those to come, until the job stops."""
-        after = 0
-        for _ in self.watch() if follow else [self]:
-            more = True
-            while more:
-                page = self._call(LogPage, "GET", "/logs", params={"after": after})
-                yield from page.lines
-                after = page.lines[-1].id if page.lines else after
-                more = page.next_after is not None
+        return read_logs(self._transport, self._path, self.watch() if follow else [self])
 
     def events(self) -> list[Event]:
         return self._call(EventList, "GET", "/events").events

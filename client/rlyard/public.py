@@ -7,6 +7,7 @@ from rlyard.errors import (
     AccessError,
     ApiError,
     ConflictError,
+    EvaluationFailedError,
     InvalidRequestError,
     JobFailedError,
     LimitError,
@@ -16,6 +17,7 @@ from rlyard.errors import (
     UnavailableError,
     UnreachableError,
 )
+from rlyard.evaluation import Evaluation
 from rlyard.job import Job
 from rlyard.policies import load_policy
 from rlyard.study import Study
@@ -30,6 +32,8 @@ __all__ = [
     "ApiError",
     "Client",
     "ConflictError",
+    "Evaluation",
+    "EvaluationFailedError",
     "InvalidRequestError",
     "Job",
     "JobFailedError",

@@ -10,6 +10,7 @@ from rlyard_schemas.records.jobs import JobState
 from rlyard_store import jobs
 from rlyard_store.compaction import compact
 from rlyard_store.database import Database, DatabaseFullError, Row
+from rlyard_store.evaluations import cells
 from rlyard_store.objects import StorageError
 from rlyard_store.results import checkpoints, logs, metrics
 from rlyard_store.scheduling.transitions import change_state
@@ -19,9 +20,10 @@ from rlyard_store.tables.metrics import metric_points, metric_series
 log = logging.getLogger(__name__)
 
 # SQLite copies each page that a transaction changes, and shuts other writers out until it ends.
-# Either of these changes a few megabytes at most.
+# Each of these changes a few megabytes at most.
 _LINES_AT_ONCE = 200
 _POINTS_AT_ONCE = 40_000
+_EPISODE_BATCHES_AT_ONCE = 20
 
 
 def delete_job(store: Store, find: Callable[[sa.Connection], Row]) -> None:
@@ -45,12 +47,21 @@ def _delete_rows(database: Database, find: Callable[[sa.Connection], Row]) -> Ro
         began = time.monotonic()
         with database.write(urgent=True) as connection:
             job = find(connection)
-            if not (logs.trim(connection, job, _LINES_AT_ONCE) or _trim_metrics(connection, job)):
+            if not _trim(connection, job):
                 jobs.delete(connection, job)
                 return job
             if job.state == JobState.QUEUED:  # No worker may take up what is left of it.
                 change_state(connection, job, JobState.CANCELLED, "Cancelled, to be deleted.")
         time.sleep((time.monotonic() - began) / 4)  # SQLite's other writers poll for their turn.
+
+
+def _trim(connection: sa.Connection, job: Row) -> bool:
+    """Drop a part of whatever is too large to delete at once. Returns whether anything was."""
+    return (
+        logs.trim(connection, job, _LINES_AT_ONCE)
+        or cells.trim(connection, job, _EPISODE_BATCHES_AT_ONCE)
+        or _trim_metrics(connection, job)
+    )
 
 
 def _trim_metrics(connection: sa.Connection, job: Row) -> bool:

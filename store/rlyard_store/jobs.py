@@ -1,4 +1,4 @@
-"""Creating, finding and listing jobs."""
+"""Creating, finding and listing jobs, and evaluations as far as they are alike."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -7,19 +7,31 @@ from typing import Any, TypedDict, Unpack
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.evaluations.spec import EvaluationRequest
 from rlyard_schemas.records.jobs import Job, JobState
 from rlyard_schemas.records.needs import needed_by
 from rlyard_schemas.records.workers import extra_for
 from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.spec.validation import parse_spec
 from rlyard_store.database import Now, Row, fields_of
+from rlyard_store.integrations import mirrors
+from rlyard_store.kinds import Kind, naming_of
 from rlyard_store.scheduling.roster import gpus_for
-from rlyard_store.scheduling.transitions import record_event
+from rlyard_store.scheduling.transitions import record_event, update
 from rlyard_store.tables.jobs import job_labels, job_needs, jobs
 
 _MOST_SEARCHED_BYTES = 2600  # PostgreSQL refuses to index much more.
+_HINTS = {
+    "study": " For a study, use `rlyard studies`.",
+    "eval": " For an evaluation, use `rlyard evaluations`.",
+}
+_IS_EVALUATION = jobs.c.kind == Kind.EVALUATION.value
+# By a subquery, so that each index which lacks `kind` can still answer without the table.
+IS_JOB = jobs.c.serial.not_in(sa.select(jobs.c.serial).where(_IS_EVALUATION).correlate(None))
 
 
 class Filters(TypedDict, total=False):
+    kind: Kind  # By default, jobs.
     states: Sequence[JobState]
     project: str | None
     labels: Sequence[tuple[str, str | None]]  # With None, any value will do.
@@ -35,41 +47,69 @@ def create(
     origin: dict[str, Any] | None = None,
     study_id: str | None = None,
 ) -> Row:
-    submitted = spec.as_submitted()
-    statement = jobs.insert().values(
+    return enqueue(
+        connection,
+        spec,
         id=job_id,
-        project=spec.project,
-        state=JobState.QUEUED.value,
-        priority=spec.priority,
-        search_text=search_text(job_id, spec),
-        spec=submitted,
+        search_text=search_text(job_id, spec, _task_of(spec)),
         origin=origin,
         study_id=study_id,
-        cpus=spec.resources.cpus,
         needs_gpu=spec.resources.device == "cuda",
         gpu_share=gpus_for(spec),
         extra=extra_for(spec),
         idempotency_key=idempotency_key,
-        total_steps=submitted.get("total_steps"),
+        total_steps=spec.as_submitted().get("total_steps"),
+    )
+
+
+def enqueue(connection: sa.Connection, spec: JobSpec | EvaluationRequest, **columns: Any) -> Row:
+    submitted = spec.as_submitted()
+    statement = jobs.insert().values(
+        project=spec.project,
+        state=JobState.QUEUED.value,
+        priority=spec.priority,
+        spec=submitted,
+        cpus=spec.resources.cpus,
         max_retries=spec.max_retries,
         created_at=Now(),
+        **columns,
     )
     job = connection.execute(statement.returning(jobs)).one()
-    if spec.labels:
-        labels = [{"job": job.serial, "key": k, "value": v} for k, v in spec.labels.items()]
-        connection.execute(job_labels.insert(), labels)
+    _index_labels(connection, job, spec.labels)
     if needs := needed_by(submitted):
         connection.execute(job_needs.insert(), [{"job": job.serial, "need": n} for n in needs])
     record_event(connection, job, "Submitted.")
     return job
 
 
-def search_text(job_id: str, spec: JobSpec) -> str:
-    """What a list shows of a job. It leaves out the default project."""
-    task = f"{spec.algorithm.name} on {spec.env.name}"
+def rename(connection: sa.Connection, job: Row, name: str | None, labels: dict[str, str]) -> Row:
+    """The caller has locked the job's row."""
+    connection.execute(job_labels.delete().where(job_labels.c.job == job.serial))
+    _index_labels(connection, job, labels)
+    mirrors.note_change(connection, job)
+    return index_text(connection, update(connection, job, naming={"name": name, "labels": labels}))
+
+
+def index_text(connection: sa.Connection, job: Row) -> Row:
+    """Let a search find a job by what it is called today, and by the algorithm that it chose."""
+    spec = parse_spec((job.resolved or job.spec) | naming_of(job))
+    return update(connection, job, search_text=search_text(job.id, spec, _task_of(spec)))
+
+
+def _index_labels(connection: sa.Connection, job: Row, labels: dict[str, str]) -> None:
+    if rows := [{"job": job.serial, "key": key, "value": value} for key, value in labels.items()]:
+        connection.execute(job_labels.insert(), rows)
+
+
+def _task_of(spec: JobSpec) -> str:
+    return f"{spec.algorithm.name} on {spec.env.name}"
+
+
+def search_text(job_id: str, spec: JobSpec | EvaluationRequest, subject: str) -> str:
+    """What a list shows of it. This leaves out the default project."""
     project = "" if spec.project == "default" else spec.project
     labels = map("=".join, spec.labels.items())
-    text = _fold(" ".join([job_id, spec.name or "", task, project, *labels]))
+    text = _fold(" ".join([job_id, spec.name or "", subject, project, *labels]))
     return text.encode()[:_MOST_SEARCHED_BYTES].decode(errors="ignore")
 
 
@@ -79,15 +119,20 @@ def _fold(text: str) -> str:
 
 
 def get(
-    connection: sa.Connection, job_id: str, *, project: str | None = None, lock: bool = False
+    connection: sa.Connection,
+    job_id: str,
+    *,
+    project: str | None = None,
+    lock: bool = False,
+    kind: Kind = Kind.JOB,
 ) -> Row:
-    query = jobs.select().where(jobs.c.id == job_id)
+    query = jobs.select().where(jobs.c.id == job_id, jobs.c.kind == kind.value)
     if project is not None:
         query = query.where(jobs.c.project == project)
     job = connection.execute(query.with_for_update() if lock else query).one_or_none()
     if job is None:
-        hint = " For a study, use `rlyard studies`." if job_id.startswith("study_") else ""
-        raise RefusalError(RefusalCode.NOT_FOUND, f"There is no job {job_id}.{hint}")
+        hint = _HINTS.get(job_id.partition("_")[0], "") if kind == Kind.JOB else ""
+        raise RefusalError(RefusalCode.NOT_FOUND, f"There is no {kind} {job_id}.{hint}")
     return job
 
 
@@ -116,6 +161,7 @@ def count(connection: sa.Connection, **filters: Unpack[Filters]) -> int:
 
 
 def _conditions(filters: Filters) -> Iterator[sa.ColumnElement[bool]]:
+    yield _IS_EVALUATION if filters.get("kind") == Kind.EVALUATION else IS_JOB
     if states := filters.get("states"):
         yield jobs.c.state.in_([state.value for state in states])
     if (project := filters.get("project")) is not None:
@@ -136,6 +182,4 @@ def delete(connection: sa.Connection, job: Row) -> None:
 
 
 def present(job: Row, waiting_reason: str | None) -> Job:
-    fields = fields_of(job)
-    fields["name"], fields["labels"] = job.spec.get("name"), job.spec.get("labels", {})
-    return Job.model_validate(fields | {"waiting_reason": waiting_reason})
+    return Job.model_validate(fields_of(job) | naming_of(job) | {"waiting_reason": waiting_reason})

@@ -24,6 +24,7 @@ def as_release_1_left_it(connection):
         connection.exec_driver_sql(f"ALTER TABLE workers DROP COLUMN {column}")
     connection.exec_driver_sql("DROP INDEX ix_jobs_kind_serial")
     connection.exec_driver_sql("ALTER TABLE jobs DROP COLUMN kind")
+    connection.exec_driver_sql("ALTER TABLE jobs DROP COLUMN naming")
     connection.exec_driver_sql("ALTER TABLE checkpoints DROP COLUMN objective")
     for name in ("job_needs", "evaluated_files", "evaluation_cells", "evaluation_episodes"):
         connection.exec_driver_sql(f"DROP TABLE {name}")

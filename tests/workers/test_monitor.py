@@ -19,7 +19,7 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def watching(clock):
-    return monitor.Monitor(Mock(), Mock(), Mock(), Event(), 5, Mock(), installs=False)
+    return monitor.Monitor(Mock(), Mock(), Event(), 5, installs=False)
 
 
 def test_compiling_is_no_stall_but_silence_after_it_is(clock, watching):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlyard_schemas.evaluations.spec import EvaluationRequest
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_store.scheduling.roster import Room, gpus_for
 
@@ -35,11 +36,19 @@ class Capacity:
         shares = list(map(self._free_share, self.gpus))
         return Room(free_cpus, max([sum(share >= 1 for share in shares), *shares]))
 
-    def reserve(self, spec: JobSpec, offer_gpu: bool = True) -> Reservation:
+    def reserve(self, spec: JobSpec | EvaluationRequest, offer_gpu: bool = True) -> Reservation:
         """`device: auto` is offered a free GPU, since only the job can tell if it wants it.
 
         The fullest GPU that fits is chosen, which keeps others whole.
         """
+        gpus, share = self._gpus_for(spec, offer_gpu) if isinstance(spec, JobSpec) else ([], 0.0)
+        self._held.append(Reservation(spec.resources.cpus, gpus, share))
+        return self._held[-1]
+
+    def release(self, reservation: Reservation) -> None:
+        self._held.remove(reservation)
+
+    def _gpus_for(self, spec: JobSpec, offer_gpu: bool) -> tuple[list[str], float]:
         resources, wanted = spec.resources, gpus_for(spec)
         share = min(wanted, 1.0)
         fitting = [gpu for gpu in self.gpus if self._free_share(gpu) >= share]
@@ -51,11 +60,7 @@ class Capacity:
             and spec.algorithm.name != "a3c"
         )
         gpus = sorted(fitting, key=self._free_share)[: math.ceil(wanted)] if may_use_gpu else []
-        self._held.append(Reservation(resources.cpus, gpus, share))
-        return self._held[-1]
-
-    def release(self, reservation: Reservation) -> None:
-        self._held.remove(reservation)
+        return gpus, share
 
     def _free_share(self, gpu: str) -> float:
         return 1 + _ROUNDING - sum(each.gpu_share for each in self._held if gpu in each.gpus)

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Discriminator, TypeAdapter
 
 from rlyard_schemas.errors import Fault, FaultCode
+from rlyard_schemas.evaluations.records import PlayedEpisode
 from rlyard_schemas.metrics import Sample
-from rlyard_schemas.records.jobs import Summary
+from rlyard_schemas.records.jobs import JobWarning, Summary
 
 
 class Assignment(BaseModel):
@@ -24,6 +25,17 @@ class Assignment(BaseModel):
     stored: list[str]  # The replay files that need not be saved again.
     must_score: bool = False  # A study ranks its jobs by their final policies' scores.
     waits_for_space: bool = False  # If `save_to` is full, rather than leave it to another worker.
+
+
+class CellOrder(BaseModel):
+    """To the job process, instead of an assignment: play an evaluation's policy in a scenario."""
+
+    kind: Literal["cell"] = "cell"
+    request: dict[str, Any]
+    policy: str
+    scenario: str
+    policy_file: Path | None
+    code: Path | None
 
 
 class ExportOrder(BaseModel):
@@ -88,6 +100,7 @@ class Checkpointed(BaseModel):
     kind: Literal["checkpointed"] = "checkpointed"
     step: int
     eval_return: float | None
+    objective: float | None = None
     files: list[str]
 
 
@@ -97,6 +110,14 @@ class Filmed(BaseModel):
     kind: Literal["filmed"] = "filmed"
     step: int
     file: Path
+
+
+class Played(BaseModel):
+    """A cell's next episodes. With none, it only says that steps are being taken."""
+
+    kind: Literal["played"] = "played"
+    episodes: list[PlayedEpisode] = []
+    warnings: list[JobWarning] = []
 
 
 class Ended(BaseModel):
@@ -111,8 +132,10 @@ class Ended(BaseModel):
         return cls(fault=Fault(code=code, message=message))
 
 
-Order = Assignment | ExportOrder | GpuTrial
-_Report = Installed | Compiling | Started | Progress | Measured | Checkpointed | Filmed | Ended
+Order = Assignment | CellOrder | ExportOrder | GpuTrial
+_Report = (
+    Installed | Compiling | Started | Progress | Measured | Checkpointed | Filmed | Played | Ended
+)
 Message = Order | Collected | _Report
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Discriminator("kind")])
 

@@ -1,31 +1,26 @@
 """Following a job process while it runs: recording its reports, and holding it to its deadlines."""
 
 import math
-import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_store.scheduling.leases import LeaseLostError
 from rlyard_workers.code.workspace import INSTALL_SECONDS
 from rlyard_workers.messages import (
-    Assignment,
-    Checkpointed,
-    Collected,
     Compiling,
     Ended,
-    Filmed,
     Installed,
-    Measured,
     Message,
-    Progress,
+    Order,
+    Played,
     Started,
 )
 from rlyard_workers.processes.tree import ProcessTree
 from rlyard_workers.recorder import Recorder
-from rlyard_workers.uploader import Uploader
 
 _FLUSH_SECONDS = 1.0
 _FLUSH_CHARACTERS = 1_000_000  # Keeps each transaction small, even in a flood of output.
@@ -35,22 +30,28 @@ _COMPILE_SECONDS = 1200.0
 _LEAST_START_SECONDS = 60.0  # Importing torch on a busy machine is no stall.
 
 
+class Reports(Protocol):
+    """What takes the messages that are particular to one kind of work."""
+
+    def take(self, message: Message, tree: ProcessTree) -> None: ...
+
+    def poll(self) -> None:
+        """Write what is due. The time that this takes is not held against the process."""
+
+
 class Monitor:
     """The listener of one job process. It waits for the database, but for nothing else."""
 
     def __init__(
         self,
-        assignment: Assignment,
         recorder: Recorder,
-        uploader: Uploader,
+        reports: Reports,
         stop_asked: threading.Event,
         stall_seconds: float,
-        on_started: Callable[[Started], None],
         *,
         installs: bool,
     ) -> None:
-        self._assignment, self._recorder, self._uploader = assignment, recorder, uploader
-        self._stop_asked, self._on_started = stop_asked, on_started
+        self._recorder, self._reports, self._stop_asked = recorder, reports, stop_asked
         self._stall_seconds, self._is_installing = stall_seconds, installs
         self.has_started = self._is_compiling = False
         self._ended: Ended | None = None
@@ -59,10 +60,10 @@ class Monitor:
         self._stall_deadline = time.monotonic() + self._patience
         self._flush_at = 0.0
 
-    def follow(self, tree: ProcessTree) -> Ended:
-        """Give the process its assignment, and listen until it has exited."""
+    def follow(self, tree: ProcessTree, order: Order) -> Ended:
+        """Give the process its order, and listen until it has exited."""
         self._tree = tree
-        tree.send(self._assignment)
+        tree.send(order)
         status = tree.listen(self, self._recorder.output)
         if self._ended is None:
             return Ended(fault=self._explain_death(status))
@@ -98,23 +99,11 @@ class Monitor:
                 self._recorder.installed(message)
             case Compiling():
                 self._is_compiling = not message.is_done
-            case Started():
-                self.has_started = True
-                self._recorder.started(message)
-                if inbox := self._assignment.resume_from or self._assignment.start_from:
-                    shutil.rmtree(inbox, ignore_errors=True)
-                self._on_started(message)
-            case Progress():
-                self._recorder.progressed(message)
-            case Measured():
-                self._recorder.measured(message)
-            case Checkpointed():
-                self._uploader.add_checkpoint(message, self._assignment.save_to)
-                self._tree.send(Collected())
-            case Filmed():
-                self._uploader.add_video(message)
             case Ended():
                 self._ended = self._ended or message
+            case _:
+                self.has_started |= isinstance(message, Started | Played)
+                self._reports.take(message, self._tree)
         self._stall_deadline = time.monotonic() + self._patience
 
     def on_tick(self) -> None:
@@ -123,7 +112,7 @@ class Monitor:
         if not self._is_killed:
             self._enforce()
         with self._off_the_clock():
-            self._uploader.poll()
+            self._reports.poll()
             unwritten = sum(len(line.text) for line in self._recorder.output.pending)
             if time.monotonic() >= self._flush_at or unwritten > _FLUSH_CHARACTERS:
                 self._recorder.flush()
@@ -185,5 +174,5 @@ class Monitor:
                     " If the environment is at fault, env.max_restarts lets a job survive this."
                 )
         else:
-            fault.message += " It had not begun to train."
+            fault.message += " It had not taken a step."
         return fault

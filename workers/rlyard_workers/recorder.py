@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from rlyard_schemas.metrics import Sample
 from rlyard_schemas.records.jobs import JobState, StopReason
-from rlyard_schemas.spec.validation import parse_spec
 from rlyard_store import jobs
 from rlyard_store.database import DatabaseFullError, DatabaseUnavailableError, Row
+from rlyard_store.kinds import Kind
 from rlyard_store.objects import StorageError, StorageFullError
 from rlyard_store.results import logs, metrics
 from rlyard_store.scheduling import leases
@@ -38,23 +38,14 @@ class Recorder:
         """The values of `secrets` are kept out of all that it writes."""
         self._database, self.lease = store.database, lease
         self.step = step  # The last that the job has reported.
-        self._redactor, limits = Redactor(secrets or {}), store.settings
-        self.output = Output(limits.max_log_lines, limits.max_log_bytes, self._redactor)
+        self.redactor, limits = Redactor(secrets or {}), store.settings
+        self.output = Output(limits.max_log_lines, limits.max_log_bytes, self.redactor)
         self.samples: list[Sample] = []
         self.changes: dict[str, Any] = {}
         self.abandoned = False
         self.in_a_hurry = False
         self._commits = 0
         self._requirements: dict[str, str] = {}
-
-    def measure_log(self, job: Row) -> None:
-        """What earlier attempts have printed counts against the limit too."""
-
-        def size() -> int:
-            with self._database.read() as connection:
-                return logs.size(connection, job)
-
-        self.output.size = self.persist(size)
 
     def installed(self, message: Installed) -> None:
         self._requirements = message.versions
@@ -63,19 +54,16 @@ class Recorder:
         self.changes |= message.model_dump(include={"resolved", "device", "backend"})
         self.changes["versions"] = self._requirements | message.versions
         self.changes["total_steps"] = message.resolved["total_steps"]
-        self.changes["search_text"] = jobs.search_text(
-            self.lease.job_id, parse_spec(message.resolved)
-        )
         if self.lease.attempt > 1:
             self.changes["resumed_exactly"] = message.inexact_reason is None
             if message.inexact_reason:
-                reason = self._redactor.text(message.inexact_reason)
+                reason = self.redactor.text(message.inexact_reason)
                 self.output.note(f"This resume is not exact: {reason}.")
-        self.flush()
+        self.write(jobs.index_text)
 
     def progressed(self, message: Progress) -> None:
         self.reached(message.step)
-        self.changes["summary"] = self._redactor.summary(message.summary).model_dump()
+        self.changes["summary"] = self.redactor.summary(message.summary).model_dump()
 
     def measured(self, message: Measured) -> None:
         self.reached(message.sample.step)
@@ -89,7 +77,7 @@ class Recorder:
             self.write(lambda connection, job: None)
 
     def conclude(self, ended: Ended) -> Row | None:
-        fault = ended.fault and self._redactor.fault(ended.fault)
+        fault = ended.fault and self.redactor.fault(ended.fault)
 
         def end(connection: sa.Connection, job: Row) -> Row:
             if fault:
@@ -146,10 +134,15 @@ class Recorder:
 
 
 def _why_finished(job: Row) -> str:
+    if job.kind == Kind.EVALUATION:
+        return "Each policy has had its turn in each scenario."
     match job.summary["stop_reason"]:
         case StopReason.EVAL_RETURN:
             goal = job.resolved["stop"]["eval_return"]
             return f"Evaluation reached {goal:g} at step {job.step:,}."
+        case StopReason.OBJECTIVE:
+            goal = job.resolved["stop"]["objective"]
+            return f"The objective reached {goal:g} at step {job.step:,}."
         case StopReason.SECONDS:
             return f"The time allowed by stop.seconds ran out at step {job.step:,}."
         case StopReason.PATIENCE:

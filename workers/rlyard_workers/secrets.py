@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.records.jobs import Summary
+from rlyard_schemas.records.jobs import JobWarning, Summary
 
 _SHORTEST = 4  # Hiding less would riddle every log.
 
@@ -59,10 +59,11 @@ class Redactor:
         traceback = fault.traceback and self.text(fault.traceback)
         return Fault(code=fault.code, message=self.text(fault.message), traceback=traceback)
 
+    def warning(self, warning: JobWarning) -> JobWarning:
+        return JobWarning(code=warning.code, message=self.text(warning.message))
+
     def summary(self, summary: Summary) -> Summary:
-        warnings = [
-            w.model_copy(update={"message": self.text(w.message)}) for w in summary.warnings
-        ]
+        warnings = list(map(self.warning, summary.warnings))
         choice = summary.choice and self.text(summary.choice)
         return summary.model_copy(update={"warnings": warnings, "choice": choice})
 

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import DatabaseFullError, DatabaseUnavailableError, Row
+from rlyard_store.kinds import Kind
 from rlyard_store.scheduling import leases, roster
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
-from rlyard_workers.attempt import Attempt, spec_of
+from rlyard_workers.attempts.evaluation import EvaluationAttempt
+from rlyard_workers.attempts.training import TrainingAttempt
 from rlyard_workers.capacity import Capacity, Reservation
 from rlyard_workers.errand import StoppedError
 from rlyard_workers.exporter import Exporter
@@ -24,6 +26,8 @@ log = logging.getLogger(__name__)
 _WATCH_SECONDS = 0.5
 _GPU_TRIAL_PERIOD_SECONDS = 60.0
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 15.0, 600.0
+
+Attempt = TrainingAttempt | EvaluationAttempt
 
 
 class Supervisor:
@@ -113,13 +117,14 @@ class Supervisor:
 
     def _launch(self, job: Row, offer_gpu: bool) -> None:
         log.info("%s started, attempt %d.", job.id, job.attempt)
-        reservation = self._capacity.reserve(spec_of(job), offer_gpu)
+        kind = EvaluationAttempt if job.kind == Kind.EVALUATION else TrainingAttempt
+        reservation = self._capacity.reserve(kind.spec_of(job), offer_gpu)
 
         def hand_back_gpu() -> None:
             reservation.gpus = []
             self.fill_slots()
 
-        attempt = Attempt(
+        attempt = kind(
             self._store,
             self._launcher,
             job,

@@ -14,6 +14,7 @@ from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.rest.prefix import UnderPrefix
 from rlyard_api.rest.routes import (
     bundles,
+    evaluations,
     exports,
     jobs,
     keys,
@@ -26,7 +27,10 @@ from rlyard_api.rest.routes import (
 )
 from rlyard_api.service.service import Service
 
-_ROUTERS = (jobs, results, exports, policies, stream, bundles, studies, webhooks, keys, system)
+_ROUTERS = (
+    *(jobs, results, exports, policies, stream, bundles, studies, evaluations),
+    *(webhooks, keys, system),
+)
 
 
 def create_app(service: Service, monitor: Monitor) -> FastAPI:

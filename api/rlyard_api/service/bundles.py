@@ -9,12 +9,23 @@ import sqlalchemy as sa
 from rlyard_api.service import zips
 from rlyard_api.service.access import Caller
 from rlyard_api.service.refusals import needing_temporary_space
+from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.records.bundles import Bundle, check_upload_size
 from rlyard_schemas.records.keys import Scope
 from rlyard_store import bundles
 from rlyard_store.ids import new_id
 from rlyard_store.objects import StoredFile
 from rlyard_store.store import Store
+
+
+def hold_bundle(store: Store, caller: Caller, bundle_id: str) -> None:
+    """Refuse a bundle that the caller cannot see. Touching it keeps the sweeper off for a while."""
+    with store.database.write() as connection:
+        is_visible = bundles.is_visible(connection, bundle_id, caller.project)
+        if is_visible and bundles.touch(connection, bundle_id):
+            return
+    detail = f"there is no bundle {bundle_id}; upload the folder with --code, or /v1/bundles"
+    raise SpecError(FieldProblem.at(["bundle"], detail))
 
 
 class Bundles:

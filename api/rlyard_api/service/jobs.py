@@ -9,6 +9,7 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.records.edits import JobEdit
 from rlyard_schemas.records.jobs import Job, JobPage, JobState
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import JobQuery
@@ -16,6 +17,7 @@ from rlyard_schemas.spec.admission import why_code_is_needed
 from rlyard_store import jobs, studies
 from rlyard_store.database import Row
 from rlyard_store.deletion import delete_job
+from rlyard_store.kinds import naming_of
 from rlyard_store.scheduling import queue, waiting
 from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.store import Store
@@ -91,6 +93,12 @@ class Jobs:
             shown, token = _PAGER.cut(found, query.page_size)
             total = jobs.count(connection, **filters) if query.count else None
             return JobPage(jobs=present_all(connection, shown), next_page_token=token, total=total)
+
+    def edit(self, job_id: str, edit: JobEdit) -> Job:
+        with self._database.write() as connection:
+            job = self._caller.job(connection, job_id, Scope.WRITE)
+            name, labels = edit.applied_to(**naming_of(job))
+            return present(connection, jobs.rename(connection, job, name, labels))
 
     def cancel(self, job_id: str) -> Job:
         """The fence refuses the job's writes from this moment, and its worker then kills it."""

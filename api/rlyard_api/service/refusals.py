@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError
+from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
 from rlyard_schemas.spec.validation import describe
 from rlyard_store.database import DatabaseFullError, DatabaseUnavailableError
 from rlyard_store.disk import is_out_of_space
@@ -52,3 +52,14 @@ def parameter_problem(place: Sequence[str | int], found: Mapping[str, Any]) -> F
     is_unknown = found["type"] == "extra_forbidden"
     detail = "is not a parameter of this route" if is_unknown else describe(found)
     return FieldProblem.at(place, detail)
+
+
+@contextmanager
+def blaming(*setting: str) -> Iterator[None]:
+    """Make whatever is not found the fault of the setting that names it."""
+    try:
+        yield
+    except RefusalError as error:
+        if error.code != RefusalCode.NOT_FOUND:
+            raise
+        raise SpecError(FieldProblem.at(setting, error.detail)) from None

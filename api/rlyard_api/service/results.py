@@ -34,6 +34,15 @@ def choose_checkpoint(connection: sa.Connection, job: Row, wanted: str) -> Saved
     return choices[wanted]
 
 
+def log_page(connection: sa.Connection, job: Row, query: LogQuery) -> LogPage:
+    if query.tail:
+        last = logs.read(connection, job, query.after, query.page_size, tail=True)
+        return LogPage(lines=last, next_after=None)
+    lines = logs.read(connection, job, query.after, query.page_size + 1)
+    shown = lines[: query.page_size]
+    return LogPage(lines=shown, next_after=shown[-1].id if len(lines) > len(shown) else None)
+
+
 class Results:
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store, self._caller = store, caller
@@ -55,12 +64,7 @@ class Results:
 
     def logs(self, job_id: str, query: LogQuery) -> LogPage:
         with self._reading(job_id) as (connection, job):
-            if query.tail:
-                last = logs.read(connection, job, query.after, query.page_size, tail=True)
-                return LogPage(lines=last, next_after=None)
-            lines = logs.read(connection, job, query.after, query.page_size + 1)
-        shown = lines[: query.page_size]
-        return LogPage(lines=shown, next_after=shown[-1].id if len(lines) > len(shown) else None)
+            return log_page(connection, job, query)
 
     def events(self, job_id: str) -> EventList:
         with self._reading(job_id) as (connection, job):

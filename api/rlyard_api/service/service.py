@@ -7,6 +7,7 @@ from rlyard_api.service.access import Caller, Gate
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.bulkhead import Bulkhead
 from rlyard_api.service.bundles import Bundles
+from rlyard_api.service.evaluations.use_cases import Evaluations
 from rlyard_api.service.feed import Feed, Notifier
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.operations import Operations
@@ -35,6 +36,7 @@ class UseCases:
         self.policies = Policies(store, caller, models)
         self.webhooks = Webhooks(store, caller)
         self.studies = Studies(store, caller)
+        self.evaluations = Evaluations(store, caller)
         self.operations = Operations(store, caller)
 
 

@@ -1,16 +1,16 @@
 """Turning a spec into a queued job."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import present, require_code_if_needed, require_room
+from rlyard_api.service.refusals import blaming
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
-from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, SpecError
+from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.jobs import Job
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.admission import check_limits
@@ -18,7 +18,7 @@ from rlyard_schemas.spec.drafts import Draft, DraftRequest, read_draft
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec, StartSpec
 from rlyard_schemas.spec.validation import read_request, read_spec
-from rlyard_store import bundles, jobs
+from rlyard_store import jobs
 from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError
 from rlyard_store.results import checkpoints
@@ -79,7 +79,7 @@ class Submission:
     def _with_code(self, spec: JobSpec) -> JobSpec:
         """A job that starts from another runs that one's bundle, unless it says otherwise."""
         if spec.start_from:
-            with _blaming_start_from(), self._store.database.read() as connection:
+            with blaming("start_from"), self._store.database.read() as connection:
                 origin = self._caller.job(connection, spec.start_from.job, Scope.READ)
             if origin.spec.get("bundle") and "bundle" not in spec.model_fields_set:
                 self._caller.require(Scope.CODE, because=f"it takes on the bundle of {origin.id}")
@@ -87,18 +87,8 @@ class Submission:
             if origin.resolved and origin.resolved["network"].get("entry_point"):
                 self._caller.require(Scope.CODE, because=f"{origin.id} has a network of its own")
         if spec.bundle:
-            self._hold_bundle(spec.bundle)
+            hold_bundle(self._store, self._caller, spec.bundle)
         return spec
-
-    def _hold_bundle(self, bundle_id: str) -> None:
-        """Touching it keeps the sweeper off until the job's row names it."""
-        with self._store.database.write() as connection:
-            if bundles.is_visible(connection, bundle_id, self._caller.project) and bundles.touch(
-                connection, bundle_id
-            ):
-                return
-        detail = f"there is no bundle {bundle_id}; upload the folder with --code, or /v1/bundles"
-        raise SpecError(FieldProblem.at(["bundle"], detail))
 
     def _replay(self, spec: JobSpec, idempotency_key: str | None) -> Job | None:
         if not idempotency_key:
@@ -114,7 +104,7 @@ class Submission:
         )
 
     def find_origin(self, start: StartSpec) -> Saved:
-        with _blaming_start_from(), self._store.database.read() as connection:
+        with blaming("start_from"), self._store.database.read() as connection:
             job = self._caller.job(connection, start.job, Scope.READ)
             return choose_checkpoint(connection, job, start.checkpoint)
 
@@ -137,13 +127,3 @@ def as_stored(spec: JobSpec, earlier: dict[str, Any]) -> dict[str, Any]:
     """With the bundle that an `earlier` spec took on from start_from's job, which may be gone."""
     inherited = {"bundle": earlier["bundle"]} if spec.start_from and "bundle" in earlier else {}
     return inherited | spec.as_submitted()
-
-
-@contextmanager
-def _blaming_start_from() -> Iterator[None]:
-    try:
-        yield
-    except RefusalError as error:
-        if error.code != RefusalCode.NOT_FOUND:
-            raise
-        raise SpecError(FieldProblem.at(["start_from"], error.detail)) from None

@@ -1,4 +1,4 @@
-"""Starting a job or a study and staying with it, so that ending the command cancels it."""
+"""Starting a job, a study or an evaluation, and cancelling it if the command is ended."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -10,10 +10,11 @@ from rlyard.cli.connection import connect_to_train
 from rlyard.cli.signals import on_ending_signals
 from rlyard.client import Client
 from rlyard.errors import ConflictError
+from rlyard.evaluation import Evaluation
 from rlyard.job import Job
 from rlyard.study import Study
 
-Work = TypeVar("Work", bound=Job | Study)
+Work = TypeVar("Work", bound=Job | Study | Evaluation)
 
 
 @contextmanager

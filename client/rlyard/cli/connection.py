@@ -6,6 +6,7 @@ from typing import Protocol
 
 from rlyard.cli import display
 from rlyard.client import Client
+from rlyard.evaluation import Evaluation
 from rlyard.job import Job
 from rlyard.study import Study
 from rlyard.wire.transport import find_service
@@ -13,7 +14,7 @@ from rlyard_schemas.records.needs import in_words, needed_by
 
 
 class ProvideWorker(Protocol):
-    def __call__(self, work: Job | Study, *, trains: bool = True) -> None:
+    def __call__(self, work: Job | Study | Evaluation, *, trains: bool = True) -> None:
         """Make sure that there is a worker for it. One that does not train only exports."""
 
 
@@ -42,7 +43,7 @@ def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
         store = stack.enter_context(embedded.open_store())
         api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
 
-        def provide_worker(work: Job | Study, *, trains: bool = True) -> None:
+        def provide_worker(work: Job | Study | Evaluation, *, trains: bool = True) -> None:
             spec = work.spec["job"] if isinstance(work, Study) else work.spec
             if trains and (needs := needed_by(spec)):
                 if embedded.is_offered(store, needs):

@@ -112,6 +112,30 @@ def _facts(job: Job) -> dict[str, Any]:
 
 
 @commands.command(rich_help_panel=_PANEL)
+def edit(
+    job_id: JobId,
+    name: Annotated[str | None, typer.Option(help="Its new name. An empty one removes it.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label to set.")
+    ] = None,
+    unlabel: Annotated[list[str] | None, typer.Option(metavar="KEY", help="One to remove.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a job's name or labels."""
+    if name is None and not (label or unlabel):
+        raise typer.BadParameter("give --name, --label or --unlabel")
+    labels: dict[str, str | None] = dict.fromkeys(unlabel or ())
+    for pair in label or ():
+        key, equals, labels[key] = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"write KEY=VALUE, not {pair!r}", param_hint="--label")
+    with connect() as client:
+        renaming = {} if name is None else {"name": name.strip() or None}
+        job = client.job(job_id).edit(labels=labels, **renaming)
+    display.report(job, as_json, f"Edited job {job.id}.")
+
+
+@commands.command(rich_help_panel=_PANEL)
 def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Stop a job at once. Its checkpoints are kept."""
     with connect() as client:

@@ -30,8 +30,14 @@ _ENTRY_POINTS = {
     ("env", "fmu", "reward"),
     ("env", "fmu", "terminate"),
     ("network", "entry_point"),
+    ("policies", "entry_point"),
 }
-_SHORT_FORMS = {("env",): "entry_point", ("env", "wrappers"): "name", ("network",): "entry_point"}
+_SHORT_FORMS = {
+    ("env",): "entry_point",
+    ("env", "wrappers"): "name",
+    ("network",): "entry_point",
+    ("policies",): "entry_point",
+}
 
 
 class Stage:
@@ -52,6 +58,8 @@ class Stage:
     def name_code_in(self, value: Any, path: _Path = ()) -> Any:
         """A copy of a spec, with `module:name` in place of each class and function."""
         place = tuple(part for part in path if isinstance(part, str))
+        if path[:1] == ("policies",):  # Less the name that the user gave one.
+            place = ("policies", *map(str, path[2:]))
         self._variables = self._variables or set()
         if place in (("env", "variables"), ("env", "secrets")) and isinstance(value, Collection):
             self._variables.update(map(str, value))

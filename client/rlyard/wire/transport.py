@@ -16,13 +16,14 @@ from pydantic import BaseModel, ValidationError
 from rlyard.errors import ApiError, RlyardError, UnreachableError, error_for
 from rlyard.wire.retries import RETRIES, pause_after
 from rlyard_schemas.errors import Problem
+from rlyard_schemas.evaluations.records import EvaluationPage
 from rlyard_schemas.home import default_home, is_loopback, local_url
 from rlyard_schemas.records.jobs import JobPage
 from rlyard_schemas.records.webhooks import DeliveryPage
 from rlyard_schemas.studies.records import StudyPage
 
 Model = TypeVar("Model", bound=BaseModel)
-Page = TypeVar("Page", JobPage, StudyPage, DeliveryPage)
+Page = TypeVar("Page", JobPage, StudyPage, EvaluationPage, DeliveryPage)
 
 _IDEMPOTENCY_KEY = "Idempotency-Key"
 # No limit, or 100 open streams would leave no connection for any other call.

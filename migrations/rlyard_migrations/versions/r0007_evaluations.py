@@ -1,4 +1,6 @@
-"""Evaluations, and the objective of a checkpoint."""
+"""Evaluations, edited names, and the objective of a checkpoint."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +11,7 @@ down_revision = "0006"
 
 def upgrade() -> None:
     op.add_column("jobs", sa.Column("kind", sa.Text(), nullable=False, server_default="job"))
+    op.add_column("jobs", sa.Column("naming", sa.JSON()))
     op.create_index("ix_jobs_kind_serial", "jobs", ["kind", "serial"])
     op.add_column("checkpoints", sa.Column("objective", sa.Double()))
     _create_for_jobs("evaluated_files", {"sha256": sa.Text()})
@@ -18,7 +21,7 @@ def upgrade() -> None:
     _create_for_jobs("evaluation_episodes", places, "episodes")
 
 
-def _create_for_jobs(table: str, keys: dict[str, sa.Text | sa.Integer], *documents: str) -> None:
+def _create_for_jobs(table: str, keys: dict[str, Any], *documents: str) -> None:
     op.create_table(
         table,
         sa.Column("job", sa.BigInteger(), nullable=False),

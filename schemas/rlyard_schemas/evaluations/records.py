@@ -105,6 +105,18 @@ class Evaluation(EvaluationSummary):
     warnings: list[JobWarning]
 
 
+class Evidence(BaseModel):
+    """What one evaluation found of one policy."""
+
+    id: str = Field(description="The evaluation's.")
+    name: str | None
+    finished_at: datetime
+    policy: str = Field(description="The name that it played under.")
+    baseline: str
+    results: list[Result]
+    differences: list[Difference]
+
+
 class EvaluationPage(BaseModel):
     evaluations: list[EvaluationSummary]
     next_page_token: str | None

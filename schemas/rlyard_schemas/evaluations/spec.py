@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rlyard_schemas.spec.fields import COUNT, TEXT, Block, EntryPoint, Positive, short_form
+from rlyard_schemas.spec.fields import COUNT, TEXT, Block, EntryPoint, Positive, Steps, short_form
 from rlyard_schemas.spec.job import (
     Copies,
     Cpus,
@@ -21,15 +21,16 @@ MAX_POLICIES = 20
 MAX_SCENARIOS = 100
 MAX_EPISODES = 100_000
 
+ENV_SOURCES = ("id", "entry_point", "fmu")
 # Of `env`, what says how a policy sees and steps the world. Each policy is played with its own.
 POLICY_SIDE = frozenset(
     {"from_pixels", "float_images", "frame_skip", "frame_stack", "action_masks"}
 )
 # Of `env`, what says which world it is, and how its copies must be run.
 WORLD_SIDE = frozenset(
-    {"id", "entry_point", "fmu", "kwargs", "wrappers", "info_metrics", "max_episode_steps"}
-    | {"isolate", "max_copies", "max_restarts", "step_timeout_seconds", "variables", "secrets"}
-    | {"processes"}
+    {*ENV_SOURCES, "kwargs", "wrappers", "info_metrics", "max_episode_steps"}
+    | {"processes", "isolate", "max_copies", "max_restarts", "step_timeout_seconds"}
+    | {"variables", "secrets"}
 )
 
 Label = Annotated[str, Field(min_length=1, max_length=100), TEXT]
@@ -129,8 +130,15 @@ class EvaluationRequest(Block):
     seed: Annotated[int, Field(ge=0, lt=2**32), COUNT] = Field(
         0, description="The episodes' seeds follow from it."
     )
+    max_episode_steps: Steps | None = Field(
+        None, description="Cut off a longer episode. By default, as the first policy's job did."
+    )
     copies: Copies | None = Field(None, description="Episodes played side by side. Null chooses.")
     resources: EvaluationResources = Field(default_factory=EvaluationResources)
     priority: Priority = Field(0, description="Higher runs first, among jobs too.")
     max_retries: Retries = Field(3, description="How often to go on after a fault of the machine.")
     stall_seconds: Positive = Field(600.0, description="The longest time without a step.")
+
+    def as_submitted(self) -> dict[str, Any]:
+        """The settings that were given, each in its one full spelling."""
+        return self.model_dump(mode="json", exclude_unset=True)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
-from rlyard_schemas.spec.job import ATARI_GAME, JobSpec
+from rlyard_schemas.spec.job import ATARI_GAME, EnvSpec, JobSpec
 
 COMPILING = "Compiling the kernels"  # How a line in the log of an install's first job begins.
 
@@ -27,8 +27,12 @@ EXTRAS: dict[str, tuple[str, str | None]] = {
 
 
 def extra_for(spec: JobSpec) -> str | None:
+    return extra_of(spec.env, spec.bundle)
+
+
+def extra_of(env: EnvSpec, bundle: str | None) -> str | None:
     """A bundle may bring what it needs in its own requirements."""
-    env_id = "" if spec.bundle else spec.env.id or ""
+    env_id = "" if bundle else env.id or ""
     needed = (
         name
         for name, (_, ids) in EXTRAS.items()

@@ -4,12 +4,13 @@ import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Now
+from rlyard_store.jobs import IS_JOB
 from rlyard_store.scheduling.queue import IS_QUEUED
 from rlyard_store.tables.jobs import job_events, jobs
 
 
 def jobs_by_state(connection: sa.Connection) -> dict[JobState, int]:
-    query = sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)
+    query = sa.select(jobs.c.state, sa.func.count()).where(IS_JOB).group_by(jobs.c.state)
     found = dict(connection.execute(query).all())
     return {state: found.get(state.value, 0) for state in JobState}
 

@@ -8,8 +8,10 @@ import sqlalchemy as sa
 from rlyard_schemas.errors import MACHINE_FAULTS, Fault, FaultCode
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Now, Row
+from rlyard_store.evaluations import cells
 from rlyard_store.integrations import counters
 from rlyard_store.integrations.counters import Counter
+from rlyard_store.kinds import Kind
 from rlyard_store.results import checkpoints, metrics, videos
 from rlyard_store.scheduling import queue, roster
 from rlyard_store.scheduling.roster import Profile, Room
@@ -57,6 +59,8 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
     step = _saved_step(connection, job)
     metrics.rewind(connection, job, step)
     videos.rewind(connection, job, step)
+    if job.kind == Kind.EVALUATION:
+        cells.rewind(connection, job)
     return change_state(
         connection,
         job,
@@ -73,6 +77,9 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
 
 
 def _saved_step(connection: sa.Connection, job: Row) -> int:
+    """An evaluation's steps are its episodes."""
+    if job.kind == Kind.EVALUATION:
+        return cells.count_ended(connection, job) * int(job.spec["episodes"])
     saved = checkpoints.newest_first(connection, job)
     return saved[0].step if saved else 0
 
@@ -109,7 +116,7 @@ def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
         if job.pause_requested
         else (JobState.QUEUED, reason)
     )
-    if step < job.step:
+    if step < job.step and job.kind == Kind.JOB:
         reason += f" The steps after {step:,} could not be saved."
     return change_state(connection, job, state, reason, step=step)
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Row
+from rlyard_store.kinds import Kind
 from rlyard_store.scheduling.roster import Profile, Room, meets_needs
 from rlyard_store.tables.jobs import jobs
 
@@ -77,11 +78,13 @@ def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
     )
 
 
-def head(connection: sa.Connection, project: str | None, limit: int) -> Sequence[Row]:
+def head(
+    connection: sa.Connection, project: str | None, limit: int, kind: Kind = Kind.JOB
+) -> Sequence[Row]:
     """The first queued jobs of a project, each with its `position` among those of all projects."""
     position = sa.func.row_number().over(order_by=_ORDER).label("position")
     ranked = sa.select(jobs.c.serial, position).where(IS_QUEUED).subquery()
-    first = _IN_TURN.where(_of(project)).limit(limit).subquery()
+    first = _IN_TURN.where(_of(project), jobs.c.kind == kind.value).limit(limit).subquery()
     query = sa.select(first, ranked.c.position).join(ranked, ranked.c.serial == first.c.serial)
     return connection.execute(query.order_by(ranked.c.position)).all()
 

@@ -9,6 +9,7 @@ from rlyard_schemas.records.jobs import TRANSITIONS, Event, JobState, Summary
 from rlyard_schemas.records.webhooks import EventType
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.integrations import counters, mirrors, outbox
+from rlyard_store.kinds import Kind, naming_of
 from rlyard_store.tables.jobs import job_events, jobs
 
 
@@ -17,7 +18,7 @@ def change_state(
 ) -> Row:
     """Move a job whose row the caller has locked, and return the new row."""
     if state not in TRANSITIONS[JobState(job.state)]:
-        detail = f"Job {job.id} is {job.state}, so it cannot become {state}."
+        detail = f"{job.kind.capitalize()} {job.id} is {job.state}, so it cannot become {state}."
         raise RefusalError(RefusalCode.WRONG_STATE, detail)
     values = {
         "state": state.value,
@@ -56,24 +57,24 @@ def record_event(
     )
     event_id = connection.execute(statement.returning(job_events.c.id)).scalar_one()
     news = _in_brief(job) | {"reason": reason, "event_id": event_id}
-    outbox.publish(connection, EventType(f"job.{job.state}"), job.project, news)
-    mirrors.note_change(connection, job)
+    outbox.publish(connection, EventType(f"{job.kind}.{job.state}"), job.project, news)
+    if job.kind == Kind.JOB:
+        mirrors.note_change(connection, job)
 
 
 def _in_brief(job: Row) -> dict[str, Any]:
     """No settings and no traceback, since either may hold what a receiver should not see."""
-    return {
+    brief = {
         "id": job.id,
-        "name": job.spec.get("name"),
+        **naming_of(job),
         "project": job.project,
-        "labels": job.spec.get("labels", {}),
-        "study_id": job.study_id,
         "state": job.state,
-        "step": job.step,
         "attempt": job.attempt,
-        "summary": Summary(**job.summary),
         "error": job.error and {key: job.error[key] for key in ("code", "message")},
     }
+    if job.kind == Kind.JOB:
+        brief |= {"study_id": job.study_id, "step": job.step, "summary": Summary(**job.summary)}
+    return brief
 
 
 def events(connection: sa.Connection, job: Row, after: int = 0) -> list[Event]:

@@ -19,7 +19,7 @@ jobs = sa.Table(
     required("search_text", sa.Text, default=""),  # What the `name` filter looks in.
     required("spec", Json),
     sa.Column("resolved", Json),
-    sa.Column("origin", Json),  # The id and the copied files of the checkpoint in `start_from`.
+    sa.Column("origin", Json),  # What `start_from` meant and its copied files, or a `Plan`.
     required("cpus", sa.Integer),
     required("needs_gpu", sa.Boolean),
     required("gpu_share", sa.Double),
@@ -45,7 +45,8 @@ jobs = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("study_id", sa.Text),
-    required("kind", sa.Text, server_default="job"),  # Or `evaluation`.
+    required("kind", sa.Text, server_default="job"),  # See `Kind`.
+    sa.Column("naming", Json),  # Its name and labels, once they have been edited.
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),

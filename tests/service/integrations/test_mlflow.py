@@ -99,13 +99,14 @@ def test_a_job_is_mirrored_as_it_goes(idle_client, store, mlflow, tmp_path):
     assert run.data.params["algorithm.learning_rate"] == "[[0, 0.1], [9, 0.0]]"
     assert (run.data.tags["label.team"], len(run.data.metrics)) == ("a", 3)
 
-    idle_client.job(job.id).resume(total_steps=200)
+    idle_client.job(job.id).edit(name="again", labels={"team": None}).resume(total_steps=200)
     job = claim(store)
     record(store, job, {50: 3.5})
     save_checkpoint(store, job, 50, b"better")
     finish(store, job)
     run = caught_up(mlflow, store, job)
     assert (run.info.status, "rlyard.error" in run.data.tags) == ("FINISHED", False)
+    assert (run.info.run_name, "label.team" in run.data.tags) == ("again", False)
     steps = run.data.params["total_steps"], run.data.tags["rlyard.changed.total_steps"]
     assert steps == ("100", "200")
     assert curve(mlflow, run) == [(10, 1.5), (20, 2.5), (50, 3.5)]

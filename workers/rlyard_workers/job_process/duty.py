@@ -9,9 +9,18 @@ from typing import NoReturn
 from rlyard_core import ExportError, load_policy, machine
 from rlyard_core.errors import fault_of
 from rlyard_schemas.errors import FaultCode
+from rlyard_workers.job_process.evaluation import play
 from rlyard_workers.job_process.naming import name_process
 from rlyard_workers.job_process.training import train
-from rlyard_workers.messages import Assignment, Channel, Ended, ExportOrder, GpuTrial, Order
+from rlyard_workers.messages import (
+    Assignment,
+    CellOrder,
+    Channel,
+    Ended,
+    ExportOrder,
+    GpuTrial,
+    Order,
+)
 
 
 def serve(descriptor: int) -> NoReturn:
@@ -39,6 +48,8 @@ def _carry_out(order: Order, channel: Channel, closers: ExitStack) -> Ended:
         return Ended(finished=True)
     if order.code:
         os.chdir(order.code)
+    if isinstance(order, CellOrder):
+        return play(channel, order)
     return train(channel, order, closers) if isinstance(order, Assignment) else _export(order)
 
 

@@ -84,14 +84,17 @@ class Run:
             tag = wording.key_for(f"rlyard.changed.{key}")
             if logged.get(key, value) != value or tag in self._data.tags:
                 tags[tag] = value
+        if self._data.tags.get(wording.NAME_TAG, tags[wording.NAME_TAG]) != tags[wording.NAME_TAG]:
+            tags["mlflow.runName"] = tags[wording.NAME_TAG]  # Otherwise one given in MLflow stays.
         self._client.log_batch(
             self.id,
             params=[entities.Param(k, v) for k, v in settings.items() if k not in logged],
             tags=[entities.RunTag(k, v) for k, v in tags.items() if self._data.tags.get(k) != v],
             synchronous=True,
         )
-        if job.error is None and wording.ERROR_TAG in self._data.tags:
-            self._client.delete_tag(self.id, wording.ERROR_TAG)
+        for key in self._data.tags.keys() - tags.keys():
+            if key == wording.ERROR_TAG or key.startswith(wording.LABEL_PREFIX):
+                self._client.delete_tag(self.id, key)
 
     def add(self, samples: Sequence[Sample]) -> None:
         """MLflow cannot drop a point, so a step that is trained again keeps its first value."""

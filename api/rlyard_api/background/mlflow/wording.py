@@ -14,6 +14,8 @@ JOB_TAG = "rlyard.job_id"
 POLICY_ERROR_TAG = "rlyard.policy_error"
 CHECKPOINT_TAG = "rlyard.checkpoint_id"
 ERROR_TAG = "rlyard.error"
+NAME_TAG = "rlyard.name"
+LABEL_PREFIX = "label."
 
 STATUSES = {
     JobState.QUEUED: "SCHEDULED",
@@ -50,6 +52,7 @@ def parameters(job: Job) -> dict[str, str]:
 def tags(job: Job) -> dict[str, str]:
     facts = {
         "job_id": job.id,
+        "name": job.name or job.id,
         "project": job.project,
         "study_id": job.study_id,
         "state": job.state.value,
@@ -59,7 +62,7 @@ def tags(job: Job) -> dict[str, str]:
         "error": job.error and f"{job.error.code}: {job.error.message}",
     }
     found = {f"rlyard.{name}": value for name, value in facts.items() if value is not None}
-    found |= {key_for(f"label.{key}"): value for key, value in job.labels.items()}
+    found |= {key_for(LABEL_PREFIX + key): value for key, value in job.labels.items()}
     return {key: _text(value) for key, value in found.items()}
 
 

@@ -1,10 +1,7 @@
 """Routes that give every raw point of a job's metrics."""
 
-import csv
-import io
-import re
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import Annotated
 
@@ -13,13 +10,11 @@ from fastapi.responses import StreamingResponse
 
 from rlyard_api.rest.dependencies import Id, Use
 from rlyard_api.rest.routes.results import attachment
+from rlyard_api.service.spreadsheets import as_text, csv_lines
 from rlyard_schemas.metrics import Sample, spell
 from rlyard_schemas.records.queries import MetricRange
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
-
-# Where a spreadsheet could begin a formula. In much of the world it splits cells at semicolons.
-_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+@-])')
 
 
 class CsvResponse(StreamingResponse):
@@ -51,12 +46,10 @@ def _pages(use: Use, job_id: str, query: MetricRange) -> Iterator[list[Sample]]:
 
 def _csv(pages: Iterable[list[Sample]]) -> Iterator[str]:
     yield "step,time,name,value\n"
-    as_text = cache(partial(_FORMULA.sub, r"\1'"))
+    name_as_text = cache(as_text)
     for page in pages:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(
-            (sample.step, sample.time, as_text(name), spell(value))
+        yield csv_lines(
+            (sample.step, sample.time, name_as_text(name), spell(value))
             for sample in page
             for name, value in sample.values.items()
         )
-        yield text.getvalue()

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from rlyard_api.rest.dependencies import Document, Id, IdempotencyKey, TheService, Use
 from rlyard_api.rest.openapi import document_body
+from rlyard_schemas.records.edits import JobEdit
 from rlyard_schemas.records.jobs import Job, JobPage, ResumeRequest, Validation
 from rlyard_schemas.records.queries import JobQuery, SubmitQuery
 from rlyard_schemas.spec.drafts import Draft, DraftRequest
@@ -15,6 +16,7 @@ from rlyard_schemas.spec.validation import read_request
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 _EXAMPLE = {"algorithm": "a2c", "env": "CartPole-v1"}
+_EDIT = {"name": "with varied years", "labels": {"stage": "review", "draft": None}}
 _DRAFT = {"fields": {"env.kwargs": "g=9.81", "network.hidden": "64, 64"}}
 
 
@@ -57,6 +59,12 @@ def list_jobs(use: Use, query: Annotated[JobQuery, Query()]) -> JobPage:
 def get_job(use: Use, job_id: Id) -> Job:
     """Poll it until `state` is neither `queued` nor `running`, or follow its stream."""
     return use.jobs.get(job_id)
+
+
+@router.patch("/{job_id}", openapi_extra=document_body(JobEdit, _EDIT, required=True))
+def update_job(use: Use, service: TheService, job_id: Id, body: Document) -> Job:
+    """Change its name or labels, in any state. Its `spec` stays as it was submitted."""
+    return use.jobs.edit(job_id, read_request(body, JobEdit, service.limits))
 
 
 @router.delete("/{job_id}", status_code=204)

@@ -2,47 +2,40 @@
 
 import logging
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
+
+import sqlalchemy as sa
 
 from rlyard_schemas.errors import FaultCode
-from rlyard_schemas.spec.job import JobSpec
+from rlyard_schemas.evaluations.spec import EvaluationRequest
+from rlyard_schemas.spec.job import EnvSpec, JobSpec
 from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.objects import StorageError
-from rlyard_store.results.checkpoints import unpack_files
+from rlyard_store.results import logs
 from rlyard_store.scheduling.leases import Lease, LeaseLostError
 from rlyard_store.store import Store
 from rlyard_workers import secrets
-from rlyard_workers.archive import Archive
 from rlyard_workers.code import workspace
 from rlyard_workers.code.workspace import BadBundleError, Workspace
-from rlyard_workers.messages import Assignment, Ended, Started
-from rlyard_workers.monitor import Monitor
+from rlyard_workers.messages import Ended, Order
+from rlyard_workers.monitor import Monitor, Reports
 from rlyard_workers.processes.environment import hardware_variables, own_variables
 from rlyard_workers.processes.launcher import Launcher
 from rlyard_workers.processes.tree import ProcessTree, scratch_folder
 from rlyard_workers.recorder import Recorder
-from rlyard_workers.uploader import Uploader
 
 log = logging.getLogger(__name__)
 
 _SHORTAGES = (FaultCode.OUT_OF_MEMORY, FaultCode.NO_DEVICE)
 
 
-def _settings_of(job: Row) -> dict[str, Any]:
-    settings = dict(job.resolved or job.spec)
-    if job.total_steps:
-        settings["total_steps"] = job.total_steps
-    if job.origin:
-        settings["start_from"] = settings["start_from"] | {"checkpoint": job.origin["checkpoint"]}
-    return settings
-
-
-def spec_of(job: Row) -> JobSpec:
-    return JobSpec.model_validate(_settings_of(job))
+Result = TypeVar("Result")
+Spec = TypeVar("Spec", JobSpec, EvaluationRequest)
 
 
 class _NotStartedError(Exception):
@@ -50,7 +43,7 @@ class _NotStartedError(Exception):
         self.ended = ended
 
 
-class Attempt:
+class Attempt(ABC, Generic[Spec]):
     """`run` blocks a thread of its own. `ask_to_stop` and `abandon` are for other threads."""
 
     def __init__(
@@ -71,14 +64,27 @@ class Attempt:
         """
         self._store, self._launcher = store, launcher
         self.lease = Lease(job.id, job.attempt)
-        self._job, self._spec = job, spec_of(job)
+        self._job = job
+        self._spec: Spec = self.spec_of(job)
         self._gpus, self._hand_back_gpu = gpus, hand_back_gpu
         self._is_only_worker = is_only_worker
-        hidden = secrets.values_of([*offered, *self._spec.env.secrets])
+        hidden = secrets.values_of([*offered, *self._env.secrets])
         self._recorder = Recorder(store, self.lease, job.step, hidden)
         self._tree: ProcessTree | None = None
         self._stop_asked = threading.Event()
         self.blames_worker = self.blames_gpus = False
+
+    @staticmethod
+    @abstractmethod
+    def spec_of(job: Row) -> Spec: ...
+
+    @property
+    @abstractmethod
+    def _env(self) -> EnvSpec: ...
+
+    @abstractmethod
+    def _work(self, scratch: Path) -> Ended:
+        """Run the job's process or processes, through `_run_process`."""
 
     def ask_to_stop(self, hurry: bool = False) -> None:
         """Have the job save a checkpoint and end. In a `hurry`, no outage is waited out."""
@@ -125,61 +131,37 @@ class Attempt:
             return Ended.by(FaultCode.WORKER_ERROR, f"The worker failed: {error}.")
 
     def _supervise(self, scratch: Path) -> Ended:
-        if message := secrets.why_job_lacks(self._spec.env.secrets):
+        if message := secrets.why_job_lacks(self._env.secrets):
             return Ended.by(FaultCode.ENV_ERROR, message)
-        self._recorder.measure_log(self._job)
-        archive, inbox = Archive(self._store, self._recorder), scratch / "in"
-        resumes = archive.fetch_latest(inbox)
-        origin = None if resumes else self._job.origin
-        if origin and (damage := archive.download(unpack_files(origin["files"]), inbox)):
-            message = f"The checkpoint in start_from is damaged: {damage.popitem()[1]}."
-            return Ended.by(FaultCode.UNFIT_CHECKPOINT, message)
-        code = self._recorder.persist(
-            partial(workspace.prepare, self._store, self._spec.bundle, scratch)
-        )
-        assignment = Assignment(
-            spec=_settings_of(self._job),
-            code=code.folder,
-            resume_from=inbox if resumes else None,
-            start_from=inbox if origin else None,
-            save_to=scratch / "out",
-            stored=list(archive.replay_files),
-            must_score=self._job.study_id is not None,
-            waits_for_space=bool((disk := self._store.database.disk) and disk.holds(scratch)),
-        )
-        spool, keep = scratch / "spool", self._spec.checkpoints.keep
-        uploader = Uploader(self._store, self._recorder, spool, keep, archive.replay_files)
-        with closing(uploader):
-            ended = self._run_process(assignment, uploader, scratch, code)
-            # No later checkpoint will make up for one that still waits.
-            if ended.fault:
-                with suppress(StorageError):
-                    uploader.drain()
-            else:
-                self._recorder.flush()
-                self._recorder.persist(uploader.drain)
-        return ended
+        # What earlier attempts have printed counts against the limit too.
+        self._recorder.output.size = self._read(partial(logs.size, job=self._job))
+        return self._work(scratch)
+
+    def _read(self, query: Callable[[sa.Connection], Result]) -> Result:
+        def read() -> Result:
+            with self._store.database.read() as connection:
+                return query(connection)
+
+        return self._recorder.persist(read)
+
+    def _prepare_code(self, scratch: Path) -> Workspace:
+        prepare = partial(workspace.prepare, self._store, self._spec.bundle, scratch)
+        return self._recorder.persist(prepare)
 
     def _run_process(
-        self, assignment: Assignment, uploader: Uploader, scratch: Path, code: Workspace
+        self, order: Order, reports: Reports, scratch: Path, code: Workspace, resumes: bool = False
     ) -> Ended:
+        stall_seconds, installs = self._spec.stall_seconds, bool(code.prelude)
         monitor = Monitor(
-            assignment,
-            self._recorder,
-            uploader,
-            self._stop_asked,
-            self._spec.stall_seconds,
-            self._on_started,
-            installs=bool(code.prelude),
+            self._recorder, reports, self._stop_asked, stall_seconds, installs=installs
         )
-        own = own_variables(self._spec.env, code.folder)
+        own = own_variables(self._env, code.folder)
         hardware = hardware_variables(self._spec.resources.cpus, self._gpus)
         while_starting = partial(self._while_starting, monitor)
         tree = ProcessTree(self._launcher, scratch, hardware, own, code.prelude, while_starting)
         with closing(tree) as self._tree:
-            ended = monitor.follow(tree)
-        is_resuming = bool(assignment.resume_from) and not monitor.has_started
-        return self._judge(ended, is_resuming)
+            ended = monitor.follow(tree, order)
+        return self._judge(ended, is_resuming=resumes and not monitor.has_started)
 
     def _while_starting(self, monitor: Monitor) -> None:
         if self._recorder.abandoned:
@@ -189,10 +171,6 @@ class Attempt:
         if stall := monitor.stall():
             self._launcher.stop()  # The next job gets a new template.
             raise _NotStartedError(stall)
-
-    def _on_started(self, message: Started) -> None:
-        if self._gpus and message.device == "cpu":
-            self._hand_back_gpu()
 
     def _judge(self, ended: Ended, is_resuming: bool) -> Ended:
         """Decide whose fault it was, if there was one."""

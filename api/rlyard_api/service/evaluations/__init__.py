@@ -1,0 +1,1 @@
+"""Evaluations. `admission` completes a request, and `evidence` judges policies by the results."""

@@ -1,0 +1,139 @@
+"""Turning a request into a queued evaluation, with its policies pinned and copied."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from rlyard_api.service.access import Caller
+from rlyard_api.service.bundles import hold_bundle
+from rlyard_api.service.jobs import require_room
+from rlyard_api.service.refusals import blaming
+from rlyard_api.service.results import choose_checkpoint
+from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.evaluations import validation
+from rlyard_schemas.evaluations.records import Player
+from rlyard_schemas.evaluations.spec import EvaluationRequest, PlayerSpec
+from rlyard_schemas.records.keys import Scope
+from rlyard_schemas.spec.equality import canonical
+from rlyard_store import jobs
+from rlyard_store.database import Row
+from rlyard_store.evaluations import rows
+from rlyard_store.evaluations.plan import Plan
+from rlyard_store.ids import new_id
+from rlyard_store.objects import DamagedFileError, StoredFile
+from rlyard_store.results import checkpoints
+from rlyard_store.store import Store
+
+_COPYING_TRIES = 3  # A running job may prune the checkpoint that was chosen.
+
+
+class _Entrant(NamedTuple):
+    player: Player
+    file: StoredFile | None = None
+    settings: dict[str, Any] | None = None  # Those that it was trained with.
+
+
+class Admitted(NamedTuple):
+    request: EvaluationRequest  # Complete.
+    plan: Plan  # Its files are still those of the jobs and versions.
+
+
+class Admission:
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._caller = store, caller
+
+    def admit(self, source: bytes | str) -> Admitted:
+        caller, limits = self._caller, self._store.settings
+        caller.require(Scope.WRITE)
+        given = validation.read_evaluation(source, limits)
+        project = given.project if "project" in given.model_fields_set else caller.project
+        if project:
+            caller.require_project(project)
+        with self._store.database.read() as connection:
+            entrants = [self._find(connection, *each, project) for each in given.policies.items()]
+        trained = [each.settings for each in entrants if each.settings]
+        first = (trained[0] if trained else {}) | ({"project": project} if project else {})
+        request = validation.complete(given, first, limits)
+        self._require_code_if_needed(request, entrants)
+        plan = Plan(
+            players=[each.player for each in entrants],
+            baseline=request.baseline,
+            scenarios=list(request.scenarios),
+            minimised=validation.minimised_metrics(request, first),
+            files={each.file.sha256: each.file._asdict() for each in entrants if each.file},
+            submitted=hashlib.sha256(canonical(given.as_submitted()).encode()).hexdigest(),
+        )
+        return Admitted(request, plan)
+
+    def submit(self, source: bytes | str, idempotency_key: str | None) -> Row:
+        """A key that the project has seen before gives the evaluation that it made then."""
+        key = idempotency_key and f"evaluation\n{idempotency_key}"  # A job may have the same.
+        evaluation_id, tries = new_id("eval"), 0
+        while True:
+            admitted = self.admit(source)
+            if earlier := self._replay(admitted, key):
+                return earlier
+            try:
+                return self._queue(admitted, evaluation_id, key)
+            except DamagedFileError as error:
+                if (tries := tries + 1) == _COPYING_TRIES:
+                    detail = f"One of the policies is damaged: {error}."
+                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
+
+    def _queue(self, admitted: Admitted, evaluation_id: str, key: str | None) -> Row:
+        """It gets files of its own, since a job may prune its own or be deleted."""
+        (request, plan), store = admitted, self._store
+        prefix = f"{checkpoints.job_prefix(evaluation_id)}/{new_id('policies')}"
+        files = {
+            name: store.objects.copy(file, f"{prefix}/{name}")
+            for name, file in checkpoints.unpack_files(plan.files).items()
+        }
+        plan = plan.model_copy(update={"files": checkpoints.pack_files(files)})
+        try:
+            with store.database.write() as connection:
+                require_room(connection, request.project, store.settings)
+                row = rows.create(connection, request, plan, evaluation_id, key)
+        except sa.exc.IntegrityError:
+            if earlier := self._replay(admitted, key):  # It came twice at once.
+                return earlier
+            raise
+        store.broker.wake()
+        return row
+
+    def _replay(self, admitted: Admitted, key: str | None) -> Row | None:
+        if not key:
+            return None
+        with self._store.database.read() as connection:
+            earlier = jobs.submitted_with(connection, admitted.request.project, key)
+        if earlier and (earlier.origin or {}).get("submitted") != admitted.plan.submitted:
+            raise RefusalError(
+                RefusalCode.IDEMPOTENCY_KEY_REUSED,
+                f"This idempotency key made {earlier.id} from other settings. Use a new key.",
+            )
+        return earlier
+
+    def _find(
+        self, connection: sa.Connection, name: str, spec: PlayerSpec, project: str | None
+    ) -> _Entrant:
+        with blaming("policies", name):
+            if spec.job:
+                job = self._caller.job(connection, spec.job, Scope.READ)
+                saved = choose_checkpoint(connection, job, spec.checkpoint)
+                file = saved.files[POLICY_FILE]
+                player = Player(
+                    name=name, kind="job", job_id=job.id, checkpoint_id=saved.id, sha256=file.sha256
+                )
+                return _Entrant(player, file, job.resolved | {"project": job.project})
+        kind = "random" if spec.random else "entry_point"
+        return _Entrant(Player(name=name, kind=kind, entry_point=spec.entry_point))
+
+    def _require_code_if_needed(self, request: EvaluationRequest, entrants: list[_Entrant]) -> None:
+        if reason := validation.why_code_is_needed(request):
+            self._caller.require(Scope.CODE, because=reason)
+        for player, _, settings in entrants:
+            if settings and settings["network"].get("entry_point"):
+                self._caller.require(Scope.CODE, because=f"{player.name} has a network of its own")
+        if request.bundle:
+            hold_bundle(self._store, self._caller, request.bundle)

@@ -3,7 +3,7 @@
 import pytest
 
 from markets import Market, market
-from rlyard_core import Trainer, TrainingError
+from rlyard_core import Observer, Trainer, TrainingError
 from simulators import batched, events
 from training import Run, broken_and_unbroken, quick, slow
 
@@ -131,6 +131,24 @@ def test_a_copy_that_is_restarted_goes_on_at_the_present_value(tmp_path):
 
     assert Breaking(job(RAMP, env=env)).last("env/restarts") == 1
     assert {words[2] for words in events(journal) if words[1] == "level"} == {"4.0"}
+
+
+def test_an_evaluation_that_is_repeated_after_a_stop_plays_the_last_value_too():
+    class Remembering(Market):
+        def get_state(self):
+            return [self.t, self.level]
+
+        def set_state(self, state):
+            self.t, self.level = state
+
+    class Stopping(Observer):
+        def should_stop(self):
+            return trainer.step >= 200
+
+    spec = job(stages((1, 9), (4, None)), evaluation={"objective": "level"}, total_steps=200)
+    with Trainer(spec, env_factory=Remembering) as trainer:
+        assert [trainer.train(Stopping()), trainer.train()] == [False, True]
+        assert trainer.summary.last_objective == 4
 
 
 def test_a_missing_attribute_fails_at_the_start():

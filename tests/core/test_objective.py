@@ -1,5 +1,7 @@
 """Held-out evaluations, the objective, and the evaluation of inherited weights."""
 
+import os
+
 import pytest
 
 from markets import Market, market
@@ -9,7 +11,7 @@ from rlyard_core.training.scoreboard import Scoreboard
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import SpecError
 from rlyard_schemas.spec.validation import check_spec
-from simulators import batched, most_alive, still_open
+from simulators import batched, events, most_alive, still_open
 from training import Run, broken_and_unbroken, quick, slow
 
 A2C = {"name": "a2c", "rollout_steps": 5, "learning_rate": 0.01}
@@ -39,6 +41,16 @@ def test_every_evaluation_plays_the_held_out_environment(env, tmp_path):
     assert not still_open(journal)
     assert run.policy.evaluate() == [run.last("eval/return_mean")] * 2 == [500] * 2
     assert run.policy.make_env().price == 1
+
+
+@pytest.mark.slow
+def test_a_video_shows_the_held_out_environment_at_the_curriculums_last_value(tmp_path):
+    pytest.importorskip("imageio_ffmpeg")
+    env = {"curriculum": {"attribute": "level", "schedule": {"start": 1, "end": 7}}}
+    evaluation = {"kwargs": {"journal": str(journal := tmp_path / "journal")}, "video": True}
+    assert Run(job(env, evaluation, total_steps=10)).videos
+    elsewhere = [each for each in events(journal) if not each[0].startswith(f"{os.getpid()}-")]
+    assert [each[2] for each in elsewhere if each[1] == "level"] == ["7.0"]
 
 
 def test_a_batch_is_held_out_too():

@@ -23,7 +23,7 @@ class Market(Saved):
 
     def step(self, action):
         self.taken += 1
-        if self.fragile and self.taken > 12 and not Path(self.fragile).exists():
+        if self.fragile and self.taken > 40 and not Path(self.fragile).exists():
             Path(self.fragile).touch()
             os.kill(os.getpid(), signal.SIGKILL)
         shown, sold, terminated, truncated, _ = super().step(action)

@@ -112,8 +112,6 @@ class Monitor:
 
     def conclude(self, step: int, returns: Scores, merits: Scores, shortfalls: list[str]) -> None:
         """Judge a run that has ended. `shortfalls` are its curriculum's."""
-        if not step:  # The weights that it began with have met a stop rule.
-            return
         found = diagnose(self._spec, step, returns, self._history, merits)
         self._at_end = warn("curriculum_unfinished", shortfalls)
         self._at_end += [each for code, message in found for each in warn(code, [message])]

@@ -140,6 +140,8 @@ class LocalBatch(EnvBatch):
         return self._saver.save() if isinstance(self._saver, OwnStateSaver) else None
 
     def restore_own_states(self, saved: list[Any]) -> bool:
+        for slot in self._slots:
+            slot.forget_attributes()  # A state may hold other values of them.
         return self._saver.restore(saved, None)
 
     def info_keys(self) -> set[str]:

@@ -189,9 +189,7 @@ class Trainer:
                 if self.step > self._settled:
                     finished = self._settle(observer)
         if finished:
-            self._stop_reason = self._why_finished()
-            shortfalls = list(self._curriculum.shortfalls(self.step))
-            self._monitor.conclude(self.step, self._scores.returns, self._scores.merits, shortfalls)
+            self._conclude()
         elif self.step > self._saved_step:
             self._checkpoint(observer, None)
         return finished
@@ -259,6 +257,12 @@ class Trainer:
         ]
         self.inexact_reason = "; ".join(filter(None, reasons)) or None
         self._has_drifted = self.inexact_reason is not None
+
+    def _conclude(self) -> None:
+        step, scores, self._stop_reason = self.step, self._scores, self._why_finished()
+        if step or not rule_met(self._spec.stop, scores):  # Inherited weights may be good enough.
+            shortfalls = list(self._curriculum.shortfalls(step))
+            self._monitor.conclude(step, scores.returns, scores.merits, shortfalls)
 
     def _advance(self, observer: Observer) -> None:
         quiet_until = time.monotonic() + _QUIET_SECONDS

@@ -124,6 +124,10 @@ class EnvSlot(ABC):
                 raise unsettable(name, f"{value!r:.100} gave {headline(error)}") from error
             self._attributes[name] = value
 
+    def forget_attributes(self) -> None:
+        """So that `set_attributes` sets each again."""
+        self._attributes = {}
+
     def rest(self) -> None:
         """Give a filler instead of a step."""
         self.rows.rewards[:], self.rows.ended[:], self.rows.terminated[:] = 0, True, True

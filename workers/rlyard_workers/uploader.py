@@ -13,6 +13,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from rlyard_schemas.checkpoints import is_replay
+from rlyard_schemas.spec.job import ObjectiveSpec
+from rlyard_schemas.spec.objective import objective_in, rank_of
+from rlyard_store import jobs
 from rlyard_store.database import Row
 from rlyard_store.ids import new_id
 from rlyard_store.objects import StorageError, StoredFile
@@ -34,6 +37,7 @@ class _Item:
     step: int
     files: dict[str, Path]
     eval_return: float | None = None
+    objective: float | None = None
     is_video: bool = False
 
 
@@ -50,7 +54,7 @@ class Uploader:
     ) -> None:
         """`held` has the replay files that the storage holds already."""
         self._store, self._recorder, self._spool, self._keep = store, recorder, spool, keep
-        self._held = held
+        self._held, self._objective = held, recorder.persist(self._read_objective)
         self._prefix = checkpoints.job_prefix(recorder.lease.job_id)
         self._thread = ThreadPoolExecutor(1, "uploads")
         self._serials = count()
@@ -67,7 +71,7 @@ class Uploader:
         for name, path in files.items():
             if (folder / name).exists():
                 (folder / name).rename(path)
-        self._add(_Item(message.step, files, message.eval_return))
+        self._add(_Item(message.step, files, message.eval_return, message.objective))
 
     def add_video(self, message: Filmed) -> None:
         self._add(_Item(message.step, {"video": message.file}, is_video=True))
@@ -89,6 +93,13 @@ class Uploader:
         """What an upload that is under way leaves in the storage, the sweeper deletes."""
         self._thread.shutdown(wait=False)
 
+    def _read_objective(self) -> ObjectiveSpec | None:
+        with self._store.database.read() as connection:
+            return objective_in(jobs.get(connection, self._recorder.lease.job_id).spec)
+
+    def _rank(self, item: _Item) -> tuple[float, ...]:
+        return rank_of(self._objective, item.eval_return, item.objective)
+
     def _add(self, item: _Item) -> None:
         self._waiting.append(item)
         self._should_try = True
@@ -99,8 +110,8 @@ class Uploader:
         is_pressed = self._unstored_step is not None or self._recorder.in_a_hurry
         idle = self._waiting[1:] if self._upload else self._waiting
         saves = [each for each in idle if not each.is_video]
-        scored = [each for each in saves if each.eval_return is not None]
-        best = max(scored, key=lambda each: (each.eval_return, each.step), default=None)
+        scored = filter(self._rank, saves)
+        best = max(scored, key=lambda each: (self._rank(each), each.step), default=None)
         outdated = [each for each in saves[: -1 if is_pressed else -self._keep] if each is not best]
         films = [each for each in idle if each.is_video]
         self._remove(outdated + films[: -self._store.settings.max_videos])
@@ -172,5 +183,8 @@ class Uploader:
             discard(self._store.objects, uploaded)
             raise
         self._held = {name: file for name, file in files.items() if is_replay(name)}
-        new = Saved(checkpoint_id, item.step, self._recorder.lease.attempt, item.eval_return, files)
+        attempt = self._recorder.lease.attempt
+        new = Saved(
+            checkpoint_id, item.step, attempt, item.eval_return, files, objective=item.objective
+        )
         return partial(checkpoints.add, new=new, keep=self._keep)

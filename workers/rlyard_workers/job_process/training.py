@@ -15,6 +15,7 @@ from rlyard_core.accelerators.fused import compiler
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
 from rlyard_schemas.spec.job import EnvSpec, JobSpec
+from rlyard_schemas.spec.objective import objective_in
 from rlyard_schemas.spec.validation import check_spec
 from rlyard_workers.job_process import fork_server
 from rlyard_workers.job_process.interruption import interruptible
@@ -44,6 +45,7 @@ class _Reporter(Observer):
         self._awaiting_collection = False
         self._stored = assignment.stored
         self._stopping = False
+        self._objective = objective_in(assignment.spec)
         signal.signal(signal.SIGTERM, self._on_sigterm)
 
     def on_progress(self) -> None:
@@ -54,7 +56,10 @@ class _Reporter(Observer):
         self._channel.send(Measured(sample=Sample(step=step, time=time.time(), values=values)))
         if Metric.EVAL_RETURN_MEAN in values:
             mean, deviation = values[Metric.EVAL_RETURN_MEAN], values[Metric.EVAL_RETURN_STD]
-            print(f"Step {step:,}: evaluation return {mean:.1f} +/- {deviation:.1f}")
+            line = f"Step {step:,}: evaluation return {mean:.1f} +/- {deviation:.1f}"
+            if self._objective and Metric.EVAL_OBJECTIVE in values:
+                line += f", {self._objective.key} {values[Metric.EVAL_OBJECTIVE]:,.6g}"
+            print(line)
 
     def on_checkpoint(self, eval_return: float | None) -> None:
         if self._awaiting_collection:  # Until the supervisor has moved the last one aside.
@@ -67,7 +72,10 @@ class _Reporter(Observer):
                 time.sleep(_SPACE_SECONDS)
         self.report_progress()
         step = self._trainer.step
-        self._channel.send(Checkpointed(step=step, eval_return=eval_return, files=files))
+        objective = None if eval_return is None else self._trainer.summary.last_objective
+        self._channel.send(
+            Checkpointed(step=step, eval_return=eval_return, objective=objective, files=files)
+        )
         self._stored, self._awaiting_collection = files, True
 
     def on_video(self, step: int, content: bytes) -> None:

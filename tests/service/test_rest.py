@@ -62,6 +62,8 @@ def test_a_new_job(http):
         "summary": {
             "best_eval_return": None,
             "last_eval_return": None,
+            "best_objective": None,
+            "last_objective": None,
             "random_return": None,
             "choice": None,
             "steps_per_second": None,

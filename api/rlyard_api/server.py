@@ -27,12 +27,14 @@ if TYPE_CHECKING:
     from rlyard_api.rpc.server import GrpcServer
 
 _HEALTH_SECONDS = 2.0
+_WARM_UP_SECONDS = 1.0
 
 
 class ApiServer:
     """Binds at once, and serves inside a `with` block. Port 0 takes any that is free.
 
     gRPC is served at the first of `grpc_ports` that is free, and not at all if there are none.
+    One that `is_temporary` serves one command, and so loads no policy ahead of time.
     """
 
     def __init__(
@@ -42,7 +44,10 @@ class ApiServer:
         port: int,
         grpc_ports: Sequence[int] = (),
         certificate: Certificate | None = None,
+        *,
+        is_temporary: bool = False,
     ) -> None:
+        self._is_temporary = is_temporary
         shares = share_out(store.settings)
         settings = store.settings.model_copy(update=shares.limits)
         self._service = Service(replace(store, settings=settings))
@@ -87,6 +92,9 @@ class ApiServer:
 
     def __enter__(self) -> Self:
         self._background.start()
+        if not self._is_temporary:
+            self._service.warm_up()
+            self._chores.start("warm-up", self._service.warm_up, _WARM_UP_SECONDS, _WARM_UP_SECONDS)
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():

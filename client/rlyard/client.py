@@ -12,6 +12,7 @@ from rlyard.handle import Attached, attach
 from rlyard.job import Job
 from rlyard.keys import Keys
 from rlyard.policies import SENT_FOLDERS
+from rlyard.registry import Policies
 from rlyard.source.staging import Folder, Stage, refusal
 from rlyard.study import Study
 from rlyard.upload import bundles
@@ -53,6 +54,7 @@ class Client:
         self.url = self._transport.url
         self.keys = Keys(self._transport)
         self.webhooks = Webhooks(self._transport)
+        self.policies = Policies(self._transport, self.upload_bundle)
 
     def __enter__(self) -> Self:
         return self

@@ -1,19 +1,18 @@
 """A job as the client hands it out."""
 
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from rlyard.errors import ApiError, JobFailedError, NotFoundError
+from rlyard.errors import JobFailedError, NotFoundError
 from rlyard.files import format_of, save
 from rlyard.handle import Handle
 from rlyard.logs import read_logs
 from rlyard.policies import SENT_FOLDERS, Code, load_policy
 from rlyard.updates import Update, follow
-from rlyard.wire.polling import poll
+from rlyard.wire.polling import EXPORT_SECONDS, poll, when_ready
 from rlyard.wire.transport import encode, lines_of
 from rlyard_schemas.errors import Problem, RefusalCode, RefusalError
 from rlyard_schemas.metrics import Metrics, Sample
@@ -30,10 +29,6 @@ from rlyard_schemas.records.serving import Actions, Video, VideoList
 
 if TYPE_CHECKING:
     from rlyard_core import Policy
-
-Result = TypeVar("Result")
-
-_EXPORT_SECONDS = 90.0  # The service holds a request for up to 50 while a worker exports.
 
 
 class Job(jobs.Job, Handle):
@@ -131,7 +126,7 @@ class Job(jobs.Job, Handle):
         """
         format = format.strip().lower() if format else format_of(path)
         params = {"checkpoint": checkpoint, "format": format}
-        content = _when_ready(lambda: self._read("/policy", params))
+        content = when_ready(lambda: self._read("/policy", params))
         return save(content, path, f"{self.id}.{format}")
 
     def policy(self, *, checkpoint: str = "best", code: Code | None = None) -> "Policy":
@@ -160,8 +155,8 @@ class Job(jobs.Job, Handle):
         body = encode(
             {"observations": observations, "action_masks": action_masks} | memory | choice
         )
-        options: dict[str, Any] = {"content": body, "timeout": _EXPORT_SECONDS, "repeatable": True}
-        return _when_ready(lambda: self._call(Actions, "POST", "/act", **options))
+        options: dict[str, Any] = {"content": body, "timeout": EXPORT_SECONDS, "repeatable": True}
+        return when_ready(lambda: self._call(Actions, "POST", "/act", **options))
 
     def videos(self) -> list[Video]:
         """Oldest first."""
@@ -181,18 +176,7 @@ class Job(jobs.Job, Handle):
 
     def _read(self, route: str, params: dict[str, Any] | None = None) -> bytes:
         path = self._path + route
-        return self._transport.fetch("GET", path, params=params, timeout=_EXPORT_SECONDS).content
-
-
-def _when_ready(call: Callable[[], Result]) -> Result:
-    """An export that must first install requirements may outlast one request."""
-    while True:
-        try:
-            return call()
-        except ApiError as error:
-            if error.code != RefusalCode.NOT_READY:
-                raise
-        time.sleep(1)
+        return self._transport.fetch("GET", path, params=params, timeout=EXPORT_SECONDS).content
 
 
 def _selection(names: str | Sequence[str]) -> dict[str, Any]:

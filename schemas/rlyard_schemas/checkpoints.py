@@ -4,6 +4,8 @@ import re
 
 POLICY_FILE = "policy.safetensors"
 STATE_FILE = "state.safetensors"
+# What a worker makes of a policy file, by whether it acts deterministically.
+ONNX_FILES = {True: "deterministic.onnx", False: "sampled.onnx"}
 
 
 def replay_file(learner: int, first_step: int) -> str:

@@ -146,6 +146,8 @@ class FaultCode(StrEnum):
     # Of one policy in one scenario of an evaluation.
     UNFIT_POLICY = "unfit_policy"
     CONTROLLER_ERROR = "controller_error"
+    # Of a sound policy that ONNX cannot express.
+    EXPORT_FAILED = "export_failed"
     # Of a study, or of one of its seeds.
     NO_SCORE = "no_score"
 

@@ -84,7 +84,10 @@ class Limits(BaseModel):
         10_000, ge=1, le=_MAX_BUNDLE_FILES, description="Files in a bundle."
     )
     max_unused_bundle_days: float = Field(
-        7, ge=1, description="How long a bundle that no job names is kept."
+        7, ge=1, description="How long a bundle that no job or policy names is kept."
+    )
+    max_policy_bytes: int = Field(
+        200_000_000, ge=1024, description="Size of a policy file that is uploaded."
     )
     max_act_bytes: int = Field(16_000_000, ge=1024, description="Size of a request to `/act`.")
     max_act_cache_bytes: int = Field(

@@ -8,6 +8,7 @@ from rlyard_store.database import Now
 from rlyard_store.objects import StoredFile
 from rlyard_store.tables.artifacts import bundle_projects, bundles
 from rlyard_store.tables.jobs import jobs
+from rlyard_store.tables.policies import policy_versions
 from rlyard_store.tables.studies import studies
 
 ALL_BUNDLES = "bundles"
@@ -41,17 +42,21 @@ def show_to(connection: sa.Connection, bundle_id: str, project: str | None) -> N
 
 
 def is_visible(connection: sa.Connection, bundle_id: str, project: str | None) -> bool:
-    """To a key that is tied to `project`: what such a key has uploaded, and what its jobs run."""
+    """To a key that is tied to `project`: what such a key has uploaded, and what it has used."""
     if project is None:
         return True
     is_run = sa.exists().where(jobs.c.project == project, bundle_id == _OF_JOB)
-    return any(connection.scalar(sa.select(e)) for e in (_was_uploaded(bundle_id, project), is_run))
+    versions = policy_versions.c
+    is_published = sa.exists().where(versions.bundle == bundle_id, versions.project == project)
+    signs = (_was_uploaded(bundle_id, project), is_published, is_run)
+    return any(connection.scalar(sa.select(each)) for each in signs)
 
 
 def named_by_work(connection: sa.Connection) -> set[str]:
-    """By any job, or by a study that may yet make one."""
+    """By any job or version of a policy, or by a study that may yet make one."""
     of_studies = sa.select(studies.c.bundle).where(studies.c.finished_at.is_(None))
-    return set(filter(None, connection.scalars(sa.union(sa.select(_OF_JOB), of_studies))))
+    named = sa.union(sa.select(_OF_JOB), sa.select(policy_versions.c.bundle), of_studies)
+    return set(filter(None, connection.scalars(named)))
 
 
 def forget_unused(connection: sa.Connection, named: Collection[str], seconds: float) -> set[str]:

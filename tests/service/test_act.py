@@ -12,7 +12,7 @@ from answers import problem
 from exported import Bench, echo, leaf, onnx_file
 from rlyard_api.background.sweeper import sweep
 from rlyard_api.server import ApiServer
-from rlyard_api.service import policies
+from rlyard_api.service.acting import answering
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.acting.messages import Answer
 from rlyard_api.service.acting.model import Model
@@ -226,7 +226,7 @@ def test_a_lost_file_is_made_again_and_the_client_outwaits_a_slow_export(
 
     bench.answer(download, b"first")
     store.objects.delete(key for key in store.objects.keys("jobs") if key.endswith(".onnx"))
-    monkeypatch.setattr(policies, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(answering, "_PATIENCE_SECONDS", 0)
     early = http.get(f"{bench.path}/policy?format=onnx")
     assert (problem(early, 503, "not_ready")["status"], early.headers["retry-after"]) == (503, "1")
     assert bench.answer(download, b"second") == b"second"

@@ -78,11 +78,35 @@ def test_a_busy_worker_exports_a_network_from_its_bundle_and_act_equals_predict(
     assert answer.checkpoint_id == job.checkpoints()[-1].id
 
 
+def test_a_checkpoint_and_its_file_are_published_served_and_trained_on(client, folder, tmp_path):
+    job = client.submit(SHOP, network=OWN_NETWORK, code=folder).wait()
+    file = job.download_policy(tmp_path)
+    first = client.policies.publish("shop", job)
+    with pytest.raises(rlyard.InvalidRequestError, match="goes in the parameter bundle"):
+        client.policies.upload("shop", file)
+    second = client.policies.upload("shop", file, code=folder)
+    job.delete()
+
+    assert (second.version, second.sha256, second.spaces) == (2, first.sha256, first.spaces)
+    assert first.spaces.observation["spaces"]["day"]["high"] == 7
+    observation = {"stock": np.float32([1, 2]), "day": 3}
+    expected, _ = client.policies.load("shop@1").predict(observation)
+    for reference in ("shop@1", "shop@2"):
+        order = client.policies.act(reference, observation).actions["order"]
+        np.testing.assert_allclose(order, expected["order"], rtol=1e-5)
+        tuned = client.submit(SHOP, network=OWN_NETWORK, start_from=reference).wait()
+        assert tuned.resolved["start_from"] == {"policy": reference}
+    sampled = client.policies.act("shop", [observation] * 200, deterministic=False).actions
+    assert {action["sale"] for action in sampled} == {0, 1, 2}
+
+
 def test_an_export_that_fails_says_why(client, folder):
     (folder / "mood").write_text("stubborn")
     job = client.submit(SHOP, network=OWN_NETWORK, code=folder).wait()
     with pytest.raises(rlyard.ConflictError, match="this network will not be exported"):
         job.download_policy(folder / "policy.onnx")
+    published = client.policies.publish("stubborn", job)
+    assert "this network will not be exported" in published.unservable_reason
 
 
 def test_act_samples_on_request_and_videos_are_listed_and_saved(client, service, folder, tmp_path):
@@ -121,3 +145,13 @@ def test_commands_export_with_no_service_running(home, folder, monkeypatch):
         for each in (job, other)
     ]
     assert orders[0] != orders[1]
+
+    cli("download", job["id"], "--output", "../policy.safetensors")
+    for source in (job["id"], "../policy.safetensors"):
+        published = cli("policies", "publish", "shop", source)
+    named = onnxruntime.InferenceSession(
+        cli("policies", "download", "shop", "-o", "n.onnx")["policy"]
+    )
+    provenance = json.loads(named.get_modelmeta().custom_metadata_map["rlyard.provenance"])
+    assert published["version"] == provenance["version"] == 2
+    assert named.run(["action.order"], feed)[0].tolist() == orders[0]

@@ -64,7 +64,8 @@ class Bench:
     def export(self, content, checkpoint="ckpt_1"):
         transact(self.store, exports.request, checkpoint, True)
         request = self.take_request()
-        transact(self.store, exports.finish, request.id, self.upload(f"{request.id}.onnx", content))
+        made = {True: self.upload(f"{request.id}.onnx", content)}
+        transact(self.store, exports.finish, request.id, made)
 
     def answer(self, call, outcome, meanwhile=lambda: None):
         transact(self.store, roster.check_in, WORKER, 600)
@@ -73,6 +74,6 @@ class Bench:
             request = self.take_request()
             meanwhile()
             if isinstance(outcome, bytes):
-                outcome = self.upload(f"{request.id}.onnx", outcome)
+                outcome = {True: self.upload(f"{request.id}.onnx", outcome)}
             assert transact(self.store, exports.finish, request.id, outcome)
             return asked.result()

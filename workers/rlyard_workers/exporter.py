@@ -4,13 +4,14 @@ import logging
 import threading
 from pathlib import Path
 
-from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.checkpoints import ONNX_FILES, POLICY_FILE
 from rlyard_schemas.errors import Fault, FaultCode
 from rlyard_schemas.spec.job import EnvSpec
-from rlyard_store.database import DatabaseUnavailableError, Row
+from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.ids import new_id
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
-from rlyard_store.results import checkpoints, exports
+from rlyard_store.results import exports
+from rlyard_store.results.exports import Request
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers import secrets
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 2  # So that one long install holds up no other job's export.
 _EXPORT_SECONDS = 600.0
+
+_Outcome = dict[bool, StoredFile] | Fault
 
 
 class Exporter:
@@ -57,36 +60,36 @@ class Exporter:
         for thread in threads:
             thread.join()
 
-    def _run(self, request: Row) -> None:
+    def _run(self, request: Request) -> None:
         try:
             self._record(request, _Export(self._store, request, self._stopping).run(self._launcher))
         except StoppedError:
             pass  # Another worker will find the request unclaimed.
         except (DatabaseUnavailableError, StorageError) as error:
-            log.warning("Could not export %s, and will try again: %s", request.checkpoint, error)
+            log.warning("Could not export %s, and will try again: %s", request.subject, error)
             self._stopping.wait(1)
         finally:
             with self._lock:
                 del self._in_hand[request.id]
         self.take_requests()
 
-    def _record(self, request: Row, outcome: StoredFile | Fault) -> None:
+    def _record(self, request: Request, outcome: _Outcome) -> None:
         if isinstance(outcome, Fault):
-            names = [*self._profile.secrets, *request.resolved["env"].get("secrets", ())]
+            names = [*self._profile.secrets, *request.spec["env"].get("secrets", ())]
             outcome = secrets.Redactor(secrets.values_of(names)).fault(outcome)
         with self._store.database.write() as connection:
             is_wanted = exports.finish(connection, request.id, outcome)
         if isinstance(outcome, Fault):
-            log.info("%s could not be exported: %s", request.checkpoint, outcome.message)
+            log.info("%s could not be exported: %s", request.subject, outcome.message)
         elif not is_wanted:
-            self._store.objects.delete([outcome.key])
+            self._store.objects.delete(file.key for file in outcome.values())
 
 
 class _Export:
-    def __init__(self, store: Store, request: Row, stopping: threading.Event) -> None:
+    def __init__(self, store: Store, request: Request, stopping: threading.Event) -> None:
         self._store, self._request, self._stopping = store, request, stopping
 
-    def run(self, launcher: Launcher) -> StoredFile | Fault:
+    def run(self, launcher: Launcher) -> _Outcome:
         try:
             with scratch_folder() as scratch:
                 return self._make(launcher, Path(scratch))
@@ -99,20 +102,18 @@ class _Export:
         except Exception as error:
             return Fault(code=FaultCode.WORKER_ERROR, message=f"The worker failed: {error}.")
 
-    def _make(self, launcher: Launcher, scratch: Path) -> StoredFile | Fault:
-        request, spec = self._request, self._request.resolved
+    def _make(self, launcher: Launcher, scratch: Path) -> _Outcome:
+        request, spec, objects = self._request, self._request.spec, self._store.objects
         needs_code = spec["network"]["entry_point"]
-        code = workspace.prepare(self._store, spec["bundle"] if needs_code else None, scratch)
-        order = ExportOrder(
-            policy=scratch / POLICY_FILE,
-            code=code.folder,
-            deterministic=request.deterministic,
-            save_to=scratch / "policy.onnx",
-        )
-        self._store.objects.download(StoredFile(**request.files[POLICY_FILE]), order.policy)
+        code = workspace.prepare(self._store, request.bundle if needs_code else None, scratch)
+        paths = {each: scratch / ONNX_FILES[each] for each in request.deterministic}
+        order = ExportOrder(policy=scratch / POLICY_FILE, code=code.folder, save_to=paths)
+        objects.download(request.policy, order.policy)
         errand = Errand("The export", _EXPORT_SECONDS, self._stopping)
         own = own_variables(EnvSpec.model_validate(spec["env"]), code.folder) if needs_code else {}
         if fault := errand.run(launcher, order, scratch, prelude=code.prelude, own=own):
             return fault
-        prefix = f"{checkpoints.job_prefix(request.job_id)}/{request.checkpoint}"
-        return self._store.objects.upload(order.save_to, f"{prefix}/{new_id('export')}.onnx")
+        return {
+            deterministic: objects.upload(path, f"{request.prefix}/{new_id('export')}.onnx")
+            for deterministic, path in paths.items()
+        }

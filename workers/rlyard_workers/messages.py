@@ -44,8 +44,7 @@ class ExportOrder(BaseModel):
     kind: Literal["export"] = "export"
     policy: Path
     code: Path | None
-    deterministic: bool
-    save_to: Path
+    save_to: dict[bool, Path]  # One ONNX file for each value of `deterministic`.
 
 
 class GpuTrial(BaseModel):

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 
 from rlyard_store import bundles
+from rlyard_store.registry import versions
 from rlyard_store.results import checkpoints
 from rlyard_store.store import Store
 
@@ -21,7 +22,19 @@ _GRACE_SECONDS = _DAY_SECONDS
 def sweep(store: Store, grace_seconds: float = _GRACE_SECONDS) -> None:
     cutoff = time.time() - grace_seconds
     _sweep_jobs(store, cutoff)
+    _sweep_versions(store, cutoff, grace_seconds)
     _sweep_bundles(store, cutoff)
+
+
+def _sweep_versions(store: Store, cutoff: float, grace_seconds: float) -> None:
+    old = {key for key, modified in store.objects.ages(versions.ALL_VERSIONS) if modified < cutoff}
+    with store.database.write() as connection:
+        versions.discard_old_drafts(connection, grace_seconds)
+    with store.database.read() as connection:
+        orphans = old - versions.keys_in_use(connection)
+    if orphans:
+        log.info("Deleting %d orphaned files of policies.", len(orphans))
+        store.objects.delete(orphans)
 
 
 def _sweep_bundles(store: Store, cutoff: float) -> None:

@@ -19,6 +19,7 @@ from rlyard_api.rest.routes import (
     jobs,
     keys,
     policies,
+    registry,
     results,
     stream,
     studies,
@@ -29,7 +30,7 @@ from rlyard_api.service.service import Service
 
 _ROUTERS = (
     *(jobs, results, exports, policies, stream, bundles, studies, evaluations),
-    *(webhooks, keys, system),
+    *(registry, webhooks, keys, system),
 )
 
 

@@ -22,13 +22,21 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
-def enter(
+def _admit(
     request: Request,
     service: TheService,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
 ) -> UseCases:
     address = request.client.host if request.client else ""
     return service.enter(bearer.credentials if bearer else None, address)
+
+
+AnyKey = Annotated[UseCases, Depends(_admit)]  # One with only the act scope too.
+
+
+async def enter(use: AnyKey) -> UseCases:
+    use.operations.require_more_than_act()
+    return use
 
 
 async def _body(request: Request, service: TheService) -> bytes:

@@ -15,8 +15,8 @@ from pydantic import BaseModel, Field
 
 from rlyard_api.rpc.messages import fields_for, query_in
 from rlyard_api.rpc.v1 import training_pb2 as pb
+from rlyard_api.service.acting.answering import when_ready
 from rlyard_api.service.feed import Cursor, Notifier
-from rlyard_api.service.policies import when_ready
 from rlyard_api.service.refusals import needing_temporary_space
 from rlyard_api.service.service import UseCases
 from rlyard_schemas.errors import RefusalCode, RefusalError

@@ -36,7 +36,8 @@ class Caller:
             raise RefusalError(RefusalCode.UNAUTHENTICATED, _REVOKED)
 
     def may(self, scope: Scope) -> bool:
-        return bool(self.scopes & {scope, Scope.ADMIN})
+        including = {Scope.READ, Scope.ADMIN} if scope == Scope.ACT else {Scope.ADMIN}
+        return bool(self.scopes & {scope, *including})
 
     def require(self, scope: Scope, because: str = "") -> None:
         if not self.may(scope):
@@ -57,7 +58,7 @@ class Caller:
         return jobs.get(connection, job_id, project=self.project, lock=scope == Scope.WRITE)
 
 
-OWNER = Caller(frozenset(Scope))
+OWNER = Caller(frozenset(Scope) - {Scope.ACT})  # `read` includes it.
 
 
 class Gate:

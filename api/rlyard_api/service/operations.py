@@ -2,6 +2,7 @@
 
 from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import present_all
+from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.keys import Identity, Key, KeyList, KeyRequest, NewKey, Scope
 from rlyard_schemas.records.queue import SHOWN_OF_QUEUE, Queue
 from rlyard_schemas.records.workers import Worker, WorkerList
@@ -22,9 +23,15 @@ class Operations:
         return Identity(
             key_id=caller.key_id,
             key_name=caller.key_name,
-            scopes=list(filter(caller.may, Scope)),
+            scopes=[s for s in Scope if (s in caller.scopes if s == Scope.ACT else caller.may(s))],
             project=caller.project,
         )
+
+    def require_more_than_act(self) -> None:
+        """For what needs no one scope, and for refusing such a key before a request is read."""
+        if self._caller.scopes == {Scope.ACT}:
+            detail = "This key has only the act scope, so it can only ask a named policy to act."
+            raise RefusalError(RefusalCode.FORBIDDEN, detail)
 
     def create_key(self, request: KeyRequest) -> NewKey:
         self._caller.require(Scope.ADMIN)

@@ -4,17 +4,14 @@ Whatever needs ONNX may first have to wait for a worker to make the file. No thr
 a call refuses with `not_ready`, and is made again through `when_ready`.
 """
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
-from anyio import to_thread
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.acting.answering import answer_request
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.acting.messages import ActBody, Answer
 from rlyard_api.service.acting.turns import in_turn
@@ -34,27 +31,11 @@ from rlyard_store.store import Store
 
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 50.0  # Proxies commonly give up after 60.
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2.0
-
 
 class PolicyFile(NamedTuple):
     checkpoint_id: str
     sha256: str
     content: bytes
-
-
-async def when_ready(call: Callable[[], Awaitable[Result]], closing: Callable[[], bool]) -> Result:
-    """Waiting holds no thread, so a crowd of first requests cannot starve the others."""
-    began = time.monotonic()
-    while True:
-        try:
-            return await call()
-        except RefusalError as error:
-            waited = time.monotonic() - began
-            if error.code != RefusalCode.NOT_READY or waited > _PATIENCE_SECONDS or closing():
-                raise
-        await asyncio.sleep(min(_SHORTEST_PAUSE_SECONDS + waited / 10, _LONGEST_PAUSE_SECONDS))
 
 
 class Policies:
@@ -84,28 +65,14 @@ class Policies:
     async def act(
         self, job_id: str, body: ActBody, answer: Answer, closing: Callable[[], bool]
     ) -> None:
-        """Fill in `answer`. Between its turns, a request holds neither its values nor a policy."""
-        with_onnx = partial(self._with_onnx, job_id, *await in_turn(body, body.choice))
-        load = partial(self._models.load, read=self._store.objects.read)
+        """Fill in `answer`. `body` reads an `ActRequest`."""
+        choice = await in_turn(body, body.choice)
 
-        def act_if_loaded(file: StoredFile) -> bool:
-            if not (model := self._models.find(file)):
-                return False
-            request = body.parse()
-            if not body.is_long and model.takes_slices(request):
-                body.is_long = True  # Its next turn is among the long ones.
-                return False
-            model.act(request, answer)
-            return True
+        def with_onnx(use: Callable[[StoredFile], Result]) -> Result:
+            answer.checkpoint_id, _, result = self._with_onnx(job_id, *choice, use)
+            return result
 
-        async def attempt() -> str:
-            while True:
-                checkpoint_id, _, has_acted = await in_turn(body, partial(with_onnx, act_if_loaded))
-                if has_acted:
-                    return checkpoint_id
-                await to_thread.run_sync(with_onnx, load)
-
-        answer.checkpoint_id = await when_ready(attempt, closing)
+        await answer_request(body, answer, with_onnx, self._models, self._store.objects, closing)
 
     def _choose(self, connection: sa.Connection, job_id: str, checkpoint: str) -> Saved:
         """A request for ONNX keeps its choice, or a running job's `best` could outrun it."""
@@ -124,7 +91,7 @@ class Policies:
             chosen = self._choose(connection, job_id, checkpoint)
             export = exports.find(connection, chosen.id, deterministic)
         if export and export.error:
-            raise _failure(chosen, export)
+            raise export_failure(f"Checkpoint {chosen.id}", export.error)
         if export and export.file:
             try:
                 return chosen.id, (file := StoredFile(**export.file)), use(file)
@@ -141,9 +108,7 @@ class Policies:
     ) -> None:
         with self._store.database.read() as connection:
             job = jobs.get(connection, job_id)
-            able = roster.able_to_export(connection, job, needs := exports.needs_of(job))
-        if not able:
-            raise _no_worker(chosen, needs)
+            able = require_exporters(connection, job.resolved, job, chosen.id)
         if export is None:
             with suppress(sa.exc.IntegrityError), self._store.database.write() as connection:
                 exports.request(connection, chosen.id, deterministic)
@@ -151,17 +116,22 @@ class Policies:
             self._store.broker.wake(unless_pending=export is not None)
 
 
-def _no_worker(chosen: Saved, needs: list[str]) -> RefusalError:
+def require_exporters(
+    connection: sa.Connection, spec: dict[str, Any] | None, job: Row | None, subject: str
+) -> set[str]:
+    """The ids of the workers that would export a policy of this resolved spec, if there are any."""
+    if able := roster.able_to_export(connection, job, needs := exports.needs_of(spec)):
+        return able
     lack = f"has {in_words(needs)}" if needs else "is running"
     start = f"`{worker_command(needs)}`" if needs else "`rlyard serve` or `rlyard worker`"
-    detail = f"No worker {lack}, and one must first make the ONNX file of {chosen.id}."
-    return RefusalError(RefusalCode.NO_WORKER, f"{detail} Start {start}.")
+    detail = f"No worker {lack}, and one must first make the ONNX file of {subject}."
+    raise RefusalError(RefusalCode.NO_WORKER, f"{detail} Start {start}.")
 
 
-def _failure(chosen: Saved, export: Row) -> RefusalError:
-    detail = f"Checkpoint {chosen.id} could not be exported to ONNX: {export.error['message']}"
+def export_failure(subject: str, fault: dict[str, Any]) -> RefusalError:
+    detail = f"{subject} could not be exported to ONNX: {fault['message']}"
     codes = {
         FaultCode.WORKER_ERROR: RefusalCode.UNAVAILABLE,
         FaultCode.UNFIT_CHECKPOINT: RefusalCode.DAMAGED,
     }
-    return RefusalError(codes.get(export.error["code"], RefusalCode.EXPORT_FAILED), detail)
+    return RefusalError(codes.get(fault["code"], RefusalCode.EXPORT_FAILED), detail)

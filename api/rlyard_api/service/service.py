@@ -13,6 +13,8 @@ from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.operations import Operations
 from rlyard_api.service.policies import Policies
 from rlyard_api.service.quota import Quota
+from rlyard_api.service.registry.serving import WarmUp
+from rlyard_api.service.registry.use_cases import Registry
 from rlyard_api.service.results import Results
 from rlyard_api.service.studies import Studies
 from rlyard_api.service.submission import Submission
@@ -37,6 +39,7 @@ class UseCases:
         self.webhooks = Webhooks(store, caller)
         self.studies = Studies(store, caller)
         self.evaluations = Evaluations(store, caller)
+        self.registry = Registry(store, caller, models)
         self.operations = Operations(store, caller)
 
 
@@ -51,6 +54,7 @@ class Service:
             self.limits.max_http_streams, "RLYARD_MAX_HTTP_STREAMS", retry_after=5
         )
         self._models = ModelCache(self.limits.max_act_cache_bytes)
+        self.warm_up = WarmUp(store, self._models).run
         self.closing = False
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import present, require_code_if_needed, require_room
 from rlyard_api.service.refusals import blaming
+from rlyard_api.service.registry.finding import FoundVersion, find_nearest_version
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -17,10 +18,11 @@ from rlyard_schemas.spec.admission import check_limits
 from rlyard_schemas.spec.drafts import Draft, DraftRequest, read_draft
 from rlyard_schemas.spec.equality import canonical
 from rlyard_schemas.spec.job import JobSpec, StartSpec
+from rlyard_schemas.spec.references import Reference
 from rlyard_schemas.spec.validation import read_request, read_spec
 from rlyard_store import jobs
 from rlyard_store.ids import new_id
-from rlyard_store.objects import DamagedFileError
+from rlyard_store.objects import DamagedFileError, StoredFile
 from rlyard_store.results import checkpoints
 from rlyard_store.results.checkpoints import Saved
 from rlyard_store.store import Store
@@ -29,9 +31,14 @@ from rlyard_store.store import Store
 class Submission:
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store, self._caller = store, caller
+        self._versions: dict[str, FoundVersion] = {}  # So that an alias is read only once.
 
     def validate(self, source: bytes | str) -> JobSpec:
-        return self.complete(self.admit(source))
+        """The spec as a job would keep it."""
+        spec = self._with_code(self.admit(source))
+        if spec.start_from and spec.start_from.job:
+            self.find_origin(spec.start_from)
+        return spec
 
     def read_draft(self, source: bytes) -> Draft:
         self._caller.require(Scope.WRITE)
@@ -39,8 +46,14 @@ class Submission:
         return read_draft(read_request(source, DraftRequest, limits), limits)
 
     def complete(self, admitted: JobSpec) -> JobSpec:
-        """The checks that need the database, and what the job takes on from start_from's."""
+        """The checks that need the database, and what the job takes on from start_from's.
+
+        A named policy is pinned as `name@3`, so that all the jobs of a study start alike.
+        """
         spec = self._with_code(admitted)
+        if spec.start_from and spec.start_from.policy:
+            pinned = StartSpec(policy=self._version(spec.start_from.policy).reference)
+            return spec.model_copy(update={"start_from": pinned})
         if spec.start_from:
             self.find_origin(spec.start_from)
         return spec
@@ -77,18 +90,35 @@ class Submission:
         return spec
 
     def _with_code(self, spec: JobSpec) -> JobSpec:
-        """A job that starts from another runs that one's bundle, unless it says otherwise."""
+        """A job that starts from a job or a policy runs its bundle, unless it says otherwise."""
         if spec.start_from:
-            with blaming("start_from"), self._store.database.read() as connection:
-                origin = self._caller.job(connection, spec.start_from.job, Scope.READ)
-            if origin.spec.get("bundle") and "bundle" not in spec.model_fields_set:
-                self._caller.require(Scope.CODE, because=f"it takes on the bundle of {origin.id}")
-                spec = spec.model_copy(update={"bundle": origin.spec["bundle"]})
-            if origin.resolved and origin.resolved["network"].get("entry_point"):
-                self._caller.require(Scope.CODE, because=f"{origin.id} has a network of its own")
+            origin, bundle, resolved = self._code_of(spec.start_from, spec.project)
+            if bundle and "bundle" not in spec.model_fields_set:
+                self._caller.require(Scope.CODE, because=f"it takes on the bundle of {origin}")
+                spec = spec.model_copy(update={"bundle": bundle})
+            if resolved and resolved["network"].get("entry_point"):
+                self._caller.require(Scope.CODE, because=f"{origin} has a network of its own")
         if spec.bundle:
             hold_bundle(self._store, self._caller, spec.bundle)
         return spec
+
+    def _code_of(
+        self, start: StartSpec, project: str
+    ) -> tuple[str, str | None, dict[str, Any] | None]:
+        """What it is called, its bundle, and its resolved settings."""
+        if start.policy:
+            version = self._version(start.policy, project)
+            return version.reference, version.bundle, version.settings
+        with blaming("start_from"), self._store.database.read() as connection:
+            job = self._caller.job(connection, start.job or "", Scope.READ)
+        return job.id, job.spec.get("bundle"), job.resolved
+
+    def _version(self, reference: str, project: str | None = None) -> FoundVersion:
+        if reference not in self._versions:
+            with blaming("start_from"), self._store.database.read() as connection:
+                found = find_nearest_version(connection, self._caller, reference, project)
+            self._versions[reference] = found
+        return self._versions[reference]
 
     def _replay(self, spec: JobSpec, idempotency_key: str | None) -> Job | None:
         if not idempotency_key:
@@ -105,25 +135,45 @@ class Submission:
 
     def find_origin(self, start: StartSpec) -> Saved:
         with blaming("start_from"), self._store.database.read() as connection:
-            job = self._caller.job(connection, start.job, Scope.READ)
+            job = self._caller.job(connection, start.job or "", Scope.READ)
             return choose_checkpoint(connection, job, start.checkpoint)
 
     def copy_origin(self, start: StartSpec, job_id: str) -> dict[str, Any]:
         """The new job gets files of its own, since the other may prune these or be deleted."""
-        saved, prefix = self.find_origin(start), checkpoints.job_prefix(job_id)
+        if start.policy:
+            return self._copy_version(self._version(start.policy), job_id)
+        saved = self.find_origin(start)
         try:
-            files = {
-                name: self._store.objects.copy(saved.files[name], f"{prefix}/origin/{name}")
-                for name in (POLICY_FILE, STATE_FILE)
-            }
+            return {"checkpoint": saved.id, "files": self._copy(saved.files, job_id)}
         except DamagedFileError as error:
             if self.find_origin(start).id != saved.id:  # Pruned just now, by a running job.
                 return self.copy_origin(start, job_id)
             raise RefusalError(RefusalCode.DAMAGED, f"{saved.id} is damaged: {error}.") from error
-        return {"checkpoint": saved.id, "files": checkpoints.pack_files(files)}
+
+    def _copy_version(self, version: FoundVersion, job_id: str) -> dict[str, Any]:
+        try:
+            files = self._copy(version.files, job_id)
+        except DamagedFileError as error:
+            detail = f"{version.reference} is damaged, or has just been deleted: {error}."
+            raise RefusalError(RefusalCode.DAMAGED, detail) from error
+        return {"checkpoint": None, "policy": version.reference, "files": files}
+
+    def _copy(self, files: dict[str, StoredFile], job_id: str) -> dict[str, Any]:
+        """A version that was uploaded has no training state."""
+        prefix, copy = f"{checkpoints.job_prefix(job_id)}/origin", self._store.objects.copy
+        names = [name for name in (POLICY_FILE, STATE_FILE) if name in files]
+        return checkpoints.pack_files({n: copy(files[n], f"{prefix}/{n}") for n in names})
 
 
 def as_stored(spec: JobSpec, earlier: dict[str, Any]) -> dict[str, Any]:
-    """With the bundle that an `earlier` spec took on from start_from's job, which may be gone."""
+    """With what an `earlier` spec took from start_from, which may have gone or moved on since.
+
+    That is its bundle, and in a study the version that an alias meant.
+    """
     inherited = {"bundle": earlier["bundle"]} if spec.start_from and "bundle" in earlier else {}
-    return inherited | spec.as_submitted()
+    submitted, start = inherited | spec.as_submitted(), earlier.get("start_from") or {}
+    if spec.start_from and spec.start_from.policy and start.get("policy"):
+        asked, kept = Reference.parse(spec.start_from.policy), Reference.parse(start["policy"])
+        if asked.name == kept.name and kept.version and not asked.version:
+            return submitted | {"start_from": start}
+    return submitted

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import rlyard
-from rlyard.cli import check, evaluations, jobs, studies, training
+from rlyard.cli import check, evaluations, jobs, policies, studies, training
 from rlyard.cli.admin import kernels, operations, roles, webhooks
 from rlyard.cli.display import complain, say
 from rlyard.cli.results import downloads, metrics
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_FOR_USERS = (training, check, studies, jobs, downloads, metrics, evaluations)
+_FOR_USERS = (training, check, studies, jobs, downloads, metrics, evaluations, policies)
 for module in (*_FOR_USERS, roles, operations, webhooks, kernels):
     app.add_typer(module.commands)
 

@@ -14,8 +14,11 @@ from rlyard_schemas.records.needs import in_words, needed_by
 
 
 class ProvideWorker(Protocol):
-    def __call__(self, work: Job | Study | Evaluation, *, trains: bool = True) -> None:
-        """Make sure that there is a worker for it. One that does not train only exports."""
+    def __call__(self, work: Job | Study | Evaluation | None, *, trains: bool = True) -> None:
+        """Make sure that there is a worker for it. One that does not train only exports.
+
+        With None, it is for exporting a policy file that no job made.
+        """
 
 
 @contextmanager
@@ -41,9 +44,12 @@ def connect_to_train() -> Iterator[tuple[Client, ProvideWorker]]:
         from rlyard import embedded
 
         store = stack.enter_context(embedded.open_store())
-        api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0))
+        api = stack.enter_context(embedded.ApiServer(store, "127.0.0.1", port=0, is_temporary=True))
 
-        def provide_worker(work: Job | Study | Evaluation, *, trains: bool = True) -> None:
+        def provide_worker(work: Job | Study | Evaluation | None, *, trains: bool = True) -> None:
+            if work is None:
+                stack.enter_context(embedded.Worker(store, slots=0))
+                return
             spec = work.spec["job"] if isinstance(work, Study) else work.spec
             if trains and (needs := needed_by(spec)):
                 if embedded.is_offered(store, needs):

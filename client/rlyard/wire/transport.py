@@ -16,14 +16,9 @@ from pydantic import BaseModel, ValidationError
 from rlyard.errors import ApiError, RlyardError, UnreachableError, error_for
 from rlyard.wire.retries import RETRIES, pause_after
 from rlyard_schemas.errors import Problem
-from rlyard_schemas.evaluations.records import EvaluationPage
 from rlyard_schemas.home import default_home, is_loopback, local_url
-from rlyard_schemas.records.jobs import JobPage
-from rlyard_schemas.records.webhooks import DeliveryPage
-from rlyard_schemas.studies.records import StudyPage
 
 Model = TypeVar("Model", bound=BaseModel)
-Page = TypeVar("Page", JobPage, StudyPage, EvaluationPage, DeliveryPage)
 
 _IDEMPOTENCY_KEY = "Idempotency-Key"
 # No limit, or 100 open streams would leave no connection for any other call.
@@ -113,12 +108,13 @@ class Transport:
         except ValidationError as error:
             raise UnreachableError(f"{self.url} does not answer as rlyard does.") from error
 
-    def pages(self, model: type[Page], path: str, params: dict[str, Any]) -> Iterator[Page]:
+    def pages(self, model: type[Model], path: str, params: dict[str, Any]) -> Iterator[Model]:
+        """`model` has a `next_page_token`."""
         while True:
             yield (page := self.call(model, "GET", path, params=params))
-            if not page.next_page_token:
+            if not (token := dict(page)["next_page_token"]):
                 return
-            params = params | {"page_token": page.next_page_token}
+            params = params | {"page_token": token}
 
     def fetch(self, method: str, path: str, **options: Any) -> httpx.Response:
         """The whole answer. `repeatable=True` says that sending this twice does no harm."""

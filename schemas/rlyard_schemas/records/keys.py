@@ -15,12 +15,15 @@ class Scope(StrEnum):
     WRITE = "write"
     CODE = "code"
     ADMIN = "admin"
+    ACT = "act"  # Only to ask a named policy for actions.
 
 
 class KeyRequest(Block):
     name: Name = Field(description="Who or what the key is for.")
     scopes: list[Annotated[Scope, KEYWORD]] = Field(
-        [Scope.READ, Scope.WRITE], min_length=1, description="`admin` includes all the others."
+        [Scope.READ, Scope.WRITE],
+        min_length=1,
+        description="`admin` includes all the others, and `read` includes `act`.",
     )
     project: Name | None = Field(None, description="The only project that the key can see.")
 
@@ -43,7 +46,9 @@ class Identity(BaseModel):
 
     key_id: str | None
     key_name: str | None
-    scopes: list[str] = Field(description="With those that `admin` includes.")
+    scopes: list[str] = Field(
+        description="With those that `admin` includes. `act` is listed only if it was given."
+    )
     project: str | None = Field(description="The only project that the caller can see.")
 
 

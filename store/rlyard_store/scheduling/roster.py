@@ -123,15 +123,16 @@ def is_offered(connection: sa.Connection, needs: Collection[str]) -> bool:
     return any(offered_by(worker).issuperset(needs) for worker in ready)
 
 
-def able_to_export(connection: sa.Connection, job: Row, needs: Collection[str]) -> set[str]:
-    """The ids of the workers that would. The job's own does, whatever the export needs."""
+def would_export(worker: Profile | Row, job: Row | None, needs: Collection[str]) -> bool:
+    """A job's own worker does, whatever the export needs. An uploaded policy has no job."""
+    if only := worker.only_job or worker.only_study:
+        return job is not None and only in (job.id, job.study_id)
+    return offered_by(worker).issuperset(needs)
 
-    def would(worker: Row) -> bool:
-        if only := worker.only_job or worker.only_study:
-            return only in (job.id, job.study_id)
-        return offered_by(worker).issuperset(needs)
 
-    return {worker.id for worker in alive(connection) if would(worker)}
+def able_to_export(connection: sa.Connection, job: Row | None, needs: Collection[str]) -> set[str]:
+    """The ids of the workers that would."""
+    return {worker.id for worker in alive(connection) if would_export(worker, job, needs)}
 
 
 def running_jobs(connection: sa.Connection) -> Sequence[Row]:

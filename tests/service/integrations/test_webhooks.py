@@ -15,6 +15,7 @@ from answers import problem
 from commands import output_of
 from fake_peers import Peer
 from processes import wait_for
+from publishing import publish
 from records import finish
 from rlyard_api.background.webhooks import courier, sender
 from rlyard_api.server import ApiServer
@@ -84,6 +85,22 @@ def test_a_jobs_events_arrive_signed(idle_client, store, receiver):
     assert (history[0].id, history[0].attempts[0].status) == (last.headers["webhook-id"], 204)
     with pytest.raises(WebhookVerificationError):
         Webhook(hook.secret).verify(last.body.replace(b"Oh", b"No"), last.headers)
+
+
+def test_publishing_and_moving_an_alias_are_announced(idle_client, store, receiver, api):
+    hook = idle_client.webhooks.create(receiver.url, project="default")
+    with httpx.Client(base_url=api.url, trust_env=False, timeout=60) as http:
+        for project in ("other", "default", "default"):
+            publish(store, http, project=project)
+    for version in (1, 2, 2):
+        idle_client.policies.promote("toy", "live", version, project="default")
+    idle_client.policies.rollback("toy", "live", project="default")
+    sent = [each.message for each in reversed(settled(idle_client, hook, 5))]
+    assert [(each.type, each.data["id"], each.data["version"]) for each in sent] == [
+        *(("policy.published", f"toy@{version}", version) for version in (1, 2)),
+        *(("policy.alias_moved", "toy@live", version) for version in (1, 2, 1)),
+    ]
+    assert (sent[-1].data["from_version"], sent[-1].data["rollback"]) == (2, True)
 
 
 def test_a_webhook_gets_only_its_events_and_project(idle_client, store, receiver):

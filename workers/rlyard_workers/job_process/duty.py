@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import NoReturn
 
-from rlyard_core import ExportError, load_policy, machine
+from rlyard_core import ExportError, FormatError, load_policy, machine
 from rlyard_core.errors import fault_of
 from rlyard_schemas.errors import FaultCode
 from rlyard_workers.job_process.evaluation import play
@@ -61,7 +61,10 @@ def _flush_output() -> None:
 def _export(order: ExportOrder) -> Ended:
     try:
         policy = load_policy(order.policy, code=order.code or True)  # Its job was allowed to.
-        policy.save_onnx(order.save_to, deterministic=order.deterministic)
+        for deterministic, path in order.save_to.items():
+            policy.save_onnx(path, deterministic=deterministic)
+    except FormatError as error:
+        return Ended.by(FaultCode.UNFIT_CHECKPOINT, str(error).replace(str(order.policy), "It"))
     except ExportError as error:
-        return Ended.by(FaultCode.BAD_NETWORK, str(error))
+        return Ended.by(FaultCode.EXPORT_FAILED, str(error))
     return Ended(finished=True)

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
-from rlyard_api.rest.dependencies import TheService, Use, enter
+from rlyard_api.rest.dependencies import AnyKey, TheService, Use, enter
 from rlyard_schemas.records import catalog
 from rlyard_schemas.records.keys import Identity
 from rlyard_schemas.records.queue import Queue
@@ -29,7 +29,7 @@ def list_algorithms() -> catalog.AlgorithmList:
 
 
 @router.get("/v1/caller")
-def get_caller(use: Use) -> Identity:
+def get_caller(use: AnyKey) -> Identity:
     """The key in use, with its scopes and its project. It needs no scope."""
     return use.operations.identity()
 

@@ -30,7 +30,7 @@ class ModelCache:
             raise RefusalError(RefusalCode.NOT_READY, detail, retry_after=1)
         try:
             if not self.find(file):
-                self._add(file, _load(read(file)))
+                self._add(file, import_runtime()(read(file)))
         finally:
             self._loading.release()
 
@@ -50,8 +50,9 @@ class ModelCache:
         return sum(file.size + _SESSION_BYTES for file in self._models)
 
 
-def _load(content: bytes) -> "Model":
+def import_runtime() -> "type[Model]":
+    """The first call takes a good part of a second."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this as it is imported.
     from rlyard_api.service.acting.model import Model
 
-    return Model(content)
+    return Model

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 from rlyard_api.service.spool import Spool
 from rlyard_schemas.errors import FieldProblem, RefusalCode, RefusalError, invalid_request
 from rlyard_schemas.limits import Limits
-from rlyard_schemas.records.serving import ActRequest
+from rlyard_schemas.records.serving import ActRequest, Observations
 from rlyard_schemas.spec.validation import check_request
 
 
@@ -23,14 +23,14 @@ def check_act_size(size: int, limits: Limits) -> None:
         raise RefusalError(RefusalCode.TOO_LARGE, detail)
 
 
-def read_act_request(source: bytes) -> ActRequest:
+def read_act_request(source: bytes, model: type[Observations] = ActRequest) -> Observations:
     try:
         fields = from_json(source.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise invalid_request(FieldProblem.at([], f"not valid JSON: {error}")) from None
     if not isinstance(fields, dict):
         raise invalid_request(FieldProblem.at([], 'must be an object: {"observations": [...]}'))
-    return check_request(fields, ActRequest)
+    return check_request(fields, model)
 
 
 @dataclass
@@ -38,15 +38,16 @@ class ActBody:
     """A request as it came. Parsed, it can take 30 times the memory, so it is never kept so."""
 
     content: Spool
-    read: Callable[[bytes], ActRequest]
+    read: Callable[[bytes], Observations]
     is_long: bool = False  # Its policy takes it in several slices.
 
-    def parse(self) -> ActRequest:
+    def parse(self) -> Observations:
         return self.read(self.content.whole())
 
     def choice(self) -> tuple[str, bool]:
-        """Its `checkpoint` and `deterministic`."""
+        """The `checkpoint` and `deterministic` of a request to a job."""
         request = self.parse()
+        assert isinstance(request, ActRequest)
         return request.checkpoint, request.deterministic
 
 
@@ -57,6 +58,7 @@ class Answer(ExitStack):
         super().__init__()
         self.actions, self.state = self.enter_context(Spool()), self.enter_context(Spool())
         self.checkpoint_id = ""
+        self.name, self.version = "", 0  # Of a named policy.
 
     @property
     def size(self) -> int:

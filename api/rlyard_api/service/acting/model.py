@@ -12,7 +12,7 @@ from rlyard_api.service.acting.messages import Answer
 from rlyard_api.service.acting.trees import Location, Tensors, refuse
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.limits import MAX_OBSERVATIONS
-from rlyard_schemas.records.serving import ActRequest
+from rlyard_schemas.records.serving import Observations
 
 _VERSION = 1
 
@@ -37,11 +37,11 @@ class Model:
             raise RefusalError(RefusalCode.UNAVAILABLE, detail)
         self._rows_at_once = rows_at_once(content)
 
-    def takes_slices(self, request: ActRequest) -> bool:
+    def takes_slices(self, request: Observations) -> bool:
         is_one = trees.is_one(self._about["observation"], request.observations)
         return not is_one and len(request.observations) > self._rows_at_once
 
-    def act(self, request: ActRequest, answer: Answer) -> None:
+    def act(self, request: Observations, answer: Answer) -> None:
         """Write the actions and the next state, for a slice of the observations at a time."""
         is_one = trees.is_one(self._about["observation"], request.observations)
         count = None if is_one else len(request.observations)
@@ -63,7 +63,7 @@ class Model:
         actions = [trees.to_json(self._about["action"], outputs, row) for row in range(count)]
         return actions, outputs["next_state"].tolist() if self._about["state_size"] else None
 
-    def _memory(self, request: ActRequest, count: int | None) -> Tensors:
+    def _memory(self, request: Observations, count: int | None) -> Tensors:
         """A policy without memory ignores these, as `predict` does."""
         if not (size := self._about["state_size"]):
             return {}
@@ -73,7 +73,7 @@ class Model:
         state = _column(request, "state", count, [size], "float32", default=0)
         return state | _column(request, "episode_start", count, [], "bool", default=False)
 
-    def _masks(self, request: ActRequest, count: int | None) -> Tensors:
+    def _masks(self, request: Observations, count: int | None) -> Tensors:
         if size := self._about["mask_size"]:
             return _column(request, "action_masks", count, [size], "bool", default=True)
         if request.action_masks is None:
@@ -107,7 +107,7 @@ class Model:
         return {"noise": np.random.default_rng().standard_normal((count, size), np.float32)}
 
 
-def _rows(request: ActRequest, field: str, count: int | None) -> Rows:
+def _rows(request: Observations, field: str, count: int | None) -> Rows:
     """`count` is None for one observation alone."""
     value = getattr(request, field)
     if count is None:
@@ -118,7 +118,12 @@ def _rows(request: ActRequest, field: str, count: int | None) -> Rows:
 
 
 def _column(
-    request: ActRequest, field: str, count: int | None, shape: list[int], dtype: str, default: float
+    request: Observations,
+    field: str,
+    count: int | None,
+    shape: list[int],
+    dtype: str,
+    default: float,
 ) -> Tensors:
     value = getattr(request, field)
     if value is None or (isinstance(value, bool) and not shape):  # One flag stands for all.

@@ -58,7 +58,7 @@ def create(
     name: Annotated[str, typer.Argument(help="Who or what the key is for.")],
     scope: Annotated[
         list[str] | None,
-        typer.Option(help="Of read, write, code and admin, with commas. By default read,write."),
+        typer.Option(help="Of read, write, code, act and admin. By default read,write."),
     ] = None,
     project: Annotated[str | None, typer.Option(help="The only project that it can see.")] = None,
     home: Home = None,

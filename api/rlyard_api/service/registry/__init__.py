@@ -1,0 +1,1 @@
+"""Named policies: publishing versions, moving aliases, and serving by name."""

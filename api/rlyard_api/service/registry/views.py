@@ -1,0 +1,67 @@
+"""The rows of named policies, as the records that callers get."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from rlyard_api.service.evaluations.evidence import evidence_for
+from rlyard_api.service.registry.provenance import evidence_in
+from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.records.policies import (
+    Alias,
+    NamedPolicy,
+    PolicyVersion,
+    PolicyVersionSummary,
+)
+from rlyard_store.database import Row, as_datetime, fields_of
+from rlyard_store.registry import aliases
+
+
+def present_names(connection: sa.Connection, policies: Sequence[Row]) -> list[NamedPolicy]:
+    standing: dict[int, dict[str, int]] = {policy.serial: {} for policy in policies}
+    for move in aliases.of_policies(connection, list(standing)):
+        standing[move.policy][move.alias] = move.to_version
+    return [NamedPolicy(aliases=standing[each.serial], **fields_of(each)) for each in policies]
+
+
+def present_versions(
+    connection: sa.Connection, policy: Row, versions: Sequence[Row]
+) -> list[PolicyVersionSummary]:
+    standing = aliases.of_policies(connection, [policy.serial])
+    return [PolicyVersionSummary(**_fields(version, standing)) for version in versions]
+
+
+def present_version(connection: sa.Connection, version: Row) -> PolicyVersion:
+    """What was known at publishing stays, though its evaluations may be deleted."""
+    fields = _fields(version, aliases.of_policies(connection, [version.policy]))
+    live = evidence_for(connection, version.project, fields["sha256"])
+    by_id = {each.id: each for each in (*evidence_in(version.provenance), *live)}
+    evidence = sorted(by_id.values(), key=lambda each: each.finished_at, reverse=True)
+    return PolicyVersion(**fields, evaluations=evidence)
+
+
+def present_alias(policy: Row, move: Row) -> Alias:
+    return Alias(
+        name=policy.name,
+        project=policy.project,
+        alias=move.alias,
+        version=move.to_version,
+        rollback_version=move.rollback_version,
+        reason=move.reason,
+        moved_at=as_datetime(move.time),
+    )
+
+
+def _fields(version: Row, standing: Sequence[Row]) -> dict[str, Any]:
+    file, env = version.files[POLICY_FILE], version.spec["env"]
+    return version._asdict() | {
+        "aliases": [move.alias for move in standing if move.to_version == version.version],
+        "algorithm": version.spec["algorithm"]["name"],
+        "env": env["id"] or env["entry_point"] or (env.get("fmu") or {}).get("path", ""),
+        "sha256": file["sha256"],
+        "size_bytes": file["size"],
+        "servable": version.error is None,
+        "unservable_reason": version.error and version.error["message"],
+        "created_at": as_datetime(version.published_at),
+    }

@@ -1,0 +1,1 @@
+"""Named policies: names, their versions, and their aliases."""

@@ -49,7 +49,7 @@ class Study(records.Study, Handle):
     def curve(
         self, metric: str | None = None, *, trial: int | None = None, max_points: int | None = None
     ) -> Curve:
-        """A metric, by default `eval/return_mean`, over the seeds of `summary` or of one trial."""
+        """A metric, by default the score, over the seeds of `summary` or of one trial."""
         params = {"metric": metric and str(metric), "trial": trial, "max_points": max_points}
         return self._call(Curve, "GET", "/curve", params=params)
 

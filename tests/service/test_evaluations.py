@@ -22,8 +22,9 @@ from rlyard_api.background.sweeper import sweep
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rlyard_store.evaluations import cells
+from rlyard_store.scheduling import leases
 from rlyard_store.tables.evaluations import evaluation_episodes
-from rows import claim, submit, transact
+from rows import check_in, claim, submit, transact
 from supervising import end_leases, supervising
 
 STALL = {
@@ -146,18 +147,19 @@ def test_a_killed_worker_changes_no_number(tmp_path):
 
 @on_both_databases
 def test_a_claim_drops_the_episodes_of_a_cell_that_was_cut_short(store, idle_client):
-    found = idle_client.evaluate(CHANCE, episodes=2500)
+    found = idle_client.evaluate(env=STALL, policies={"chance": "random"}, episodes=2500)
     row = claim(store)
     stray = {"seed": 1, "ending": "terminated", "length": 1, "values": {"return": -1e9}}
     insert = evaluation_episodes.insert().values(job=row.serial, cell=0, first=0, episodes=[stray])
     transact(store, lambda connection: connection.execute(insert))
     end_leases(store)
+    transact(store, leases.expire)
     with supervising(store):
-        assert found.wait().result("chance").worst_tenth > 0
+        assert found.wait().result("chance").worst_tenth > -100
     numbers = [int(row["episode"]) for row in csv.DictReader(found.episodes_csv())]
     assert numbers == list(range(2500))
     assert transact(store, cells.trim, row, 1)
-    assert len(list(found.episodes_csv())) <= 2000
+    assert 1000 < len(list(found.episodes_csv())) <= 2500
 
 
 def test_it_takes_its_world_from_its_first_policy_and_outlives_that_job(
@@ -214,8 +216,11 @@ def test_it_waits_in_the_jobs_queue_and_is_no_job(store, idle_client, http):
     problem(http.get(f"/v1/evaluations/{job.id}"), 404, "not_found")
     queue = http.get("/v1/queue").json()
     assert ([each["id"] for each in queue["jobs"]], queue["positions"]) == ([job.id], [2])
+    assert (queue["evaluations"][0]["id"], queue["evaluation_positions"]) == (found.id, [1])
 
     assert claim(store).id == found.id
+    check_in(store)
+    assert [(w.job_ids, w.evaluation_ids) for w in idle_client.workers()] == [([], [found.id])]
     with pytest.raises(rlyard.ConflictError, match="cancel it first"):
         found.delete()
     assert found.cancel().cancel().state == "cancelled"

@@ -37,13 +37,13 @@ class Cursor(NamedTuple):
 
     event: int = 0
     line: int = 0
-    step: int = 0
+    step: int = -1  # A job with `start_from` has metrics at step 0.
 
     @classmethod
     def parse(cls, text: str | None, parameter: str) -> "Cursor":
         if not text:
             return cls()
-        if not (parts := re.fullmatch(r"([0-9]{1,12})-([0-9]{1,12})-([0-9]{1,12})", text)):
+        if not (parts := re.fullmatch(r"([0-9]{1,12})-([0-9]{1,12})-(-1|[0-9]{1,12})", text)):
             raise invalid_parameter(parameter, "must be that of an earlier message")
         return cls(*map(int, parts.groups()))
 

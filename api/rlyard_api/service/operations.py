@@ -1,13 +1,15 @@
 """Looking after the service: its keys, its queue and its workers."""
 
 from rlyard_api.service.access import Caller
+from rlyard_api.service.evaluations.use_cases import summarize_all
 from rlyard_api.service.jobs import present_all
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.keys import Identity, Key, KeyList, KeyRequest, NewKey, Scope
 from rlyard_schemas.records.queue import SHOWN_OF_QUEUE, Queue
 from rlyard_schemas.records.workers import Worker, WorkerList
 from rlyard_store import keys
-from rlyard_store.database import fields_of
+from rlyard_store.database import Row, fields_of
+from rlyard_store.kinds import Kind
 from rlyard_store.scheduling import queue, roster
 from rlyard_store.store import Store
 
@@ -56,10 +58,13 @@ class Operations:
         project = self._caller.project
         with self._database.read() as connection:
             first = queue.head(connection, project, SHOWN_OF_QUEUE)
+            evaluations = queue.head(connection, project, SHOWN_OF_QUEUE, Kind.EVALUATION)
             return Queue(
                 length=queue.length(connection, project),
                 jobs=present_all(connection, first),
                 positions=[job.position for job in first],
+                evaluations=summarize_all(connection, evaluations),
+                evaluation_positions=[each.position for each in evaluations],
                 total_length=queue.length(connection, None),
             )
 
@@ -68,9 +73,13 @@ class Operations:
         with self._database.read() as connection:
             living, running = roster.alive(connection), roster.running_jobs(connection)
         visible = [job for job in running if self._caller.sees(job.project)]
-        return WorkerList(
-            workers=[
-                Worker(job_ids=[job.id for job in visible if job.worker == w.id], **fields_of(w))
-                for w in living
-            ]
-        )
+
+        def present(worker: Row) -> Worker:
+            its = [job for job in visible if job.worker == worker.id]
+            return Worker(
+                job_ids=[job.id for job in its if job.kind == Kind.JOB],
+                evaluation_ids=[job.id for job in its if job.kind == Kind.EVALUATION],
+                **fields_of(worker),
+            )
+
+        return WorkerList(workers=list(map(present, living)))

@@ -10,7 +10,8 @@ from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, JobId
 from rlyard.client import Client
 from rlyard.job import Job
-from rlyard_schemas.records.jobs import JobState, ResumeRequest
+from rlyard_schemas.records.jobs import Checkpoint, JobState, ResumeRequest
+from rlyard_schemas.spec.objective import objective_in
 from rlyard_schemas.spec.validation import check_request
 
 commands = typer.Typer()
@@ -53,7 +54,7 @@ def list_jobs(
                 job.name or display.title_of(job.resolved or job.spec),
                 display.state_of(job),
                 display.steps_of(job),
-                display.score(job.summary.best_eval_return),
+                _best_of(job),
             )
             for job in jobs
         ]
@@ -79,14 +80,33 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
     display.print_table(("TIME", "STATE", "REASON"), history)
     if checkpoints:
         print()
-        rows = [
-            (c.id, f"{c.step:,}", display.score(c.eval_return), "best" if c.best else "")
-            for c in checkpoints
-        ]
-        display.print_table(("CHECKPOINT", "STEP", "RETURN", ""), rows)
+        _print_checkpoints(job, checkpoints)
     if job.error and job.error.traceback:
         print(f"\n{display.plain(job.error.traceback.rstrip())}")
     display.say_warnings(job)
+
+
+def _best_of(job: Job) -> str:
+    if objective := objective_in(job.spec):
+        return f"{display.score(job.summary.best_objective)} {objective.key}"
+    return display.score(job.summary.best_eval_return)
+
+
+def _print_checkpoints(job: Job, checkpoints: list[Checkpoint]) -> None:
+    objective = objective_in(job.spec)
+    rows = [
+        (
+            each.id,
+            f"{each.step:,}",
+            display.score(each.eval_return),
+            *([display.score(each.objective)] if objective else []),
+            "best" if each.best else "",
+        )
+        for each in checkpoints
+    ]
+    display.print_table(
+        ("CHECKPOINT", "STEP", "RETURN", *(["OBJECTIVE"] if objective else []), ""), rows
+    )
 
 
 def _facts(job: Job) -> dict[str, Any]:
@@ -106,6 +126,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Steps": display.steps_of(job),
         "Speed": summary.steps_per_second and f"{summary.steps_per_second:,.0f} steps/s",
         "Return": display.returns_of(job),
+        "Objective": display.objectives_of(job),
         "Resumed": _RESUMED[job.resumed_exactly],
         "Runs on": job.device and f"{job.device}, {job.backend} back end",
     }

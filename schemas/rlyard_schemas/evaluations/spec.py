@@ -83,6 +83,7 @@ class ScenarioSpec(Block):
     """One variant of the environment."""
 
     kwargs: dict[str, Any] = Field({}, description="Over `env.kwargs`.")
+    attributes: dict[str, Any] = Field({}, description="Over the evaluation's.")
     options: dict[str, Any] | None = Field(None, description="Passed to each `reset`.")
 
 
@@ -114,6 +115,11 @@ class EvaluationRequest(Block):
         description="By default, the first trained policy's. With no `id`, `entry_point` or "
         "`fmu`, these settings go over that one's.",
     )
+    attributes: dict[str, Any] = Field(
+        {},
+        description="Set on the environment, unless a scenario's `kwargs` name them. By default, "
+        "the last values of the first trained policy's curriculum.",
+    )
     bundle: Name | None = Field(None, description="By default, the first trained policy's.")
     policies: Annotated[dict[Label, Player], Field(min_length=1, max_length=MAX_POLICIES)] = Field(
         description="By names of your choice."
@@ -142,3 +148,9 @@ class EvaluationRequest(Block):
     def as_submitted(self) -> dict[str, Any]:
         """The settings that were given, each in its one full spelling."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+    def attributes_in(self, scenario: str) -> dict[str, Any]:
+        own = self.scenarios[scenario]
+        return {
+            k: own.kwargs.get(k, value) for k, value in self.attributes.items()
+        } | own.attributes

@@ -10,6 +10,7 @@ from rlyard_schemas.limits import Limits
 from rlyard_schemas.metrics import INFO_PREFIX
 from rlyard_schemas.spec.admission import why_code_is_needed as why_job_needs_code
 from rlyard_schemas.spec.documents import as_mapping, read_document
+from rlyard_schemas.spec.evaluated import evaluated_attributes
 from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, ObjectiveSpec
 from rlyard_schemas.spec.objective import measure_objective
 from rlyard_schemas.spec.validation import check_request
@@ -59,7 +60,9 @@ def why_code_is_needed(request: EvaluationRequest) -> str | None:
     env = request.as_submitted()["env"]
     if reason := why_job_needs_code({"env": env}):
         return reason
-    arguments = (each or {} for s in request.scenarios.values() for each in (s.kwargs, s.options))
+    arguments = [request.attributes]
+    for scenario in request.scenarios.values():
+        arguments += [scenario.kwargs, scenario.attributes, scenario.options or {}]
     if any(why_job_needs_code({"env": {"kwargs": each}}) for each in arguments):
         return "a scenario holds text, which an environment may take as a path or a module"
     return None
@@ -79,7 +82,10 @@ def _on_env_of(
         env["kwargs"] = own["kwargs"] | changes.get("kwargs", {})
     cut_at = EvaluationSpec.model_validate(first["evaluation"]).max_episode_steps
     is_own_cut = cut_at < EvaluationSpec().max_episode_steps and "max_episode_steps" not in changes
-    inherited = {"max_episode_steps": cut_at} if is_own_cut else {}
+    inherited: dict[str, Any] = {"max_episode_steps": cut_at} if is_own_cut else {}
+    if trained_on.curriculum:
+        as_given = EvaluationSpec(kwargs=changes.get("kwargs", {}))
+        inherited["attributes"] = evaluated_attributes(trained_on, as_given)
     if tags := first.get("resources", {}).get("tags"):
         settings = settings | {"resources": {"tags": tags} | settings.get("resources", {})}
     return inherited | settings | {"env": env}

@@ -74,6 +74,7 @@ class Worker(BaseModel):
     cpus_in_use: int = Field(0, description="By the jobs of every project.")
     tags: list[str] = Field([], description="Those that a job's `resources.tags` may ask for.")
     secrets: list[str] = Field([], description="The names that a job's `env.secrets` may ask for.")
+    evaluation_ids: list[str] = Field([], description="The evaluations that it runs, likewise.")
 
 
 class WorkerList(BaseModel):

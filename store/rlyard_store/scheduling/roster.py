@@ -136,5 +136,5 @@ def able_to_export(connection: sa.Connection, job: Row | None, needs: Collection
 
 
 def running_jobs(connection: sa.Connection) -> Sequence[Row]:
-    query = sa.select(jobs.c.id, jobs.c.project, jobs.c.worker).order_by(jobs.c.serial)
+    query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.project, jobs.c.worker).order_by(jobs.c.serial)
     return connection.execute(query.where(_IS_RUNNING)).all()

@@ -111,8 +111,9 @@ class EvaluationAttempt(Attempt[EvaluationRequest]):
 
     def _report(self, plan: Plan, cell: Cell, fault: Fault | None) -> Report:
         if fault:
+            fault = self._recorder.redactor.fault(fault)
             self._recorder.output.note(fault.message)
-            return failed(cell, self._recorder.redactor.fault(fault))
+            return failed(cell, fault)
         return self._read(partial(report_on, job=self._job, plan=plan, cell=cell))
 
     def _verdict(self) -> Ended:

@@ -26,7 +26,9 @@ def play(channel: Channel, order: CellOrder) -> Ended:
     def on_warning(code: str, message: str) -> None:
         channel.send(Played(warnings=[JobWarning(code=code, message=message)]))
 
-    may_have_children = may_need_processes(request.env, request.bundle)
+    may_have_children = request.resources.cpus > 1 or may_need_processes(
+        request.env, request.bundle
+    )
     prepare(channel, needs_kernels=bool(order.policy_file), may_have_children=may_have_children)
     place = order.policy, order.scenario
     cell = play_cell(request, *place, order.policy_file, order.code, on_step, on_warning)

@@ -1,7 +1,6 @@
 """One attempt at training, reported to the supervisor as it goes."""
 
 import errno
-import faulthandler
 import os
 import shutil
 import signal
@@ -11,20 +10,18 @@ from contextlib import ExitStack
 from safetensors import SafetensorError
 
 from rlyard_core import Observer, Trainer, TrainingError, machine
-from rlyard_core.accelerators.fused import compiler
 from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.metrics import Metric, Sample
 from rlyard_schemas.spec.job import EnvSpec, JobSpec
 from rlyard_schemas.spec.objective import objective_in
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_workers.job_process import fork_server
 from rlyard_workers.job_process.interruption import interruptible
+from rlyard_workers.job_process.preparation import may_need_processes, prepare
 from rlyard_workers.messages import (
     Assignment,
     Channel,
     Checkpointed,
     Collected,
-    Compiling,
     Ended,
     Filmed,
     Measured,
@@ -111,25 +108,15 @@ class _Reporter(Observer):
 
 
 def _may_have_children(spec: JobSpec) -> bool:
-    env, resources = spec.env, spec.resources
-    names = (env.id or "", *(wrapper.name for wrapper in env.wrappers))
-    # The trial run may find that such an environment is slow, or that its copies share state.
-    has_user_code = spec.bundle or env.entry_point or env.fmu or any(":" in n for n in names)
-    counts = (resources.cpus, resources.learners, env.processes, spec.evaluation.processes)
+    counts = (spec.resources.cpus, spec.resources.learners, spec.evaluation.processes)
     asks_for_some = spec.algorithm.name == "a3c" or spec.evaluation.video or max(counts) > 1
-    return bool(has_user_code or env.isolate is True or env.is_guarded or asks_for_some)
+    return asks_for_some or may_need_processes(spec.env, spec.bundle)
 
 
 def train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ended:
     """The trainer is left open, on `closers`."""
-    if not compiler.is_ready():  # Before any child is forked, so that none has to load them.
-        channel.send(Compiling(is_done=False))
-        compiler.compile_all()
-        channel.send(Compiling(is_done=True))
-    fork_server.shorten_socket_paths()
-    if _may_have_children(check_spec(assignment.spec)):
-        fork_server.start_warm()
-    faulthandler.register(signal.SIGURG)  # The supervisor asks where a stalled job is.
+    may_have_children = _may_have_children(check_spec(assignment.spec))
+    prepare(channel, needs_kernels=True, may_have_children=may_have_children)
     with interruptible():
         return _train(channel, assignment, closers)
     return Ended()

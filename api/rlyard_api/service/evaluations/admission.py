@@ -9,6 +9,7 @@ from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import require_room
 from rlyard_api.service.refusals import blaming
+from rlyard_api.service.registry.finding import find_nearest_version
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -126,6 +127,12 @@ class Admission:
                     name=name, kind="job", job_id=job.id, checkpoint_id=saved.id, sha256=file.sha256
                 )
                 return _Entrant(player, file, job.resolved | {"project": job.project})
+            if spec.policy:
+                found = find_nearest_version(connection, self._caller, spec.policy, project)
+                sha256 = found.file.sha256
+                player = Player(name=name, kind="policy", version=found.reference, sha256=sha256)
+                own = {"project": found.project, "bundle": found.bundle}
+                return _Entrant(player, found.file, found.settings | own)
         kind = "random" if spec.random else "entry_point"
         return _Entrant(Player(name=name, kind=kind, entry_point=spec.entry_point))
 

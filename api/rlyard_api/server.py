@@ -93,8 +93,8 @@ class ApiServer:
     def __enter__(self) -> Self:
         self._background.start()
         if not self._is_temporary:
-            self._service.warm_up()
-            self._chores.start("warm-up", self._service.warm_up, _WARM_UP_SECONDS, _WARM_UP_SECONDS)
+            self._service.warm_up.import_runtime()
+            self._chores.start("warm-up", self._service.warm_up.run, 0, _WARM_UP_SECONDS)
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():

@@ -54,7 +54,7 @@ class Service:
             self.limits.max_http_streams, "RLYARD_MAX_HTTP_STREAMS", retry_after=5
         )
         self._models = ModelCache(self.limits.max_act_cache_bytes)
-        self.warm_up = WarmUp(store, self._models).run
+        self.warm_up = WarmUp(store, self._models)
         self.closing = False
 
     def close(self) -> None:

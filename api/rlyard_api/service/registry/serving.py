@@ -116,12 +116,18 @@ class WarmUp:
         self._store, self._models = store, models
         self._last_move = 0
 
-    def run(self) -> None:
+    def import_runtime(self) -> None:
+        """Only if there is a version to serve. This reads no file, so storage cannot hold it up."""
         with self._store.database.read() as connection:
-            if not versions.any_published(connection):
-                return
+            is_needed = versions.any_published(connection)
+        if is_needed:
+            import_runtime()
+
+    def run(self) -> None:
+        """Also load the versions that aliases have moved to, perhaps at another API process."""
+        self.import_runtime()
+        with self._store.database.read() as connection:
             moved = aliases.last_moved(connection, _MOST_PRELOADED)
-        import_runtime()
         for each in reversed(moved):
             if each.move > self._last_move:
                 self._last_move = each.move

@@ -106,22 +106,6 @@ class UserCode:
                     break
         return env_id
 
-    def forget_modules(self) -> None:
-        """Have the folder's modules imported anew, so that their variables begin afresh.
-
-        Nothing is forgotten if one of them is native, since that cannot be loaded twice.
-        """
-        roots = self._roots()
-        ours = {name: each for name, each in list(sys.modules.items()) if _comes_from(each, roots)}
-        if not all(str(each.__file__).endswith(".py") for each in ours.values()):
-            return
-        for name in ours:
-            del sys.modules[name]
-        for env_id, known in list(gym.registry.items()):
-            maker = getattr(known.entry_point, "__module__", None) or str(known.entry_point)
-            if maker.partition(":")[0] in ours:
-                del gym.registry[env_id]
-
     def _require_leave(self, entry_point: str) -> None:
         if not self.may_import:
             raise ImportError(

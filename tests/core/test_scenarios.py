@@ -1,13 +1,11 @@
 """Playing one policy in one scenario of an evaluation."""
 
-import sys
 from statistics import mean
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from folders import make_folder
 from rlyard_core import TrainingError, load_policy
 from rlyard_core.scenarios import play_cell
 from rlyard_schemas.evaluations.spec import EvaluationRequest
@@ -178,21 +176,16 @@ def test_global_generators_give_every_policy_the_same_luck():
     assert len(set(first)) == 5
 
 
-def test_a_modules_variables_do_not_carry_over_to_the_next_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlyard_core.user_code._roots_in_use", [])
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    source = """
-import gymnasium, itertools, scenario_envs
-raises = itertools.count()
-class Rising(scenario_envs.Wage):
-    def reset(self, **options):
-        self.wage = next(raises)
-        return super().reset(**options)
-gymnasium.register("Rising-v0", Rising)
-"""
-    code, warnings = make_folder(tmp_path, {"rising.py": source}), {}
-    assert play("Rising-v0", code=code, warnings=warnings) == play("Rising-v0", code=code)
-    assert list(warnings) == ["unequal_evaluations"]
+def test_attributes_are_set_unless_the_scenario_has_its_own():
+    env, given = {"entry_point": "stalls:Stall"}, {"attributes": {"price": 3}, "episodes": 1}
+    env["info_metrics"] = "profit"
+    for scenario, price in (
+        (None, 3),
+        ({"kwargs": {"price": 4}}, 4),
+        ({"attributes": {"price": 5}}, 5),
+    ):
+        [episode] = play(env, "stalls:sell", scenario=scenario, **given)
+        assert episode.values["info/profit"] == price
 
 
 @pytest.mark.parametrize("copies", [None, slow(3)])
@@ -231,6 +224,7 @@ def test_only_an_episode_with_no_time_limit_is_cut():
     [cut] = play(env | {"frame_skip": 4}, episodes=1, warnings=warnings)
     assert (cut.ending, cut.values["return"]) == ("truncated", 10_000)
     assert list(warnings) == ["episodes_cut"]
+    assert play(env, episodes=1, max_episode_steps=7)[0].length == 7
 
 
 def test_figures_come_from_info_and_a_misspelt_key_is_warned_of():

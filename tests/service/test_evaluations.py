@@ -84,6 +84,18 @@ def test_pairing_finds_a_gain_that_luck_hides_from_the_means(store, idle_client)
     assert {(row["ending"], row["length"]) for row in rows} == {("terminated", "2")}
 
 
+def test_it_measures_what_its_first_policy_was_trained_for(client):
+    stages = [{"value": 1, "until": -100}, {"value": 5}]
+    objective = {"key": "made", "goal": "min"}
+    spec = stall_job(evaluation={"objective": objective, "max_episode_steps": 50})
+    spec["env"] |= {"curriculum": {"attribute": "price", "stages": stages}}
+    job = client.submit(spec).wait()
+    found = client.validate_evaluation(policies={"new": job}, env={"kwargs": {"size": 2}})
+    assert (found["attributes"], found["max_episode_steps"]) == ({"price": 5}, 50)
+    assert [each["key"] for each in found["env"]["info_metrics"]] == ["profit", "sold", "made"]
+    assert (found["env"]["entry_point"], found["env"]["kwargs"]) == ("stalls:Stall", {"size": 2})
+
+
 def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
     job = client.submit(stall_job()).wait()
     kwargs = {"raise": {"fault": "raise"}, "crash": {"fault": "crash"}, "wider": {"size": 3}}

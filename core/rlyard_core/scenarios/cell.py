@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,27 +41,26 @@ def play_cell(
     on_step: Callable[[], None],
     on_warning: Callable[[str, str], None] = lambda _, message: log.warning("%s", message),
 ) -> Iterator[list[PlayedEpisode]]:
-    """The episodes in order, a few at a time. They do not depend on what was played before.
+    """The episodes in order, a few at a time. Call it in a process that has played no other.
 
     `on_warning` gets a code and a message for each doubt about them, after the last episode.
     """
     user_code = UserCode(code)
-    user_code.forget_modules()
     player = _player(request.policies[policy], policy_file, user_code)
     env, options = _env_of(request, scenario, player), request.scenarios[scenario].options
     restarts = Restarts(env.max_restarts)
     with training_numerics(threads=1), seeding.own_globals(request.seed):
         trial = BatchPlan(env, user_code, Purpose.TRIAL, range(1), request.seed, options=options)
+        trial = replace(trial, attributes=request.attributes_in(scenario))
         found = probe(trial, restarts)
         on_step()
         seeding.seed_restorable(request.seed)  # Only the first import of a module draws anything.
         spaces = player.prepare(found.spaces)
         on_step()
         env, copies, processes, most = choose_layout(request, env, found, player.acts_in_batches)
-        plan = BatchPlan(
-            env, user_code, Purpose.EVALUATION, range(copies), request.seed, options=options
-        )
-        settings = EvaluationSpec(max_episode_steps=longest_episode(env, found))
+        plan = replace(trial, spec=env, purpose=Purpose.EVALUATION, copies=range(copies))
+        longest = request.max_episode_steps or longest_episode(env, found)
+        settings = EvaluationSpec(max_episode_steps=longest)
         report = CellReport(env, found)
         seeding.seed_restorable(request.seed)
         with closing(open_envs(plan, spaces, restarts, processes)) as envs:

@@ -45,7 +45,7 @@ class CellReport:
             message = f"{name} was NaN or infinite in some episodes, which its figures leave out."
             yield "non_finite_info", message
         if CUT in self._names:
-            message = "Episodes that had no time limit were cut short. Set env.max_episode_steps."
+            message = "Episodes were cut off before they ended. See max_episode_steps."
             yield "episodes_cut", message
         if not self._found.follows_seed:
             message = (

@@ -1,17 +1,22 @@
 """Versions, aliases and `/act` by name, with the test in the place of the worker that exports."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import onnx
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save
 
 import rlyard
 from answers import problem
 from commands import output_of, run_here
 from folders import make_folder
+from processes import toy_job
 from publishing import BYTES, adder, export_next, exporting, policy_file, publish
 from records import finish
 from rlyard_api.background.sweeper import sweep
@@ -26,6 +31,7 @@ from rlyard_store.scheduling import roster
 from rlyard_store.tables.artifacts import bundles
 from rows import WORKER, check_in, transact
 from staging import start
+from supervising import supervising
 
 TOY = "/v1/policies/toy"
 UNEXPORTABLE = Fault(code="export_failed", message="No such operator.")
@@ -137,7 +143,9 @@ def test_a_publish_that_outlasts_the_wait_is_safe_to_repeat(store, http, policie
 
 
 @pytest.mark.parametrize("limits", [{"max_policy_bytes": 100_000}])
-def test_a_file_that_is_no_sound_policy_is_refused_and_leaves_no_gap(store, http):
+def test_a_file_that_is_no_sound_policy_is_refused_and_leaves_no_gap(
+    store, http, policies, tmp_path
+):
     def post(content, **options):
         return http.post(f"{TOY}/versions", content=content, **{"headers": BYTES} | options)
 
@@ -156,7 +164,10 @@ def test_a_file_that_is_no_sound_policy_is_refused_and_leaves_no_gap(store, http
     ]:
         assert words in problem(post(content), 422, "invalid_request")["detail"]
     assert "RLYARD_MAX_POLICY_BYTES" in problem(post(bytes(100_001)), 413, "too_large")["detail"]
-    unfit = publish(store, http, outcome=Fault(code="unfit_checkpoint", message="It is damaged."))
+    (large := tmp_path / "large").write_bytes(bytes(20_000_000))
+    with pytest.raises(rlyard.InvalidRequestError, match="RLYARD_MAX_POLICY_BYTES"):
+        policies.upload("toy", large)
+    unfit = publish(store, http, outcome=Fault(code="bad_network", message="It is damaged."))
     assert "It is damaged." in problem(unfit, 422, "invalid_request")["detail"]
     assert store.objects.keys("policies") == []
     assert publish(store, http).json()["version"] == 1
@@ -230,6 +241,44 @@ def test_a_move_that_would_break_callers_must_be_forced(store, http, policies):
     assert "action.high" in policies.promote("toy", "live", 2, force=True).reason
     assert policies.rollback("toy", "live").version == 1
     assert [move.forced for move in policies.history("toy")] == [False, True, False]
+
+
+def always(action, path):
+    """The policy in this file, changed so that it always takes one of its two actions."""
+    with safe_open(path, "numpy") as file:
+        tensors, metadata = load_file(path), file.metadata()
+    [bias] = (name for name in tensors if re.fullmatch(r"actor/head.*bias", name))
+    return save(tensors | {bias: 100 * np.eye(2, dtype=np.float32)[action]}, metadata)
+
+
+@pytest.mark.slow
+def test_an_evaluation_guards_a_move_and_stays_as_evidence(
+    store, http, idle_client, policies, tmp_path
+):
+    """Selling earns more, but the job's objective is the least profit."""
+    spec = toy_job(total_steps=40) | {"env": {"entry_point": "stalls:Stall", "isolate": False}}
+    spec["evaluation"]["objective"] = {"key": "profit", "goal": "min"}
+    with supervising(store):
+        file = idle_client.submit(spec).wait().download_policy(tmp_path)
+    seller, idler = always(1, file), always(0, file)
+    for content in (seller, idler):
+        publish(store, http, content=content)
+    policies.promote("toy", "live", 1)
+    with supervising(store):
+        played = idle_client.evaluate(policies={"new": "toy@2", "live": "toy@live"}, episodes=10)
+        played.wait()
+
+    with pytest.raises(rlyard.ConflictError, match="its return differs by -2"):
+        policies.promote("toy", "live", 2, evaluation=played.id, metric="return", force=True)
+    assert "info/profit no worse" in policies.promote("toy", "live", 2, evaluation=played.id).reason
+    assert next(policies.history("toy")).evaluation_id == played.id
+    [evidence] = policies.get("toy@2").evaluations
+    assert (evidence.id, evidence.policy, evidence.baseline) == (played.id, "new", "live")
+
+    publish(store, http, content=idler)
+    played.delete()
+    assert [policies.get(each).evaluations for each in ("toy@2", "toy@3")] == [[], [evidence]]
+    assert played.id.encode() in policies.download("toy@3", tmp_path / "p.onnx").read_bytes()
 
 
 @on_both_databases

@@ -84,6 +84,9 @@ def test_a_checkpoint_and_its_file_are_published_served_and_trained_on(client, f
     first = client.policies.publish("shop", job)
     with pytest.raises(rlyard.InvalidRequestError, match="goes in the parameter bundle"):
         client.policies.upload("shop", file)
+    (tmp_path / "altered").write_bytes(file.read_bytes().replace(b"head.", b"lost."))
+    with pytest.raises(rlyard.InvalidRequestError, match="cannot be loaded: It is damaged"):
+        client.policies.upload("shop", tmp_path / "altered", code=folder)
     second = client.policies.upload("shop", file, code=folder)
     job.delete()
 

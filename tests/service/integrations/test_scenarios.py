@@ -160,6 +160,9 @@ def test_keys_scopes_and_projects_hold_for_every_method(via, store):
     changing = ("create", "validate", "cancel", "pause", "resume", "delete")
     assert forbidden == {operation for operation in METHODS if operation.startswith(changing)}
 
+    use_key(via, store, "act")
+    assert {outcome(name) for name in METHODS if name != "act_by_name"} == {"forbidden"}
+
     key = use_key(via, store, "admin", project="ours")
     of_a_job = [name for name, m in METHODS.items() if "job_id" in m.input_type.fields_by_name]
     assert {outcome(operation) for operation in of_a_job} == {"not_found"}

@@ -64,7 +64,7 @@ def _export(order: ExportOrder) -> Ended:
         for deterministic, path in order.save_to.items():
             policy.save_onnx(path, deterministic=deterministic)
     except FormatError as error:
-        return Ended.by(FaultCode.UNFIT_CHECKPOINT, str(error).replace(str(order.policy), "It"))
+        return Ended.by(FaultCode.BAD_NETWORK, str(error).replace(str(order.policy), "It"))
     except ExportError as error:
         return Ended.by(FaultCode.EXPORT_FAILED, str(error))
     return Ended(finished=True)

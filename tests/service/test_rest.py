@@ -234,7 +234,7 @@ def stream(http, job, cursor=None):
 def test_the_stream_resumes_from_any_message_with_no_gap_or_repeat(http, store):
     submit(store)
     job = claim(store)
-    record(store, job, dict.fromkeys(range(1, 1200), 0))
+    record(store, job, dict.fromkeys(range(1199), 0))
     transact(store, logs.append, job, [logs.Line(0, "a\n\ndata: b"), logs.Line(0, "c")])
     transact(store, transitions.change_state, job, JobState.SUCCEEDED, "Done.")
 

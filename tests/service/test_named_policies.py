@@ -26,6 +26,7 @@ from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import Fault
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import jobs, keys
+from rlyard_store.bundles import is_visible
 from rlyard_store.results import checkpoints, exports
 from rlyard_store.scheduling import roster
 from rlyard_store.tables.artifacts import bundles
@@ -89,6 +90,7 @@ def test_a_version_outlives_its_job_and_its_onnx_file_says_where_it_came_from(
     assert (made.project, made.job_id, made.step, made.spec) == ("plant", job.id, 40, job.resolved)
     assert (made.spaces.observation["high"], made.spaces.action["high"]) == (None, 1)
     assert len(store.objects.keys("bundles")) == 1
+    assert [transact(store, is_visible, bundle, each) for each in ("plant", "b")] == [True, False]
     assert policies.download("toy", tmp_path) == tmp_path / "toy@1.safetensors"
     assert (tmp_path / "toy@1.safetensors").read_bytes() == policy_file(7)
     assert policies.act("toy", [1, 2]).actions == [2, 3]

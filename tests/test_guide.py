@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import onnxruntime
+import pytest
 
 from processes import environment, serve
 
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 YEARS = ("2025", "2026")
 
 
+@pytest.mark.timeout(400)
 def test_the_guide_leads_from_a_policy_that_loses_to_one_in_production_and_back(tmp_path, home):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     guide = (ROOT / "docs" / "guide.md").read_text()

@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain
 
 import grpc
 import httpx
@@ -14,7 +15,6 @@ from grpc_status import rpc_status
 
 from rlyard_api.rest.app import describe_routes
 from rlyard_api.rpc.dispatch import TRAINING, operation_of
-from rlyard_api.rpc.v1 import training_pb2 as pb
 from rlyard_api.rpc.v1.training_pb2_grpc import TrainingStub
 from rlyard_schemas.metrics import spell
 
@@ -36,7 +36,21 @@ def openapi_document():
 def routes():
     paths = openapi_document()["paths"]
     found = {op["operationId"]: (verb, path) for path in paths for verb, op in paths[path].items()}
-    return found | {"validate_job": found["create_job"], "validate_study": found["create_study"]}
+    checks = {
+        f"validate_{kind}": found[f"create_{kind}"] for kind in ("job", "study", "evaluation")
+    }
+    return found | checks | {"upload_policy": found["publish_policy"]}
+
+
+def documented(operation):
+    verb, path = routes()[operation]
+    return openapi_document()["paths"][path][verb]
+
+
+def parameters_of(operation, place):
+    """The names of those in the `path`, or in the `query`."""
+    found = documented(operation).get("parameters", [])
+    return {each["name"] for each in found if each["in"] == place}
 
 
 class Rest:
@@ -81,9 +95,13 @@ class Rest:
                 "params": {"validate_only": "validate" in operation},
             }
         elif "data" in fields:
-            options["content"] = fields["data"]
+            options["headers"]["Content-Type"] = "application/octet-stream"
+            options |= {"content": fields.pop("data"), "params": fields}
+        elif verb in ("get", "delete"):
+            options["params"] = fields
         else:
-            options["json" if verb == "post" else "params"] = fields
+            query = {k: fields.pop(k) for k in parameters_of(operation, "query") if k in fields}
+            options |= {"json": fields, "params": query}
         response = self._http.send(self._http.build_request(verb, path, **options), stream=True)
         if not response.is_success:
             problem, wait = json.loads(response.read()), response.headers.get("retry-after")
@@ -119,7 +137,7 @@ class Grpc:
     def call(self, operation, **fields):
         method = METHODS[operation]
         try:
-            answer = self._invoke(method, fields)
+            answer = self._invoke(method, _update(fields) if operation == "update_job" else fields)
             if operation == "export_metrics":
                 return [sample for batch in answer for sample in _plain(batch)["samples"]]
             return _file(list(answer)) if method.server_streaming else _plain(answer) or None
@@ -138,12 +156,13 @@ class Grpc:
             updates.cancel()
 
     def _invoke(self, method, fields):
+        message = GetMessageClass(method.input_type)
         if method.client_streaming:
-            data = fields["data"]
-            request = (pb.BundleChunk(data=data[n : n + 100]) for n in range(0, len(data), 100))
+            data = fields.pop("data")
+            parts = (message(data=data[n : n + 100]) for n in range(100, len(data), 100))
+            request = chain([message(data=data[:100], **fields)], parts)
         else:
-            given = (_field(method.input_type, *each) for each in fields.items())
-            request = GetMessageClass(method.input_type)(**dict(given))
+            request = message(**dict(_field(method.input_type, *each) for each in fields.items()))
         metadata = [(name.lower(), value) for name, value in self.headers.items()]
         return getattr(self.stub, method.name)(request, metadata=metadata, timeout=120)
 
@@ -154,6 +173,16 @@ def refusal_in(error):
         assert any(packed.Unpack(detail) for detail in details)
     pointers = [violation.field for violation in bad.field_violations]
     return RefusedError(info.reason, error.details(), pointers, retry.retry_delay.seconds or None)
+
+
+def _update(patch):
+    """The fields of the UpdateJobRequest that means the same as a merge patch."""
+    labels = patch.get("labels", {})
+    fields = {name: "" if value is None else value for name, value in patch.items()}
+    return fields | {
+        "labels": {key: value for key, value in labels.items() if value is not None},
+        "remove_labels": [key for key, value in labels.items() if value is None],
+    }
 
 
 def _field(message, name, value):

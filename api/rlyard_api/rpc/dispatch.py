@@ -15,9 +15,10 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from rlyard_api.monitoring.monitor import REQUEST_ID, Monitor, Visit
-from rlyard_api.rpc.acting import act
+from rlyard_api.rpc.acting import act, act_by_name
+from rlyard_api.rpc.call import Call, Names
 from rlyard_api.rpc.messages import fields_for, query_in
-from rlyard_api.rpc.methods import Methods, Names
+from rlyard_api.rpc.methods import Method, method_for
 from rlyard_api.rpc.statuses import status_for
 from rlyard_api.rpc.v1 import training_pb2
 from rlyard_api.service.access import LOOPBACK_ONLY
@@ -32,10 +33,12 @@ log = logging.getLogger(__name__)
 TRAINING = training_pb2.DESCRIPTOR.services_by_name["Training"]
 
 _ACT_THREADS = 256
+_ACTING: dict[str, Method] = {"Act": act, "ActByName": act_by_name}
+_WAITING_FOR_A_WORKER = {"PublishPolicy"}  # Each holds its thread meanwhile, as a stream does.
 
 
 def operation_of(method: MethodDescriptor) -> str:
-    """`GetJob` is `get_job`, as in `Methods` and in the OpenAPI document."""
+    """`GetJob` is `get_job`, as in `methods` and in the OpenAPI document."""
     return re.sub(r"(?<=.)([A-Z])", r"_\1", method.name).lower()
 
 
@@ -44,6 +47,8 @@ class Dispatcher:
         self._service, self._monitor = service, monitor
         # A stream holds a thread, so without a limit slow readers could take them all.
         self._streams = Quota.of_streams(max_streams, "RLYARD_MAX_GRPC_STREAMS", retry_after=1)
+        # Acting has threads of its own, since it waits for its turn, for an export and for storage.
+        self._act_threads = ThreadPoolExecutor(_ACT_THREADS, "grpc-act")
 
     def handler(self) -> grpc.GenericRpcHandler:
         handlers = {method.name: self._handler_of(method) for method in TRAINING.methods}
@@ -52,40 +57,42 @@ class Dispatcher:
     def _handler_of(self, method: MethodDescriptor) -> "grpc.RpcMethodHandler[Any, Any]":
         read = GetMessageClass(method.input_type).FromString
         write = GetMessageClass(method.output_type).SerializeToString
-        if method.name == "Act":
-            handle: Any = partial(self._act, method)
-            # Threads of its own, since it waits for its turn, for an export and for storage.
-            handle.experimental_thread_pool = ThreadPoolExecutor(_ACT_THREADS, "grpc-act")
+        if method.name in _ACTING:
+            handle: Any = partial(self._act, method, _ACTING[method.name])
+            handle.experimental_thread_pool = self._act_threads
             return grpc.stream_unary_rpc_method_handler(handle, read, write)
+        run = method_for(operation_of(method))
         if method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(partial(self._stream, method), read, write)
+            handle = partial(self._stream, method, run)
+            return grpc.unary_stream_rpc_method_handler(handle, read, write)
+        handle = partial(self._answer, method, run)
         if method.client_streaming:
-            return grpc.stream_unary_rpc_method_handler(partial(self._answer, method), read, write)
-        return grpc.unary_unary_rpc_method_handler(partial(self._answer, method), read, write)
+            return grpc.stream_unary_rpc_method_handler(handle, read, write)
+        return grpc.unary_unary_rpc_method_handler(handle, read, write)
 
     def _answer(
-        self, method: MethodDescriptor, request: Any, context: grpc.ServicerContext
+        self, method: MethodDescriptor, run: Method, request: Any, context: grpc.ServicerContext
     ) -> Message:
-        with self._call(method, request, context) as (methods, visit):
-            record, shape = getattr(methods, operation_of(method))(request), method.output_type
+        with self._call(method, request, context) as (call, visit):
+            record, shape = run(call, request), method.output_type
             answer = GetMessageClass(shape)(**fields_for(record, shape))
             visit.answered(operation_of(method), "OK", getattr(record, "id", ""))
             return answer
 
     def _act(
-        self, method: MethodDescriptor, requests: Any, context: grpc.ServicerContext
-    ) -> Message:
-        with self._call(method, training_pb2.ActRequest(), context) as (methods, visit):
-            job_id, actions = act(methods, self._service.limits, requests)
-            visit.answered(operation_of(method), "OK", job_id)
+        self, method: MethodDescriptor, run: Method, requests: Any, context: grpc.ServicerContext
+    ) -> Any:
+        with self._call(method, requests, context) as (call, visit):
+            subject, actions = run(call, requests)
+            visit.answered(operation_of(method), "OK", subject)
             return actions
 
     def _stream(
-        self, method: MethodDescriptor, request: Any, context: grpc.ServicerContext
+        self, method: MethodDescriptor, run: Method, request: Any, context: grpc.ServicerContext
     ) -> Iterator[Message]:
         operation = operation_of(method)
-        with self._call(method, request, context) as (methods, visit):
-            for message in getattr(methods, operation)(request):
+        with self._call(method, request, context) as (call, visit):
+            for message in run(call, request):
                 visit.answered(operation, "OK")
                 yield message
             visit.answered(operation, "OK")
@@ -93,18 +100,21 @@ class Dispatcher:
     @contextmanager
     def _call(
         self, method: MethodDescriptor, request: Any, context: grpc.ServicerContext
-    ) -> Iterator[tuple[Methods, Visit]]:
+    ) -> Iterator[tuple[Call, Visit]]:
         metadata = {key: str(value) for key, value in context.invocation_metadata()}
         job_id = getattr(request, "job_id", "")
         visit = self._monitor.begin("grpc", metadata.get(REQUEST_ID, ""), job_id)
         is_stream = method.server_streaming or method.client_streaming
+        holds_thread = is_stream or method.name in _WAITING_FOR_A_WORKER
         try:
             context.send_initial_metadata(((REQUEST_ID, visit.request_id),))
-            methods = self._enter(metadata, context)
-            if not method.client_streaming:
+            call = self._enter(metadata, context)
+            if method.name != "ActByName":
+                call.use.operations.require_more_than_act()
+            if isinstance(request, Message):  # A method that reads a stream checks its own.
                 query_in(request, Names)
-            with self._streams.place() if is_stream else nullcontext():
-                yield methods, visit
+            with self._streams.place() if holds_thread else nullcontext():
+                yield call, visit
         except grpc.RpcError:  # The caller left, and gRPC knows.
             visit.answered(operation_of(method), "CANCELLED")
             raise
@@ -115,15 +125,16 @@ class Dispatcher:
             visit.answered(operation_of(method), status.code.name)
             context.abort_with_status(status)
 
-    def _enter(self, metadata: dict[str, str], context: grpc.ServicerContext) -> Methods:
+    def _enter(self, metadata: dict[str, str], context: grpc.ServicerContext) -> Call:
         service = self._service
         address = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
         if ("origin" in metadata or not is_loopback(address)) and not service.gate.needs_keys():
             raise RefusalError(RefusalCode.FORBIDDEN, LOOPBACK_ONLY)
         scheme, _, secret = metadata.get("authorization", "").partition(" ")
         use = service.enter(secret.strip() if scheme.lower() == "bearer" else None, address)
-        return Methods(
+        return Call(
             use,
+            service.limits,
             service.notifier,
             lambda: service.closing or not context.is_active(),
             context.add_callback,

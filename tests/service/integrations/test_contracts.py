@@ -1,6 +1,7 @@
 """What clients in other languages are made from: the OpenAPI document and the .proto."""
 
 import importlib
+import io
 import json
 import os
 import subprocess
@@ -10,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from processes import need_program
-from protocols import METHODS, openapi_document, routes
+from protocols import METHODS, documented, openapi_document, parameters_of, routes
+from publishing import adder, exporting, policy_file
 from records import save_checkpoint
+from rlyard_api.rpc.v1 import training_pb2 as pb
 from rlyard_store import jobs
 from rows import transact
 
@@ -46,7 +49,35 @@ def test_an_operation_has_one_name_in_both_protocols():
     assert routes()["export_metrics"][1].endswith(".jsonl")
 
 
-def test_a_generated_client_submits_a_job(api, store, document, tmp_path, monkeypatch):
+def fields_of(message):
+    return {field.name.removesuffix("_json") for field in message.fields}
+
+
+def test_a_message_has_the_fields_of_its_record(document):
+    schemas, messages = document["components"]["schemas"], pb.DESCRIPTOR.message_types_by_name
+    records = {name for name in schemas.keys() & set(messages) if not name.endswith("Request")}
+    assert {"Job", "Evaluation", "Evidence", "PolicyVersion", "AliasMove"} < records
+    for name in records:
+        assert fields_of(messages[name]) == schemas[name]["properties"].keys(), name
+
+
+def test_a_method_takes_all_that_its_route_does(document):
+    for operation, method in METHODS.items():
+        taken, wanted = fields_of(method.input_type), parameters_of(operation, "path")
+        wanted |= parameters_of(operation, "query") - {"validate_only"}
+        body = documented(operation).get("requestBody", {}).get("content", {})
+        if "application/json" in body and not taken & {"spec", "data"}:
+            model = body["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            wanted |= document["components"]["schemas"][model]["properties"].keys()
+        only_for_a_file = {"bundle"} if operation == "publish_policy" else set()
+        assert wanted - taken == only_for_a_file, operation
+
+
+def test_a_generated_client_submits_and_publishes(api, store, document, tmp_path, monkeypatch):
+    def call(operation, *arguments, **options):
+        module = f"made.api.{documented(operation)['tags'][0].replace(' ', '_')}.{operation}"
+        return importlib.import_module(module).sync(*arguments, client=client, **options)
+
     (tmp_path / "openapi.json").write_text(json.dumps(document))
     (tmp_path / "config.yaml").write_text("post_hooks: []")
     options = "generate --path openapi.json --config config.yaml --meta none --output-path made"
@@ -57,17 +88,25 @@ def test_a_generated_client_submits_a_job(api, store, document, tmp_path, monkey
     assert "Unable to process" not in result.stdout + result.stderr
 
     monkeypatch.syspath_prepend(tmp_path)
-    made, models, create_job, get_job, download_policy = (
-        importlib.import_module(f"made{name}")
-        for name in (
-            *("", ".models", ".api.jobs.create_job", ".api.jobs.get_job"),
-            ".api.policies.download_policy",
-        )
-    )
+    made, models, types = (importlib.import_module(f"made{n}") for n in ("", ".models", ".types"))
     with made.Client(api.url, httpx_args={"trust_env": False}) as client:
         spec = models.JobSpec(algorithm=models.SACSpec(name="sac"), env="Pendulum-v1", seed=7)
-        job = create_job.sync(client=client, body=spec)
+        job = call("create_job", body=spec)
         assert (job.state, job.spec["seed"]) == (models.JobState.QUEUED, 7)
-        assert get_job.sync("none", client=client).code == "not_found"
+        assert call("get_job", "none").code == "not_found"
         save_checkpoint(store, transact(store, jobs.get, job.id), 1, b"\xff\x00")
-        assert download_policy.sync(job.id, client=client).payload.read() == b"\xff\x00"
+        assert call("download_policy", job.id).payload.read() == b"\xff\x00"
+        assert call("update_job", job.id, body=models.JobEdit(name="a")).name == "a"
+
+        spec = models.EvaluationRequest.from_dict({"env": "X", "policies": {"chance": "random"}})
+        evaluation = call("create_evaluation", body=spec)
+        assert evaluation.policies[0].kind == "random"
+        assert call("export_episodes", evaluation.id).startswith("policy,")
+
+        assert call("publish_policy", "toy", body=models.PublishRequest("none")).code == "not_found"
+        file = types.File(io.BytesIO(policy_file(1)))
+        version = exporting(store, lambda: call("publish_policy", "toy", body=file), adder(1))
+        call("move_alias", "toy", "live", body=models.MoveRequest(version.version))
+        answer = call("act_by_name", "toy@live", body=models.NamedActRequest([0, 1]))
+        assert (answer.version, answer.actions) == (1, [1, 2])
+        assert call("download_policy_version", "toy@live").payload.read() == policy_file(1)

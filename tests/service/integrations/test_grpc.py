@@ -1,6 +1,7 @@
 """What only gRPC has."""
 
 import threading
+from contextlib import suppress
 
 import grpc
 import pytest
@@ -11,6 +12,7 @@ import rlyard
 from commands import output_of
 from processes import Command, wait_for
 from protocols import Grpc, RefusedError, open_channel, refusal_in
+from publishing import adder, export_next, policy_file, publish
 from rlyard_api.rpc.statuses import status_for
 from rlyard_api.rpc.v1 import training_pb2 as pb
 from rlyard_api.rpc.v1.training_pb2_grpc import TrainingStub
@@ -20,8 +22,9 @@ from rlyard_api.tls import Certificate
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
+from rlyard_store.registry import versions
 from rlyard_store.settings import SetupError
-from rows import submit, transact
+from rows import check_in, submit, transact
 
 
 def failure(call, *arguments, **options):
@@ -46,6 +49,9 @@ def test_odd_requests_are_refused_with_their_cause(rpc):
         (rpc.stub.ListJobs, pb.ListJobsRequest(state=[0]), "state"),
         (rpc.stub.ListJobs, pb.ListJobsRequest(state=[99]), "state"),
         (rpc.stub.Act, pb.ActRequest(observations_json="[1,"), "not valid JSON"),
+        (rpc.stub.UpdateJob, pb.UpdateJobRequest(labels={"a": ""}, remove_labels=["a"]), "has a"),
+        (rpc.stub.UploadPolicy, iter([]), "name: is required"),
+        (rpc.stub.MoveAlias, pb.MoveAliasRequest(name="a", alias="b", version=1, goal=9), "goal"),
         (lambda r: next(rpc.stub.WatchJob(r)), pb.WatchJobRequest(cursor="x"), "cursor"),
     ]:
         error = failure(method, request)
@@ -119,6 +125,49 @@ def test_an_upload_that_is_broken_off_stores_nothing(rpc, store, http):
     wait_for(lambda: 'operation="create_bundle"' in http.get("/metrics").text)
     assert 'status="INTERNAL"' not in http.get("/metrics").text
     assert list(store.objects.keys("bundles")) == []
+
+
+@pytest.mark.parametrize("limits", [{"max_policy_bytes": 1024}])
+@pytest.mark.parametrize(
+    ("first", "code"),
+    [({"name": "toy", "data": bytes(1025)}, "too_large"), ({"name": "a b"}, "invalid_request")],
+)
+def test_an_upload_is_refused_before_its_end(rpc, first, code):
+    def chunks():
+        yield pb.PolicyChunk(**first)
+        refused.wait()
+
+    refused = threading.Event()
+    error = failure(rpc.stub.UploadPolicy, chunks(), timeout=60)
+    refused.set()
+    assert refusal_in(error).code == code
+
+
+@pytest.mark.parametrize("limits", [{"max_grpc_streams": 1}])
+def test_a_wait_to_publish_takes_a_streams_place_and_can_be_taken_up_again(rpc, store):
+    def attempt():
+        with suppress(RefusedError):
+            return rpc.call("upload_policy", **fields)
+
+    check_in(store)
+    fields = {"name": "toy", "data": policy_file(), "idempotency_key": "k"}
+    waiting = rpc.stub.UploadPolicy.future(iter([pb.PolicyChunk(**fields)]))
+    wait_for(lambda: transact(store, versions.requested_with, "toy", "k"))
+    with pytest.raises(RefusedError, match="rate_limited"):
+        rpc.call("publish_policy", name="toy", job="any")
+    waiting.cancel()
+    export_next(store, adder(0))
+    assert wait_for(attempt)["version"] == 1
+
+
+def test_a_version_comes_in_chunks_under_its_number(rpc, store, http, monkeypatch):
+    monkeypatch.setattr("rlyard_api.rpc.chunks._CHUNK_BYTES", 300)
+    publish(store, http)
+    first, *others = rpc.stub.DownloadPolicyVersion(
+        pb.DownloadPolicyVersionRequest(reference="toy")
+    )
+    assert (first.info.name, first.info.version) == ("toy@1.safetensors", "toy@1")
+    assert {chunk.HasField("info") for chunk in others} == {False}
 
 
 def test_health_needs_no_key_and_follows_the_database(rpc, store):

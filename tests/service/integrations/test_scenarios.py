@@ -5,12 +5,14 @@ import math
 import random
 import zipfile
 from contextlib import closing
+from functools import partial
 from itertools import count
 
 import pytest
 
 from processes import wait_for
-from protocols import METHODS, Grpc, RefusedError, Rest
+from protocols import METHODS, Grpc, RefusedError, Rest, parameters_of
+from publishing import adder, exporting, policy_file
 from records import finish, record, save_checkpoint
 from rlyard_api.server import ApiServer
 from rlyard_schemas.records.jobs import JobState
@@ -23,6 +25,7 @@ from rows import WORKER, claim, submit, transact
 pytestmark = pytest.mark.slow
 
 SPEC = {"algorithm": "a2c", "env": {"id": "X", "kwargs": {"whole": 8, "real": 8.0}}}
+CHANCE = {"env": "CartPole-v1", "policies": {"chance": "random"}}
 
 
 def refused(via, code, operation, **fields):
@@ -44,6 +47,24 @@ def zipped(content):
     return buffer.getvalue()
 
 
+def refusal_of(via, operation, **given):
+    """Call any method, with a sample for whatever it needs and is not given. None if it passes."""
+    names = METHODS[operation].input_type.fields_by_name
+    samples = {"spec": {}, "observations": [0], "data": zipped(""), "version": 1}
+    samples |= dict.fromkeys([*parameters_of(operation, "path"), "baseline", "job"], "absent")
+    fields = {k: v for k, v in (samples | given).items() if k in names or f"{k}_json" in names}
+    try:
+        next(via.watch(**fields)) if operation == "watch_job" else via.call(operation, **fields)
+    except RefusedError as refusal:
+        return refusal
+
+
+def upload(via, store, mark, **fields):
+    """The next version of `toy`, whose actions are its observations plus `mark`."""
+    call = partial(via.call, "upload_policy", name="toy", data=policy_file(mark), **fields)
+    return exporting(store, call, adder(mark))
+
+
 def test_a_job_is_submitted_found_steered_and_deleted(via):
     assert via.call("validate_job", spec=SPEC)["spec"]["algorithm"] == {"name": "a2c"}
     spec = SPEC | {"name": "é <b>", "labels": {"team": "a"}, "seed": 2**32 - 1}
@@ -59,7 +80,7 @@ def test_a_job_is_submitted_found_steered_and_deleted(via):
     assert first["jobs"] == [other]
     assert last == {"jobs": [job], "next_page_token": None, "total": None}
     queue = {"length": 2, "jobs": [job, other], "positions": [1, 2], "total_length": 2}
-    assert via.call("get_queue") == queue
+    assert via.call("get_queue") == queue | {"evaluations": [], "evaluation_positions": []}
 
     this = {"job_id": job["id"]}
     assert via.call("pause_job", **this)["state"] == "paused"
@@ -73,7 +94,73 @@ def test_a_job_is_submitted_found_steered_and_deleted(via):
     refused(via, "not_found", "get_job", **this)
 
 
+def test_an_edit_tells_leaving_from_removing(via, store):
+    def edited(**patch):
+        found = via.call("update_job", job_id=job.id, **patch)
+        return found["name"], found["labels"]
+
+    job = submit(store, name="a", labels={"kept": "1", "gone": "2"})
+    assert edited(labels={"gone": None, "blank": ""}) == ("a", {"kept": "1", "blank": ""})
+    assert edited(name="b") == edited() == ("b", {"kept": "1", "blank": ""})
+    assert edited(name=None) == (None, {"kept": "1", "blank": ""})
+
+
+def test_an_evaluation_is_submitted_found_cancelled_and_deleted(via):
+    assert via.call("validate_evaluation", spec=CHANCE)["spec"]["baseline"] == "chance"
+    made = via.call("create_evaluation", spec=CHANCE, idempotency_key="k")
+    assert via.call("create_evaluation", spec=CHANCE, idempotency_key="k") == made
+    via.call("create_evaluation", spec=CHANCE)
+    assert via.call("get_queue")["evaluation_positions"] == [1, 2]
+
+    this = {"evaluation_id": made["id"]}
+    assert via.call("cancel_evaluation", **this)["state"] == "cancelled"
+    page = via.call("list_evaluations", state=["cancelled"], count=True)
+    assert ([each["id"] for each in page["evaluations"]], page["total"]) == ([made["id"]], 1)
+    assert via.call("delete_evaluation", **this) is None
+    refused(via, "not_found", "get_evaluation", **this)
+    refused(via, "not_found", "export_episodes", **this)
+
+
+def test_versions_are_uploaded_aliased_served_and_deleted(via, store):
+    def acted(**fields):
+        answer = via.call("act_by_name", reference="toy@live", observations=[0, 1], **fields)
+        return answer["version"], answer["actions"], answer["state"]
+
+    first = upload(via, store, 10, idempotency_key="k")
+    assert via.call("upload_policy", name="toy", data=policy_file(10), idempotency_key="k") == first
+    assert (first["version"], upload(via, store, 20)["version"]) == (1, 2)
+    assert via.call("download_policy_version", reference="toy@1") == policy_file(10)
+    page = via.call("list_policy_versions", name="toy", page_size=1)
+    older = via.call("list_policy_versions", name="toy", page_token=page["next_page_token"])
+    assert [each["version"] for each in page["versions"] + older["versions"]] == [2, 1]
+
+    live = {"name": "toy", "alias": "live"}
+    via.call("move_alias", version=1, expected=0, **live)
+    assert acted(state=[5], state_version=1) == (1, [10, 11], [6])
+    refused(via, "wrong_state", "move_alias", version=2, expected=0, **live)
+    assert via.call("move_alias", version=2, **live)["rollback_version"] == 1
+    assert acted(state=[5], state_version=1) == (2, [20, 21], [1])
+    refused(via, "wrong_state", "delete_policy_version", reference="toy@2")
+    back = via.call("roll_back_alias", note="Too slow.", idempotency_key="k", **live)
+    assert via.call("roll_back_alias", idempotency_key="k", **live) == back
+    assert (back["version"], back["reason"].endswith("Too slow.")) == (1, True)
+    assert via.call("delete_policy_version", reference="toy@2") is None
+
+    assert upload(via, store, 30, project="other")["project"] == "other"
+    assert refused(via, "invalid_request", "delete_alias", **live).pointers == ["/project"]
+    assert acted(project="default")[0] == 1
+    assert via.call("delete_alias", project="default", **live) is None
+    moves = via.call("get_alias_history", project="default", **live)["moves"]
+    assert [move["to_version"] for move in moves] == [None, 1, 2, 1]
+
+    use_key(via, store, "act", project="other")
+    answer = via.call("act_by_name", reference="toy", observations=[0, 1])
+    assert (answer["name"], answer["actions"], answer["checkpoint_id"]) == ("toy", [30, 31], None)
+    refused(via, "not_found", "act_by_name", reference="toy", project="default", observations=[0])
+
+
 def test_bad_input_is_pointed_at(via):
+    move = {"name": "a", "alias": "b", "version": 1}
     typo = SPEC | {"algorithm": {"name": "a2c", "lr": 1}}
     for code, pointer, operation, fields in [
         ("invalid_spec", "/algorithm/lr", "create_job", {"spec": typo}),
@@ -85,9 +172,23 @@ def test_bad_input_is_pointed_at(via):
         ("invalid_request", "/total_steps", "resume_job", {"job_id": "a", "total_steps": 0}),
         ("invalid_request", "/observations", "act", {"job_id": "a"}),
         ("invalid_request", "/baseline", "compare_studies", {"study_id": "a"}),
+        ("invalid_request", "/name", "update_job", {"job_id": "a", "name": "two\nlines"}),
+        ("invalid_spec", "/episodes", "create_evaluation", {"spec": CHANCE | {"episodes": 0}}),
+        ("invalid_request", "/job", "publish_policy", {"name": "a"}),
+        ("invalid_request", "/observations", "act_by_name", {"reference": "a"}),
+        ("invalid_request", "/version", "move_alias", move | {"version": 0}),
+        ("invalid_request", "/alias", "move_alias", move | {"alias": "3"}),
+        ("invalid_request", "/evaluation", "move_alias", move | {"evaluation": ""}),
     ]:
         assert refused(via, code, operation, **fields).pointers == [pointer]
     assert via.call("list_jobs")["jobs"] == []
+
+
+def test_every_name_in_a_path_is_checked(via):
+    for operation in METHODS:
+        for name in parameters_of(operation, "path"):
+            refusal = refusal_of(via, operation, **{name: "a\0"})
+            assert (refusal.code, refusal.pointers) == ("invalid_request", [f"/{name}"]), operation
 
 
 def test_results_are_read(via, store):
@@ -120,6 +221,7 @@ def test_results_are_read(via, store):
             "max_body_bytes": 1024,
             "max_bundle_bytes": 999,
             "max_act_bytes": 1024,
+            "max_policy_bytes": 1024,
             "max_queued_jobs": 1,
         }
     ],
@@ -130,6 +232,9 @@ def test_limits_hold(via):
     refused(via, "too_large", "create_bundle", data=zipped("#" * 1000))
     refused(via, "too_large", "create_job", spec=SPEC | {"name": "x" * 1024})
     refused(via, "too_large", "act", job_id="a", observations=[0] * 1024)
+    refused(via, "too_large", "act_by_name", reference="a", observations=[0] * 1024)
+    refused(via, "too_large", "upload_policy", name="a", data=bytes(1025))
+    refused(via, "too_large", "update_job", job_id="a", name="x" * 1024)
     via.call("create_job", spec=SPEC | {"bundle": bundle["id"]})
     refused(via, "queue_full", "create_job", spec=SPEC)
 
@@ -142,30 +247,34 @@ def test_a_caller_past_its_rate_is_told_when_to_come_back(via):
 
 def test_keys_scopes_and_projects_hold_for_every_method(via, store):
     def outcome(operation):
-        names = METHODS[operation].input_type.fields_by_name
-        samples = {"job_id": theirs.id, "spec": {}, "observations": [0], "data": zipped("")}
-        samples |= dict.fromkeys(("study_id", "video_id", "baseline"), "absent")
-        fields = {k: v for k, v in samples.items() if k in names or f"{k}_json" in names}
-        try:
-            next(via.watch(**fields)) if operation == "watch_job" else via.call(operation, **fields)
-        except RefusedError as refusal:
-            return refusal.code
+        refusal = refusal_of(via, operation, **theirs)
+        return refusal and refusal.code
 
-    theirs = submit(store, project="theirs")
+    job, version = submit(store, project="theirs"), upload(via, store, 0, project="theirs")
+    evaluation = via.call("create_evaluation", spec=CHANCE | {"project": "theirs"})
+    via.call("move_alias", name="toy", alias="live", version=version["version"])
+    theirs = {"job_id": job.id, "job": job.id, "evaluation_id": evaluation["id"]}
+    theirs |= {"name": "toy", "alias": "live", "reference": "toy@1", "observations": [0, 0]}
     via.headers = {"Origin": "http://site.test"}
     refused(via, "forbidden", "list_jobs")
 
     use_key(via, store, "read")
     forbidden = {operation for operation in METHODS if outcome(operation) == "forbidden"}
-    changing = ("create", "validate", "cancel", "pause", "resume", "delete")
+    changing = ("create", "validate", "cancel", "pause", "resume", "delete", "update")
+    changing += ("publish", "upload", "move", "roll_back")
     assert forbidden == {operation for operation in METHODS if operation.startswith(changing)}
 
     use_key(via, store, "act")
     assert {outcome(name) for name in METHODS if name != "act_by_name"} == {"forbidden"}
 
+    use_key(via, store, "act")
+    outcomes = {operation: outcome(operation) for operation in METHODS}
+    assert outcomes == dict.fromkeys(METHODS, "forbidden") | {"act_by_name": None}
+
     key = use_key(via, store, "admin", project="ours")
-    of_a_job = [name for name, m in METHODS.items() if "job_id" in m.input_type.fields_by_name]
-    assert {outcome(operation) for operation in of_a_job} == {"not_found"}
+    of_one = {operation for operation in METHODS if parameters_of(operation, "path")}
+    assert {outcome(operation) for operation in of_one - {"upload_policy"}} == {"not_found"}
+    refused(via, "forbidden", "upload_policy", name="toy", project="theirs", data=policy_file())
 
     transact(store, keys.revoke, key.id)
     for headers in (via.headers, {}, {"Authorization": "Bearer guess"}):
@@ -217,11 +326,15 @@ def test_both_protocols_give_the_same_answers(rest, rpc, store):
     save_checkpoint(store, job, 1)
     finish(store, job, JobState.FAILED, error={"code": "crashed", "message": "m", "traceback": "t"})
     submit(store)
+    evaluation = rest.call("create_evaluation", spec=CHANCE)
+    rest.call("move_alias", name="toy", alias="live", version=upload(rest, store, 1)["version"])
 
-    ids = study | {"job_id": job.id, "baseline": study["study_id"]}
-    for operation, method in METHODS.items():
+    ids = study | {"job_id": job.id, "evaluation_id": evaluation["id"]}
+    ids |= {"name": "toy", "reference": "toy@live"}
+    for operation in METHODS:
         if operation.startswith(("get", "list", "compare", "export")):
-            fields = {k: v for k, v in ids.items() if k in method.input_type.fields_by_name}
+            fields = {name: ids[name] for name in parameters_of(operation, "path")}
+            fields |= {"baseline": study["study_id"]} if operation == "compare_studies" else {}
             assert rpc.call(operation, **fields) == rest.call(operation, **fields), operation
     assert list(rpc.watch(job.id)) == list(rest.watch(job.id))
 

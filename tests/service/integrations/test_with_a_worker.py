@@ -1,5 +1,6 @@
 """`rlyard serve` on PostgreSQL, Redis and S3, driven as the docs say and by gRPC's own client."""
 
+import csv
 import io
 import json
 import os
@@ -14,7 +15,7 @@ import pytest
 
 import rlyard
 from processes import need_program, serve, toy_job, wait_for
-from protocols import Grpc, Rest
+from protocols import Grpc, RefusedError, Rest
 from rlyard_migrations import upgrade
 from rlyard_store.database import Database
 from servers import new_deployment
@@ -75,6 +76,63 @@ def test_a_bundle_trains_and_its_policy_acts_over_grpc(service):
         line["logger"].partition(".")[0] for line in lines if line.get("job_id") == job["id"]
     }
     assert speakers == {"rlyard_api", "rlyard_workers"}
+
+
+def test_a_policy_is_evaluated_published_promoted_served_and_rolled_back_over_grpc(service):
+    def read(operation, **fields):
+        answer = rpc.call(operation, **fields)
+        assert answer == rest.call(operation, **fields), operation
+        return answer
+
+    def act():
+        answer = read("act_by_name", reference="stall@live", observations=[0, 0])
+        assert answer["actions"] in (0, 1)
+        return answer["version"], answer["checkpoint_id"]
+
+    with closing(Grpc(service.grpc_address)) as rpc, closing(Rest(service.url)) as rest:
+        spec = toy_job(total_steps=40) | {"env": {"entry_point": "stalls:Stall", "isolate": False}}
+        spec["evaluation"]["objective"] = {"key": "profit", "reduce": "sum"}
+        job_id, other_id = (rpc.call("create_job", spec=spec | {"seed": n})["id"] for n in (1, 2))
+        *_, (_, _, job) = rpc.watch(job_id)
+        [best] = [c for c in read("list_checkpoints", job_id=job_id)["checkpoints"] if c["best"]]
+        assert best["objective"] == job["summary"]["best_objective"] is not None
+
+        published = rpc.call("publish_policy", name="stall", job=job_id)
+        assert (published["version"], published["checkpoint_id"]) == (1, best["id"])
+        list(rpc.watch(other_id))
+        file = rpc.call("download_policy", job_id=other_id)
+        assert rpc.call("upload_policy", name="stall", data=file)["version"] == 2
+        assert read("download_policy_version", reference="stall") == file
+        live = {"name": "stall", "alias": "live"}
+        rpc.call("move_alias", version=1, **live)
+
+        policies = {"new": "stall@2", "lost": "stalls:absent", "live": "stall@live"}
+        made = rpc.call("create_evaluation", spec={"policies": policies, "episodes": 5})
+        this = {"evaluation_id": made["id"]}
+        wait_for(lambda: rpc.call("get_evaluation", **this)["finished_at"], seconds=120)
+        found = read("get_evaluation", **this)
+        assert {each["metric"] for each in found["differences"]} == {"return", "info/profit"}
+        assert [each["policy"] for each in found["failures"]] == ["lost"]
+        rows = csv.DictReader(read("export_episodes", **this).decode().splitlines())
+        returns = [float(row["return"]) for row in rows if row["policy"] == "new"]
+        assert sum(returns) / 5 == pytest.approx(found["results"][0]["mean"])
+        assert read("get_evaluation_logs", **this)["lines"]
+        assert read("get_policy_version", reference="stall@2")["evaluations"][0]["id"] == made["id"]
+
+        evidence = {"version": 2, "evaluation": made["id"]}
+        with pytest.raises(RefusedError, match="info/absent"):
+            rpc.call("move_alias", metric="info/absent", goal="min", **evidence, **live)
+        rpc.call("move_alias", metric="info/profit", goal="max", margin=10, **evidence, **live)
+        assert act() == (2, None)
+        rpc.call("roll_back_alias", expected=2, **live)
+        assert act() == (1, best["id"])
+        moves = read("get_alias_history", name="stall")["moves"]
+        assert [move["evaluation_id"] for move in moves] == [None, made["id"], None]
+        assert "info/profit no worse, within 10," in moves[1]["reason"]
+        assert b"stall" in read("download_policy_version", reference="stall@live", format="onnx")
+
+        rpc.call("update_job", job_id=job_id, name="shipped", labels={"policy": "stall"})
+        assert [j["name"] for j in read("list_jobs", label=["policy=stall"])["jobs"]] == ["shipped"]
 
 
 def test_a_search_from_a_stored_checkpoint_runs_over_grpc(service):

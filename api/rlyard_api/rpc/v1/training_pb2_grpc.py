@@ -56,6 +56,11 @@ class TrainingStub:
                 request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListJobsRequest.SerializeToString,
                 response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.JobPage.FromString,
                 _registered_method=True)
+        self.UpdateJob = channel.unary_unary(
+                '/rlyard.v1.Training/UpdateJob',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.UpdateJobRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Job.FromString,
+                _registered_method=True)
         self.CancelJob = channel.unary_unary(
                 '/rlyard.v1.Training/CancelJob',
                 request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CancelJobRequest.SerializeToString,
@@ -186,6 +191,111 @@ class TrainingStub:
                 request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CompareStudiesRequest.SerializeToString,
                 response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Comparison.FromString,
                 _registered_method=True)
+        self.CreateEvaluation = channel.unary_unary(
+                '/rlyard.v1.Training/CreateEvaluation',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CreateEvaluationRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+                _registered_method=True)
+        self.ValidateEvaluation = channel.unary_unary(
+                '/rlyard.v1.Training/ValidateEvaluation',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ValidateEvaluationRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationValidation.FromString,
+                _registered_method=True)
+        self.GetEvaluation = channel.unary_unary(
+                '/rlyard.v1.Training/GetEvaluation',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+                _registered_method=True)
+        self.ListEvaluations = channel.unary_unary(
+                '/rlyard.v1.Training/ListEvaluations',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListEvaluationsRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationPage.FromString,
+                _registered_method=True)
+        self.CancelEvaluation = channel.unary_unary(
+                '/rlyard.v1.Training/CancelEvaluation',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CancelEvaluationRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+                _registered_method=True)
+        self.DeleteEvaluation = channel.unary_unary(
+                '/rlyard.v1.Training/DeleteEvaluation',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteEvaluationRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.GetEvaluationLogs = channel.unary_unary(
+                '/rlyard.v1.Training/GetEvaluationLogs',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationLogsRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.LogPage.FromString,
+                _registered_method=True)
+        self.ExportEpisodes = channel.unary_stream(
+                '/rlyard.v1.Training/ExportEpisodes',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ExportEpisodesRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.FromString,
+                _registered_method=True)
+        self.PublishPolicy = channel.unary_unary(
+                '/rlyard.v1.Training/PublishPolicy',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PublishPolicyRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+                _registered_method=True)
+        self.UploadPolicy = channel.stream_unary(
+                '/rlyard.v1.Training/UploadPolicy',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyChunk.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+                _registered_method=True)
+        self.ListPolicies = channel.unary_unary(
+                '/rlyard.v1.Training/ListPolicies',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPoliciesRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedPolicyPage.FromString,
+                _registered_method=True)
+        self.ListPolicyVersions = channel.unary_unary(
+                '/rlyard.v1.Training/ListPolicyVersions',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPolicyVersionsRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersionPage.FromString,
+                _registered_method=True)
+        self.GetPolicyVersion = channel.unary_unary(
+                '/rlyard.v1.Training/GetPolicyVersion',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetPolicyVersionRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+                _registered_method=True)
+        self.DeletePolicyVersion = channel.unary_unary(
+                '/rlyard.v1.Training/DeletePolicyVersion',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeletePolicyVersionRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.DownloadPolicyVersion = channel.unary_stream(
+                '/rlyard.v1.Training/DownloadPolicyVersion',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DownloadPolicyVersionRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.FromString,
+                _registered_method=True)
+        self.ActByName = channel.unary_unary(
+                '/rlyard.v1.Training/ActByName',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ActByNameRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedActions.FromString,
+                _registered_method=True)
+        self.ListAliases = channel.unary_unary(
+                '/rlyard.v1.Training/ListAliases',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListAliasesRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasList.FromString,
+                _registered_method=True)
+        self.GetAliasHistory = channel.unary_unary(
+                '/rlyard.v1.Training/GetAliasHistory',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetAliasHistoryRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasHistory.FromString,
+                _registered_method=True)
+        self.MoveAlias = channel.unary_unary(
+                '/rlyard.v1.Training/MoveAlias',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.MoveAliasRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.FromString,
+                _registered_method=True)
+        self.RollBackAlias = channel.unary_unary(
+                '/rlyard.v1.Training/RollBackAlias',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.RollBackAliasRequest.SerializeToString,
+                response_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.FromString,
+                _registered_method=True)
+        self.DeleteAlias = channel.unary_unary(
+                '/rlyard.v1.Training/DeleteAlias',
+                request_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteAliasRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
 
 
 class TrainingServicer:
@@ -215,6 +325,13 @@ class TrainingServicer:
 
     def ListJobs(self, request, context):
         """Lists jobs, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateJob(self, request, context):
+        """Changes a job's name or labels, in any state. Its spec stays as it was submitted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -333,7 +450,7 @@ class TrainingServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetQueue(self, request, context):
-        """Says how many jobs wait, and which are next.
+        """Says how many jobs and evaluations wait, and which are next.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -402,6 +519,154 @@ class TrainingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateEvaluation(self, request, context):
+        """Plays several policies on several scenarios, on the same seeds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ValidateEvaluation(self, request, context):
+        """Checks an evaluation's spec, and queues nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEvaluation(self, request, context):
+        """Gives an evaluation as it is now. Poll it until it is neither queued nor running.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListEvaluations(self, request, context):
+        """Lists evaluations, newest first, without their figures.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelEvaluation(self, request, context):
+        """Stops an evaluation at once. The results so far stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteEvaluation(self, request, context):
+        """Deletes an evaluation that is not running.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEvaluationLogs(self, request, context):
+        """Gives what an evaluation's environments and controllers have printed, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportEpisodes(self, request, context):
+        """Gives every episode behind an evaluation's results, as CSV with a column for each metric.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PublishPolicy(self, request, context):
+        """Makes a job's checkpoint the next version of a name. It waits while a worker makes the ONNX
+        files. After `not_ready` or a deadline, call again with the same `idempotency_key`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadPolicy(self, request_iterator, context):
+        """Does the same with a policy file, which it takes in chunks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPolicies(self, request, context):
+        """Lists named policies, newest first, each with its aliases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPolicyVersions(self, request, context):
+        """Lists a name's versions, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPolicyVersion(self, request, context):
+        """Gives where a version came from, its spaces, and what evaluations have shown of it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeletePolicyVersion(self, request, context):
+        """Deletes a version, unless an alias points to it. Its number is never used again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DownloadPolicyVersion(self, request, context):
+        """Gives a version's file, which never changes. The ONNX file's metadata says where it came from.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ActByName(self, request, context):
+        """Asks a version for actions. It needs the act or the read scope, and no worker.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAliases(self, request, context):
+        """Lists a name's aliases: where each points, and where a rollback would take it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAliasHistory(self, request, context):
+        """Lists every move of a name's aliases, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MoveAlias(self, request, context):
+        """Makes an alias or moves it. The very next request for actions gets the new version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollBackAlias(self, request, context):
+        """Undoes an alias's last move. Another call goes further back, unless it has the same key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteAlias(self, request, context):
+        """Deletes an alias. Its history stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TrainingServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -424,6 +689,11 @@ def add_TrainingServicer_to_server(servicer, server):
                     servicer.ListJobs,
                     request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListJobsRequest.FromString,
                     response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.JobPage.SerializeToString,
+            ),
+            'UpdateJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateJob,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.UpdateJobRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Job.SerializeToString,
             ),
             'CancelJob': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelJob,
@@ -555,6 +825,111 @@ def add_TrainingServicer_to_server(servicer, server):
                     request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CompareStudiesRequest.FromString,
                     response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Comparison.SerializeToString,
             ),
+            'CreateEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateEvaluation,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CreateEvaluationRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.SerializeToString,
+            ),
+            'ValidateEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.ValidateEvaluation,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ValidateEvaluationRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationValidation.SerializeToString,
+            ),
+            'GetEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEvaluation,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.SerializeToString,
+            ),
+            'ListEvaluations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEvaluations,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListEvaluationsRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationPage.SerializeToString,
+            ),
+            'CancelEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelEvaluation,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CancelEvaluationRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.SerializeToString,
+            ),
+            'DeleteEvaluation': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteEvaluation,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteEvaluationRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'GetEvaluationLogs': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEvaluationLogs,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationLogsRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.LogPage.SerializeToString,
+            ),
+            'ExportEpisodes': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportEpisodes,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ExportEpisodesRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.SerializeToString,
+            ),
+            'PublishPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.PublishPolicy,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PublishPolicyRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.SerializeToString,
+            ),
+            'UploadPolicy': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadPolicy,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyChunk.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.SerializeToString,
+            ),
+            'ListPolicies': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPolicies,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPoliciesRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedPolicyPage.SerializeToString,
+            ),
+            'ListPolicyVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPolicyVersions,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPolicyVersionsRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersionPage.SerializeToString,
+            ),
+            'GetPolicyVersion': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPolicyVersion,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetPolicyVersionRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.SerializeToString,
+            ),
+            'DeletePolicyVersion': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeletePolicyVersion,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeletePolicyVersionRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'DownloadPolicyVersion': grpc.unary_stream_rpc_method_handler(
+                    servicer.DownloadPolicyVersion,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DownloadPolicyVersionRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.SerializeToString,
+            ),
+            'ActByName': grpc.unary_unary_rpc_method_handler(
+                    servicer.ActByName,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ActByNameRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedActions.SerializeToString,
+            ),
+            'ListAliases': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAliases,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListAliasesRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasList.SerializeToString,
+            ),
+            'GetAliasHistory': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAliasHistory,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetAliasHistoryRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasHistory.SerializeToString,
+            ),
+            'MoveAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.MoveAlias,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.MoveAliasRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.SerializeToString,
+            ),
+            'RollBackAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollBackAlias,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.RollBackAliasRequest.FromString,
+                    response_serializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.SerializeToString,
+            ),
+            'DeleteAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAlias,
+                    request_deserializer=rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteAliasRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'rlyard.v1.Training', rpc_method_handlers)
@@ -665,6 +1040,33 @@ class Training:
             '/rlyard.v1.Training/ListJobs',
             rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListJobsRequest.SerializeToString,
             rlyard__api_dot_rpc_dot_v1_dot_training__pb2.JobPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/UpdateJob',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.UpdateJobRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Job.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1367,6 +1769,573 @@ class Training:
             '/rlyard.v1.Training/CompareStudies',
             rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CompareStudiesRequest.SerializeToString,
             rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Comparison.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/CreateEvaluation',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CreateEvaluationRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ValidateEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ValidateEvaluation',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ValidateEvaluationRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationValidation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/GetEvaluation',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEvaluations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ListEvaluations',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListEvaluationsRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.EvaluationPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/CancelEvaluation',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.CancelEvaluationRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Evaluation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteEvaluation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/DeleteEvaluation',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteEvaluationRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEvaluationLogs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/GetEvaluationLogs',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetEvaluationLogsRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.LogPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportEpisodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/rlyard.v1.Training/ExportEpisodes',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ExportEpisodesRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PublishPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/PublishPolicy',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PublishPolicyRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadPolicy(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/rlyard.v1.Training/UploadPolicy',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyChunk.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPolicies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ListPolicies',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPoliciesRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedPolicyPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPolicyVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ListPolicyVersions',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListPolicyVersionsRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersionPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPolicyVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/GetPolicyVersion',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetPolicyVersionRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.PolicyVersion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeletePolicyVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/DeletePolicyVersion',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeletePolicyVersionRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DownloadPolicyVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/rlyard.v1.Training/DownloadPolicyVersion',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DownloadPolicyVersionRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.FileChunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ActByName(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ActByName',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ActByNameRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.NamedActions.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAliases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/ListAliases',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.ListAliasesRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetAliasHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/GetAliasHistory',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.GetAliasHistoryRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.AliasHistory.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MoveAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/MoveAlias',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.MoveAliasRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollBackAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/RollBackAlias',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.RollBackAliasRequest.SerializeToString,
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.Alias.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/rlyard.v1.Training/DeleteAlias',
+            rlyard__api_dot_rpc_dot_v1_dot_training__pb2.DeleteAliasRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
             options,
             channel_credentials,
             insecure,

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -40,7 +40,7 @@ def play_cell(
     code: Path | None,
     on_step: Callable[[], None],
     on_warning: Callable[[str, str], None] = lambda _, message: log.warning("%s", message),
-) -> Iterator[list[PlayedEpisode]]:
+) -> Generator[list[PlayedEpisode], None, None]:
     """The episodes in order, a few at a time. Call it in a process that has played no other.
 
     `on_warning` gets a code and a message for each doubt about them, after the last episode.

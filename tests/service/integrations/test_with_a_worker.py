@@ -115,7 +115,8 @@ def test_a_policy_is_evaluated_published_promoted_served_and_rolled_back_over_gr
         assert [each["policy"] for each in found["failures"]] == ["lost"]
         rows = csv.DictReader(read("export_episodes", **this).decode().splitlines())
         returns = [float(row["return"]) for row in rows if row["policy"] == "new"]
-        assert sum(returns) / 5 == pytest.approx(found["results"][0]["mean"])
+        means = {(each["policy"], each["metric"]): each["mean"] for each in found["results"]}
+        assert sum(returns) / 5 == pytest.approx(means["new", "return"])
         assert read("get_evaluation_logs", **this)["lines"]
         assert read("get_policy_version", reference="stall@2")["evaluations"][0]["id"] == made["id"]
 

@@ -5,6 +5,7 @@ array is replaced by `{"$tensor": NAME}`, and each part by `{"$part": FILE}`.
 """
 
 import json
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
@@ -18,11 +19,23 @@ from torch import Tensor
 
 from rlyard_core.arrays import Array, State
 from rlyard_core.errors import FormatError
-from rlyard_schemas.checkpoints import STATE_FILE, is_replay
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE, is_replay
 
 _MANIFEST = "rlyard"
 _TENSOR = "$tensor"
 _PART = "$part"
+
+# What is often taken for a policy file: how it begins, what it is, and what to do.
+_NO_PICKLES = "rlyard reads only policies that it trained, and never a pickle."
+_LOOKALIKES = (
+    (
+        rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]",  # ir_version, then another field's tag.
+        "an ONNX model",
+        "Run it with onnxruntime, or download the policy in the safetensors format.",
+    ),
+    (rb"PK\x03\x04", "a zip archive, as Stable-Baselines3 and torch.save write", _NO_PICKLES),
+    (rb"\x80[\x02-\x05]", "a Python pickle", _NO_PICKLES),
+)
 
 
 @dataclass(frozen=True)
@@ -60,15 +73,17 @@ class FileFormat:
                 return Part(node[_PART], partial(PART.read, path.with_name(node[_PART])))
             return file.get_tensor(node[_TENSOR]) if _TENSOR in node else node
 
-        path.open("rb").close()  # Python says better than safetensors why a path cannot be read.
+        with path.open("rb") as raw:  # Python says better than safetensors why it cannot be read.
+            start = raw.read(9)
         try:
             with safe_open(path, framework="numpy") as file:
                 manifest = json.loads((file.metadata() or {})[_MANIFEST], object_hook=revive)
             name, version, content = manifest["format"], manifest["version"], manifest["content"]
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise FormatError(f"{path} is damaged, or is not an {self.name} file.") from error
+            raise FormatError(f"{path} {self._why_unreadable(start)}") from error
         if name != self.name:
-            raise FormatError(f"{path} is an {name} file, not an {self.name} file.")
+            advice = f" Use its checkpoint's {POLICY_FILE}." if self is POLICY else ""
+            raise FormatError(f"{path} is an {name} file, not an {self.name} file.{advice}")
         if version > self.version:
             raise FormatError(
                 f"{path} has format version {version}, and this rlyard reads up to "
@@ -77,6 +92,13 @@ class FileFormat:
         if version < self.version:
             self.upgrade(content)
         return dict(content)
+
+    def _why_unreadable(self, start: bytes) -> str:
+        is_safetensors = start[7:] == b"\0{"  # The eight bytes of its header's length, then JSON.
+        for pattern, kind, advice in _LOOKALIKES:
+            if re.match(pattern, start) and not is_safetensors:
+                return f"is {kind}, not an {self.name} file. {advice}"
+        return f"is damaged, or is not an {self.name} file."
 
 
 def _upgrade_state(state: State) -> None:

@@ -1,8 +1,10 @@
 import json
+import pickle
 import sys
 
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box, Dict, Discrete
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -101,6 +103,22 @@ def test_other_files_are_refused(saved, tmp_path):
             rlyard.load_policy(path)
     with pytest.raises(FileNotFoundError):
         rlyard.load_policy(tmp_path / "absent")
+
+
+def test_a_file_of_another_kind_is_named_whatever_its_name(saved, tmp_path):
+    rlyard.load_policy(saved).save_onnx(tmp_path / "exported")
+    torch.save({}, tmp_path / "zipped")
+    (tmp_path / "pickled").write_bytes(pickle.dumps({}))
+    (tmp_path / "cut").write_bytes((0x0280).to_bytes(8, "little") + b"{")  # Begins as a pickle.
+    for path, words in {
+        tmp_path / "exported": "is an ONNX model.*onnxruntime, or download .* safetensors",
+        tmp_path / "zipped": "is a zip archive, as Stable-Baselines3",
+        tmp_path / "pickled": "is a Python pickle",
+        tmp_path / "cut": "is damaged",
+        saved.with_name("state.safetensors"): "Use its checkpoint's policy.safetensors",
+    }.items():
+        with pytest.raises(FormatError, match=words):
+            rlyard.load_policy(path)
 
 
 @pytest.mark.parametrize(("env", "deterministic"), [("Pendulum-v1", True), ("Drifting", False)])

@@ -22,6 +22,9 @@ State = dict[str, Any]
 # the same one, or for A3C one in shared memory.
 Place = Callable[[Array], Array]
 
+# Branches of this name are only in the state of a run that began from another's weights.
+FINE_TUNING = "fine_tuning"
+
 _MISFIT = "The checkpoint does not fit this job's settings or environment"
 
 

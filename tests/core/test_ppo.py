@@ -341,7 +341,8 @@ def test_it_starts_from_a2c_and_a2c_from_it(tmp_path, first, second):
     with Trainer({"algorithm": second, "env": "Pendulum-v1"}, start_from=tmp_path / "old") as new:
         new.save(tmp_path / "new")
     old, new = saved_agent(tmp_path / "old"), saved_agent(tmp_path / "new")
-    assert same_arrays(old["normalizers"], new["normalizers"])
+    for name, moments in old["normalizers"].items():
+        assert all(same_arrays(moments[key], new["normalizers"][name][key]) for key in moments)
     for name in ("actor", "critic"):
         assert same_arrays(old["optimizers"][name]["weights"], new["optimizers"][name]["weights"])
 

@@ -188,7 +188,8 @@ def test_a_new_run_starts_from_anothers_weights_and_statistics(tmp_path, algorit
         new.save(tmp_path / "new")
         assert (new.step, new.resolved["network"]["hidden"]) == (0, [16])
     old, new = saved_agent(tmp_path / "old"), saved_agent(tmp_path / "new")
-    assert same_arrays(old["normalizers"], new["normalizers"])
+    for name, moments in old["normalizers"].items():
+        assert all(same_arrays(moments[key], new["normalizers"][name][key]) for key in moments)
     for name, optimizer in new["optimizers"].items():
         assert same_arrays(optimizer["weights"], old["optimizers"][name]["weights"])
         assert optimizer["steps"] == [0]

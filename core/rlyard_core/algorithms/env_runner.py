@@ -105,6 +105,10 @@ class EnvRunner:
             sums = self._normalizers.discounted_sums(rewards, ended, self._reward_sums, gamma)
             if self._counts(present):
                 moments.update(self._samples(sums, present))
+        if self._normalizers.await_review:
+            setup, played = self._setup, np.array([[(ended & present).sum(), present.sum()]], float)
+            counts = setup.peers.join(played).sum(0) / (setup.spaces.agents or 1)
+            self._normalizers.count_toward_review(*counts)
 
     def agent_steps(self, present: Array) -> int:
         """How many all learners have taken."""

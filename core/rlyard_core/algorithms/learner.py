@@ -68,6 +68,7 @@ class Setup:
     evaluation_seed_bits: int = SEED_BITS
     restarts: Restarts = field(default_factory=lambda: Restarts(0))
     has_fillers: bool = False  # Some rows of some steps do not count: `present` says which do.
+    is_fine_tuning: bool = False  # The run began from another's weights.
     window: Window = field(default_factory=Window)
     peers: Peers = field(default_factory=Peers)
     stages: dict[str, int] = field(default_factory=dict)  # By attribute, once past the first.

@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 
-from rlyard_core.arrays import Array, Place, State, in_place
+from rlyard_core.arrays import FINE_TUNING, Array, Place, State, in_place
 
 LEAST_SPREAD = 1e-12  # Targets whose squared deviations sum to less count as constant.
 
 _CONSTANT_SAMPLES = 100
+
+# A better policy alone visits a narrower range than its training did, but seldom a wider one.
+_MOST_WIDENING, _MOST_NARROWING = 2, 20
 
 
 class RunningMoments:
@@ -49,6 +52,47 @@ class RunningMoments:
 
     def arrays(self) -> State:
         return {"mean": self.mean, "variance": self.variance, "count": self.count}
+
+
+class InheritedMoments(RunningMoments):
+    """Moments from another run, which stand still until `review` compares this run's with them.
+
+    After very many samples they would never follow a change. But they cannot just count for less:
+    a network depends on them, and even on the same task, a trained policy's own differ from those
+    of its whole training. So a column is replaced only if it clearly no longer fits.
+    """
+
+    def __init__(self, size: int, place: Place = in_place) -> None:
+        super().__init__(size, place)
+        self._own = RunningMoments(size, place)
+        self._is_reviewed = place(np.zeros(1, bool))
+
+    def update(self, rows: Array) -> None:
+        if self._is_reviewed[0] or self.is_empty:
+            self._is_reviewed[0] = True  # If nothing was inherited, there is nothing to review.
+            super().update(rows)
+        else:
+            self._own.update(rows)
+
+    def review(self, *, keeps_count: bool) -> bool:
+        """Take this run's moments where its samples lie far from the mean, or in a tiny range.
+
+        Returns whether there was such a column. With `keeps_count`, the new moments are as steady
+        as the old were. A trained network cannot follow moments that drift as a new run's do.
+        """
+        own = self._own
+        is_far = own.variance + (own.mean - self.mean) ** 2 > _MOST_WIDENING**2 * self.variance
+        is_narrow = (own.variance > 0) & (own.variance * _MOST_NARROWING**2 < self.variance)
+        is_stale = (is_far | is_narrow) & (own.count > 0)
+        self.mean[is_stale], self.variance[is_stale] = own.mean[is_stale], own.variance[is_stale]
+        if not keeps_count:
+            self.count[is_stale] = own.count[is_stale]
+        self._is_reviewed[0] = True
+        return bool(is_stale.any())
+
+    def arrays(self) -> State:
+        own = self._own.arrays() | {"is_reviewed": self._is_reviewed}
+        return super().arrays() | {FINE_TUNING: own}
 
 
 def standardize(samples: Array) -> Array:

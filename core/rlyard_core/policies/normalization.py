@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlyard_core.arrays import Array, Place, State, in_place
-from rlyard_core.maths.statistics import RunningMoments
+from rlyard_core.arrays import FINE_TUNING, Array, Place, State, in_place
+from rlyard_core.maths.statistics import InheritedMoments, RunningMoments
 from rlyard_core.spaces.observations import ObservationCodec, numbers_of
 from rlyard_schemas.spec.job import EnvSpec
 
@@ -16,6 +16,10 @@ CLIP = np.float32(10.0)
 
 _LEAST_VARIANCE = 1e-70  # The inverse of a smaller one's root would overflow float32.
 _MOST_MEAN_RETURN = 10  # After scaling. Returns that barely vary would otherwise become huge.
+
+# Inherited statistics are reviewed after an episode of each copy, and at least so many. Parts of
+# episodes would mislead, as with an oven that starts cold. Endless ones are given so many steps.
+_REVIEW_EPISODES, _REVIEW_STEPS = 4, 50_000
 
 
 class _Statistics(NamedTuple):
@@ -65,11 +69,33 @@ class Standardizer(_Statistics):
 class Normalizers:
     """What a job has learned about the size of its observations and rewards."""
 
-    def __init__(self, spec: EnvSpec, codec: ObservationCodec, place: Place = in_place) -> None:
+    def __init__(
+        self,
+        spec: EnvSpec,
+        codec: ObservationCodec,
+        place: Place = in_place,
+        are_inherited: bool = False,
+    ) -> None:
+        moments = InheritedMoments if are_inherited else RunningMoments
         is_wanted = spec.normalize_observations and codec.measured
-        self.observations = RunningMoments(codec.measured, place) if is_wanted else None
-        self.reward_sums = RunningMoments(1, place) if spec.normalize_rewards else None
+        self.observations = moments(codec.measured, place) if is_wanted else None
+        self.reward_sums = moments(1, place) if spec.normalize_rewards else None
         self._codec, self._clips_rewards = codec, spec.clip_rewards
+        due = max(spec.num_envs, _REVIEW_EPISODES), _REVIEW_STEPS
+        self._until_review = place(np.array(due, float)) if are_inherited else None
+        self.have_just_changed = False  # Set by the review, and cleared by whoever acts on it.
+
+    @property
+    def await_review(self) -> bool:
+        return self._until_review is not None and bool(self._until_review.min() > 0)
+
+    def count_toward_review(self, episodes: float, steps: float) -> None:
+        """Once enough have been played, replace the inherited statistics that no longer fit."""
+        assert self._until_review is not None
+        self._until_review -= episodes, steps
+        for moments in (self.observations, self.reward_sums):
+            if isinstance(moments, InheritedMoments) and not self.await_review:
+                self.have_just_changed |= moments.review(keeps_count=moments is self.observations)
 
     def standardizer(self) -> Standardizer | None:
         """It leaves flags, one-hot choices, masks and images of bytes as they are.
@@ -114,7 +140,10 @@ class Normalizers:
 
     def arrays(self) -> State:
         parts = {"observations": self.observations, "reward_sums": self.reward_sums}
-        return {name: moments.arrays() for name, moments in parts.items() if moments is not None}
+        arrays = {name: moments.arrays() for name, moments in parts.items() if moments is not None}
+        if self._until_review is not None:
+            arrays[FINE_TUNING] = {"until_review": self._until_review}
+        return arrays
 
 
 def standardized(observations: Array, standardizer: Standardizer | None) -> Array:

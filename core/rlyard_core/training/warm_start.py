@@ -2,12 +2,14 @@
 
 from copy import deepcopy
 from pathlib import Path
+from textwrap import shorten
 
-from rlyard_core.arrays import State, copy_into
+from rlyard_core.arrays import FINE_TUNING, State, copy_into
 from rlyard_core.errors import TrainingError
 from rlyard_core.files import POLICY, TRAINING_STATE
 from rlyard_core.policies.normalization import Standardizer
 from rlyard_core.spaces import Spaces
+from rlyard_core.spaces.observations import ObservationCodec
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import FaultCode, SpecError
 from rlyard_schemas.spec.algorithms import SACSpec
@@ -16,14 +18,17 @@ from rlyard_schemas.spec.presets import overlay
 from rlyard_schemas.spec.resolution import with_algorithm
 from rlyard_schemas.spec.validation import check_spec
 
-_SAMPLES = 10_000  # How many observations a policy file's statistics count as.
+# How many observations a policy file's statistics count as. With far fewer, they would drift faster
+# than its actor can follow.
+_SAMPLES = 200_000
 
 
 class WarmStart:
     """What a new run inherits from a folder. Optimisers and replay are never part of it.
 
     The policy file gives the actor and its observation statistics. A training state, if the folder
-    has one, adds the critics, the temperature and the statistics of rewards.
+    has one, adds the critics, the temperature and the statistics of rewards. The learners then
+    replace statistics that no longer fit, and let a critic catch up before the actor moves.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -36,11 +41,12 @@ class WarmStart:
             "network": {"critic_hidden": None} | policy["network"],
             "env": {name: env[name] for name in shaping},
         }
-        self.origin = policy["spaces"].get("origin")
+        self._spaces = Spaces.from_description(policy["spaces"])
+        self.origin = self._spaces.observations.origin
         if (state := folder / STATE_FILE).exists():
             self._learned = TRAINING_STATE.read(state)["learner"]["agent"]
         else:
-            self._learned = _learned_by(policy)
+            self._learned = _learned_by(policy, self._spaces.observations)
             del self._inherited["env"]["normalize_rewards"]  # Only a critic depends on it.
 
     def adapt(self, spec: JobSpec) -> JobSpec:
@@ -62,14 +68,33 @@ class WarmStart:
         except SpecError as error:
             raise _misfit(f"with its network, {error}") from None
 
+    def check(self, spaces: Spaces) -> None:
+        """Weights of the right shapes may still be for another kind of action."""
+        ours, theirs = spaces.actions, self._spaces.actions
+        if (ours.continuous, ours.choices) != (theirs.continuous, theirs.choices):
+            raise self._other_spaces()
+
     def apply(self, arrays: State) -> None:
+        """Overwrite a new learner's arrays with what it inherits."""
         try:
             copy_into(_carried(arrays, self._learned), self._learned)
         except ValueError:
-            raise _misfit("its environment has other observations or actions") from None
+            raise self._other_spaces() from None
+        if FINE_TUNING in arrays:
+            has, inherits = ("critic" in each["optimizers"] for each in (arrays, self._learned))
+            arrays[FINE_TUNING]["critic_is_behind"][0] = has and not inherits
+
+    def _other_spaces(self) -> TrainingError:
+        spaces = f"{self._spaces.observations.space} and {self._spaces.actions.space}"
+        return _misfit(f"its environment has other observations or actions: {shorten(spaces, 400)}")
 
 
-def _learned_by(policy: State) -> State:
+def is_fine_tuning(saved: State) -> bool:
+    """Whether a training state is of a run that began from another's weights."""
+    return FINE_TUNING in saved["learner"]["agent"]["normalizers"]
+
+
+def _learned_by(policy: State, codec: ObservationCodec) -> State:
     """The content of a policy file, laid out as a learner's arrays are."""
     actor = policy["actor"]
     groups = {"actor": actor}
@@ -79,7 +104,6 @@ def _learned_by(policy: State) -> State:
     optimizers = {name: {"weights": each, "constants": each} for name, each in groups.items()}
     if not (statistics := policy["observation_statistics"]):
         return {"optimizers": optimizers}
-    codec = Spaces.from_description(policy["spaces"]).observations
     moments = Standardizer.from_description(statistics, codec).moments(codec, _SAMPLES)
     return {"optimizers": optimizers, "normalizers": {"observations": moments.arrays()}}
 
@@ -92,7 +116,7 @@ def _carried(live: State, saved: State) -> State:
         if "weights" in live or not isinstance(live[name], dict)
         else _carried(live[name], saved[name])
         for name in names
-        if name in saved
+        if name in saved and name != FINE_TUNING
     }
 
 

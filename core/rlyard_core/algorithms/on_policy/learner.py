@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+import torch
 
 from rlyard_core.algorithms.env_runner import EnvRunner
 from rlyard_core.algorithms.learner import Heartbeat, Setup
@@ -11,7 +12,7 @@ from rlyard_core.algorithms.on_policy.advantages import AdvantageEstimator
 from rlyard_core.algorithms.on_policy.kernels import ActorCriticKernels, PolicyBatch
 from rlyard_core.algorithms.on_policy.rollout import RolloutCollector
 from rlyard_core.algorithms.optimizer import Optimizer, OptimizerStep, clip_gradients
-from rlyard_core.arrays import Place, Report, State, copy_into, in_place
+from rlyard_core.arrays import FINE_TUNING, Place, Report, State, copy_into, in_place
 from rlyard_core.envs.batch import EnvBatch
 from rlyard_core.maths.statistics import standardize
 from rlyard_core.networks.actors import ActorCritic
@@ -23,6 +24,10 @@ from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.algorithms import ActorCriticSpec
 
 _Kernels = TypeVar("_Kernels", bound=ActorCriticKernels)
+
+# A new critic's advantages are noise, so an inherited actor waits while it learns: for this many
+# steps, or this share of the run if that is less.
+_CRITIC_LEAD_STEPS, _CRITIC_LEAD_SHARE = 10_000, 0.1
 
 _GRADIENT_NORMS = {
     "actor": Metric.ACTOR_GRADIENT_NORM,
@@ -62,7 +67,9 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         }
         self._precision = Precision(spec.resources.precision, setup.device)
         self._kernels = make(self._definition, networks, self._precision)
-        self._normalizers = Normalizers(spec.env, setup.spaces.observations, place)
+        codec = setup.spaces.observations
+        self._normalizers = Normalizers(spec.env, codec, place, setup.is_fine_tuning)
+        self._critic_is_behind = place(np.zeros(1, bool))  # Only the actor was inherited.
         self._estimator = make(AdvantageEstimator, setup, settings, self._kernels, place)
         self._prepare()
         if has_envs:
@@ -86,6 +93,9 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
             return 0
         batch, runner.critic_memory = self._estimator.estimate(rollout, runner.critic_memory)
         self._learn(batch, rng, step, heartbeat)
+        if self._normalizers.have_just_changed:
+            self._normalizers.have_just_changed = False
+            self._explore_anew()
         return rollout.agent_steps
 
     def start(self, saved: State | None) -> str | None:
@@ -104,11 +114,13 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         return self._setup.snapshot(self._kernels.actor, self._normalizers)
 
     def arrays(self) -> State:
+        fine_tuning = {FINE_TUNING: {"critic_is_behind": self._critic_is_behind}}
         return {
             "optimizers": {name: each.arrays() for name, each in self._optimizers.items()},
             "normalizers": self._normalizers.arrays(),
             "returns": self._estimator.arrays(),
             "precision": self._precision.arrays(),
+            **(fine_tuning if self._setup.is_fine_tuning else {}),
         }
 
     def state(self) -> State:
@@ -131,11 +143,20 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
         self, batch: PolicyBatch, rng: np.random.Generator, step: int, heartbeat: Heartbeat
     ) -> None: ...
 
+    def _explore_anew(self) -> None:
+        """On a changed task, an inherited actor needs as much noise as a new one has."""
+        weights = self._optimizers["actor"].arrays()["weights"]
+        for name in weights.keys() & {"head.log_std", "log_std"}:  # The second, if shared.
+            torch.as_tensor(weights[name]).clamp_(min=self._settings.initial_log_std)
+
     def _scheduled(self, step: int) -> Scheduled:
         setup, settings = self._setup, self._settings
         entropy_coef = setup.scheduled(settings.entropy_coef, step)
         value_coef = setup.scheduled(settings.value_coef, step)
-        return Scheduled(*setup.rates(step), entropy_coef, value_coef)
+        rate, critic_rate = setup.rates(step)
+        lead = min(_CRITIC_LEAD_STEPS, int(_CRITIC_LEAD_SHARE * setup.spec.total_steps))
+        actor_waits = step < lead and self._critic_is_behind[0]
+        return Scheduled(0.0 if actor_waits else rate, critic_rate, entropy_coef, value_coef)
 
     def _standardized(self, batch: PolicyBatch) -> PolicyBatch:
         """With `normalize_advantage`, over the batches of all learners."""

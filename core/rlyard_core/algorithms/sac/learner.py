@@ -30,6 +30,12 @@ _ENTROPY_SHARE = "entropy_share"
 
 
 class SAC:
+    """Until `learning_starts`, actions are random and nothing is learned.
+
+    In fine-tuning, the inherited actor acts instead and waits while the critics learn. They may be
+    new, or value another task, and an actor that followed them at once would lose what it knows.
+    """
+
     def __init__(self, setup: Setup) -> None:
         spec, spaces, settings = setup.spec, setup.spaces, setup.spec.algorithm
         assert isinstance(settings, SACSpec)
@@ -56,13 +62,14 @@ class SAC:
 
         rows, learners = spec.env.num_envs * (spaces.agents or 1), setup.peers.size
         self._replay = Replay(spaces, settings.buffer_size // rows, rows // learners, setup.peers)
-        self._normalizers = Normalizers(spec.env, spaces.observations)
+        codec = spaces.observations
+        self._normalizers = Normalizers(spec.env, codec, are_inherited=setup.is_fine_tuning)
         scale_rewards = self._normalizers.scale_rewards
         self._sampler = make(
             Sampler, self._replay, spec, spaces, scale_rewards, setup.device, setup.has_fillers
         )
         record, changed = setup.recorder.record, [*self._critics.vectors(), self._targets.values]
-        if settings.actor_every > 1:
+        if settings.actor_every > 1 or setup.is_fine_tuning:
             self._run_critics = record(self._update, partial(self._example, False), changed)
         changed = [*changed, *self._actor.vectors()]
         self._run_both = record(self._update, partial(self._example, True), changed)
@@ -100,7 +107,10 @@ class SAC:
         self._runner.follow_curriculum(self.step)
         self._explore()
         is_due = self._replay.written % settings.train_every == 0
-        if is_due and self.step > settings.learning_starts and self._can_sample():
+        critics_start = settings.learning_starts
+        if self._setup.is_fine_tuning:
+            critics_start = min(critics_start, settings.batch_size)
+        if is_due and self.step > critics_start and self._can_sample():
             for _ in range(settings.gradient_steps):
                 self._learn()
                 heartbeat()
@@ -124,10 +134,10 @@ class SAC:
         runner, buffers = self._runner, self._runner.buffers
         present = buffers.present.copy()
         runner.note_observations(self._normalizers, buffers.observations[None], present[None])
-        is_warming_up = self.step < self._settings.learning_starts
-        if not is_warming_up or runner.memory.size:  # A memory must follow the whole episode.
+        is_random = self.step < self._settings.learning_starts and not self._setup.is_fine_tuning
+        if not is_random or runner.memory.size:  # A memory must follow the whole episode.
             actions = self._act(runner.noise(self._rng, 1)[0])
-        if is_warming_up:
+        if is_random:
             actions = self._random_actions()
         self._replay.begin_step(buffers, actions)
         if lost := runner.step(actions):
@@ -157,7 +167,8 @@ class SAC:
 
     def _learn(self) -> None:
         alpha, (actor_rate, critic_rate) = self._temperature.value, self._setup.rates(self.step)
-        moves_actor = self._critics.steps % self._settings.actor_every == 0
+        is_due = self._critics.steps % self._settings.actor_every == 0
+        moves_actor = is_due and self.step > self._settings.learning_starts
         report = on_the_host(
             self._sample_and_update(alpha, actor_rate if moves_actor else None, critic_rate)
         )

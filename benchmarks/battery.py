@@ -11,7 +11,8 @@ CAPACITY_MWH, EFFICIENCY = 4.0, 0.95
 class Battery(gym.Env):
     """The action is megawatts into the battery, and the reward is hundreds of euros.
 
-    Charging from 4 to 8 and selling from 16 to 20 earns about 5.5 an episode.
+    Charging from 4 to 8 and selling from 16 to 20 earns about 5.5 an episode. Other years have
+    other prices: a daily wave of height `swing` about `base`, with that year's noise.
     """
 
     observation_space = Dict(
@@ -19,9 +20,10 @@ class Battery(gym.Env):
     )
     action_space = Box(-1, 1, (1,))
 
-    def __init__(self) -> None:
-        daily = 80 + 40 * np.sin(np.pi * (np.arange(24) - 12) / 12)
-        self.prices = np.tile(daily, DAYS) + np.random.default_rng(0).normal(0, 8, 24 * DAYS)
+    def __init__(self, base: float = 80, swing: float = 40, year: int = 0) -> None:
+        daily = base + swing * np.sin(np.pi * (np.arange(24) - 12) / 12)
+        noise = np.random.default_rng(year).normal(0, swing / 5, 24 * DAYS)
+        self.prices = np.tile(daily, DAYS) + noise
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

@@ -71,6 +71,12 @@ def test_a_mark_is_judged_at_its_own_stage_which_wins_nothing_else():
     assert "level at 2, short of the curriculum's last value, 4" in summary.warnings[0].message
 
 
+def test_a_goal_that_is_met_early_at_the_last_value_is_no_shortfall():
+    summary = Run(job(RAMP, stop={"eval_return": 1.25})).trainer.summary
+    assert summary.stop_reason == "eval_return"
+    assert "curriculum_unfinished" not in [each.code for each in summary.warnings]
+
+
 def test_marks_follow_the_goal_and_text_is_charted_by_its_stage():
     curriculum = stages(("hard", 4), ("far", 2), ("x", None))
     run = Run(job(curriculum, evaluation={"objective": {"key": "level", "goal": "min"}}))

@@ -118,6 +118,37 @@ def test_gains_are_the_objectives_and_the_return_breaks_its_ties():
     assert (scores.best_objective, scores.best_return, scores.last_objective) == (5, 2, None)
 
 
+def test_a_figure_that_comes_only_on_success_is_no_perfect_score():
+    class Boasting(Market):
+        def step(self, action):
+            *result, info = super().step(action)
+            return *result, {"won": True} if info["wear"] and any(result[2:]) else {}
+
+    def run(reduce):
+        evaluation = {"objective": {"key": "won", "reduce": reduce}} | SAMPLED
+        spec = job((), evaluation, A2C | {"learning_rate": 1e-9}, stop={"objective": 0.99})
+        return Run(spec | {"total_steps": 200}, env_factory=Boasting)
+
+    partial, whole = (run(reduce).trainer.summary for reduce in ("last", "sum"))
+    assert (partial.stop_reason, partial.best_objective) == ("total_steps", None)
+    assert [each.code for each in partial.warnings] == ["objective_incomplete"]
+    assert partial.best_eval_return == whole.best_eval_return
+    assert 0 < whole.best_objective < 0.99
+
+
+@pytest.mark.parametrize("objective", [{"info/wear": 0}, {}], ids=["flat", "missing"])
+def test_the_return_shows_gains_and_the_best_until_the_objective_varies(objective):
+    scores = Scoreboard(check_spec(job(evaluation={"objective": WEAR})))
+    scores.add_random([[{"train/episode_return": 0} | objective] * 2])
+
+    def add(earned, figure=objective):
+        episode = {"train/episode_return": earned} | figure
+        return scores.add([episode] * 2, has_updated=True), scores.merits.without_gain
+
+    assert [add(1), add(2), add(1), add(3)] == [(1, 0), (1, 0), (0, 1), (1, 0)]
+    assert [add(0, {"info/wear": 2}), add(9, {"info/wear": 1})] == [(1, 0), (0, 1)]
+
+
 @pytest.mark.parametrize("evaluation", [{}, {"max_episode_steps": 2}], ids=["whole", "cut"])
 def test_a_key_that_never_comes_fails_early_and_gives_no_zeros(evaluation):
     spec = job(evaluation={"objective": {"key": "waer", "reduce": "sum"}} | evaluation)

@@ -99,6 +99,7 @@ def test_a_ramp_and_an_objective_are_pinned_so_that_resolving_again_changes_noth
         (with_curriculum(), "either schedule or stages"),
         (with_curriculum(schedule=1, stages=STAGES), "either schedule or stages"),
         (with_curriculum(stages=STAGES[::-1]), "until for each of its stages but the last"),
+        (with_curriculum(stages=STAGES[:1] * 2), "until in its last stage"),
         (with_curriculum(stages=STAGES) | {"evaluation": OFF}, "with stages needs evaluations"),
         (with_curriculum(attribute="__class__", schedule=1), "name of one attribute"),
         (with_curriculum(schedule={"start": 1, "ned": 2}), "did you mean end"),

@@ -87,7 +87,7 @@ def _against_random(
     elif not beats(merits.last, merits.random, _ERRORS):
         causes = [
             *_on_flat_objective(spec, merits),
-            *_on_reward(spec, beats(scores.last, scores.random, _ERRORS)),
+            *_on_reward(spec, last <= random and beats(scores.last, scores.random, _ERRORS)),
             *_on_signal(scores, history),
             *_on_instability(spec, history),
             *_on_sampling(spec, scores, history),
@@ -99,9 +99,8 @@ def _against_random(
 
 def _on_flat_objective(spec: JobSpec, merits: Scores) -> Iterator[_Cause]:
     if objective := spec.evaluation.objective:
-        seen = [*merits.random, *merits.best, *merits.last]
         yield (
-            np.nanmax(seen) == np.nanmin(seen),
+            merits.is_flat,
             f"Every episode had the same {objective.key}, so the return picked the best policy.",
         )
 

@@ -161,8 +161,8 @@ class Monitor:
         elif len(values) < len(episodes):
             message = (
                 f"Only {len(values):,} of {len(episodes):,} evaluation episodes reported "
-                f"{objective.key}, and the objective leaves out the others. For a rate, report "
-                "False too, or use reduce: sum."
+                f"{objective.key}, so that evaluation has no objective. Report it in every "
+                "episode, if only as False, or use reduce: sum, which counts a missing one as 0."
             )
             yield "objective_incomplete", message
 

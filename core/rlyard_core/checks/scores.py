@@ -19,6 +19,12 @@ class Scores:
     mark: Returns = field(default_factory=list)  # Of the latest real gain.
     without_gain: int = 0  # Evaluations since then.
 
+    @property
+    def is_flat(self) -> bool:
+        """There is no score yet, or each episode of the best and the last equals random's."""
+        seen = {each for each in (*self.random, *self.best, *self.last) if not math.isnan(each)}
+        return not self.best or bool(self.random and len(seen) == 1)
+
     def set_random(self, rounds: list[Returns]) -> None:
         """From one or more rounds of the same episodes."""
         means = np.mean(rounds, axis=0).tolist() if rounds and all(rounds) else []

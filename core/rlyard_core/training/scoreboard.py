@@ -6,7 +6,7 @@ from dataclasses import asdict
 from rlyard_core.arrays import State
 from rlyard_core.checks.scores import Scores, mean_of
 from rlyard_core.envs.batch import Episode
-from rlyard_core.evaluation import has_score, returns_of
+from rlyard_core.evaluation import completed, has_score, returns_of
 from rlyard_schemas.metrics import Metric
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.objective import measure_objective, rank_of, sign_of
@@ -36,9 +36,12 @@ class Scoreboard:
         return self.score(self.merits.last) if self._objective else None
 
     def merits_of(self, episodes: list[Episode]) -> list[float]:
-        """NaN for an episode that has none, and empty if they make no score."""
+        """NaN for a lost episode, and empty unless each of the others has a finite one.
+
+        Those that report a figure are no fair sample: they may be just the ones that succeeded.
+        """
         name = self._name or Metric.EPISODE_RETURN
-        found = [episode[name] for episode in episodes if name in episode]
+        found = [episode.get(name, math.nan) for episode in completed(episodes)]
         if not (found and all(map(math.isfinite, found))):
             return []
         return [self.sign * float(episode.get(name, math.nan)) for episode in episodes]
@@ -62,6 +65,8 @@ class Scoreboard:
         self.returns.add(returns_of(episodes), has_updated)
         if self._objective:
             self.merits.add(self.merits_of(episodes), has_updated)
+            if self.merits.is_flat:  # Before a first success, only the return can show a gain.
+                self.merits.without_gain = min(self.merits.without_gain, self.returns.without_gain)
         rank = rank_of(self._objective, self.last_return, self.last_objective)
         if is_best := bool(rank) and rank >= best:
             self.best_return = self.last_return

@@ -260,8 +260,9 @@ class Trainer:
 
     def _conclude(self) -> None:
         step, scores, self._stop_reason = self.step, self._scores, self._why_finished()
-        if step or not rule_met(self._spec.stop, scores):  # Inherited weights may be good enough.
-            shortfalls = list(self._curriculum.shortfalls(step))
+        is_good_enough = self._stop_reason in (StopReason.EVAL_RETURN, StopReason.OBJECTIVE)
+        if step or not is_good_enough:  # Inherited weights may need no training.
+            shortfalls = [] if is_good_enough else list(self._curriculum.shortfalls(step))
             self._monitor.conclude(step, scores.returns, scores.merits, shortfalls)
 
     def _advance(self, observer: Observer) -> None:
@@ -332,13 +333,15 @@ class Trainer:
             scores.merits.without_gain = 0
         return self._evaluation_metrics(played.episodes, scores.score(at_stage)), is_best
 
-    def _evaluation_metrics(self, episodes: list[Episode], stage: float | None) -> dict[str, float]:
+    def _evaluation_metrics(
+        self, episodes: list[Episode], stage_score: float | None
+    ) -> dict[str, float]:
         whole, values = completed(episodes), dict[str, float | None]()
         if has_score(episodes):
             values = {**summarize(whole), Metric.EVAL_OBJECTIVE: self._scores.last_objective}
         if episodes and self._restarts.limit:
             values[Metric.EVAL_LOST_EPISODES] = len(episodes) - len(whole)
-        values[Metric.EVAL_STAGE_SCORE] = stage
+        values[Metric.EVAL_STAGE_SCORE] = stage_score
         return {name: value for name, value in values.items() if value is not None}
 
     def _evaluation_deadline(self) -> float:

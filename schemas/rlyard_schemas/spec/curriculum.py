@@ -47,8 +47,10 @@ class CurriculumSpec(Block):
             raise ValueError("must have either schedule or stages")
         if self.stages:
             *earlier, last = self.stages
-            if any(stage.until is None for stage in earlier) or last.until is not None:
+            if any(stage.until is None for stage in earlier):
                 raise ValueError("must give until for each of its stages but the last")
+            if last.until is not None:
+                raise ValueError("has until in its last stage; to end the job there, use stop")
             if self.integer:
                 raise ValueError("has integer, which only goes with schedule")
         return self

@@ -1,5 +1,6 @@
 """What scores an evaluation: the figure of `info` that an objective names, or the return."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -61,10 +62,10 @@ def rank_of(
 ) -> tuple[float, ...]:
     """A key that is highest for the best evaluation, and empty for one with no score.
 
-    `value` is the objective's. Where it is equal, the return decides.
+    `value` is the objective's. One without it ranks lowest, and the return breaks ties.
     """
     if eval_return is None:
         return ()
     if objective is None:
         return (eval_return,)
-    return () if value is None else (sign_of(objective) * value, eval_return)
+    return (-math.inf if value is None else sign_of(objective) * value, eval_return)

@@ -75,6 +75,13 @@ def with_curriculum(**curriculum):
     return {"env": {"id": "Any-v0", "curriculum": {"attribute": "level"} | curriculum}}
 
 
+@pytest.mark.parametrize("item", [(), ("0",)])
+def test_a_lone_curriculum_can_be_changed_by_the_path_that_errors_give_it(item):
+    spec = with_curriculum(schedule=1)
+    assign(spec, ("env", "curriculum", *item, "schedule"), 2)
+    assert [each.schedule for each in check_spec(spec).env.curriculum] == [2]
+
+
 def test_a_ramp_and_an_objective_are_pinned_so_that_resolving_again_changes_nothing():
     ramp = with_curriculum(schedule={"start": -1, "end": 3})
     once = resolved(**ramp, evaluation={"objective": "profit"})

@@ -60,7 +60,7 @@ class Curriculum:
         values = self._setup.attributes(step)
         for each in self._specs:
             if (value := values[each.attribute]) != each.last_value:
-                remedy = "lower that stage's until" if each.stages else "end the schedule sooner"
+                remedy = "ease that stage's until" if each.stages else "end the schedule sooner"
                 yield (
                     f"Training ended with {each.attribute} at {value!r:.100}, short of the "
                     f"curriculum's last value, {each.last_value!r:.100}. Train longer, or {remedy}."

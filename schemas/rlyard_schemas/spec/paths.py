@@ -16,6 +16,8 @@ _SHORT_FORMS = {
     ("algorithm", "optimizer"): short_form("name"),
     ("evaluation", "objective"): short_form("key"),
 }
+# A list of one may be written as its item.
+_ONE_OR_MORE = (("env", "curriculum"), ("env", "info_metrics"), ("env", "wrappers"))
 
 
 def refuse(path: Location, detail: str) -> SpecError:
@@ -49,6 +51,8 @@ def assign(spec: dict[str, Any], path: SettingPath, value: Any) -> None:
         inner = block[key] if isinstance(block, list) else block.get(key)
         if isinstance(inner, str) and path[:depth] in _SHORT_FORMS:
             inner = _SHORT_FORMS[path[:depth]](inner)
+        if isinstance(inner, dict) and path[:depth] in _ONE_OR_MORE and path[depth].isdigit():
+            inner = [inner]
         block[key] = inner = {} if inner is None else inner
         block = inner
     block[_key(block, path)] = value
@@ -73,4 +77,5 @@ def _key(block: Any, path: SettingPath) -> Any:
         return path[-1]
     if isinstance(block, list) and path[-1] in map(str, range(len(block))):
         return int(path[-1])
-    raise refuse(path[:-1], f"has no part {path[-1]}; set it whole")
+    hint = ", or name an item by its number from 0" if isinstance(block, list) else ""
+    raise refuse(path[:-1], f"has no part {path[-1]}; set it whole{hint}")

@@ -7,10 +7,15 @@ import { h, patch } from "./base/dom.js";
 import { setTitle, startRouter } from "./base/router.js";
 import { onThemeChange, otherTheme, switchTheme } from "./base/theme.js";
 import { compareView } from "./views/compare/view.js";
+import { evaluationsView } from "./views/evaluations/list.js";
+import { newEvaluationView } from "./views/evaluations/new.js";
+import { evaluationView } from "./views/evaluations/view.js";
 import { jobView } from "./views/job/view.js";
 import { jobsView } from "./views/jobs/view.js";
 import { askForKey, keyInUse } from "./views/key.js";
 import { newJobView } from "./views/new/view.js";
+import { policiesView } from "./views/policies/list.js";
+import { policyView } from "./views/policies/view.js";
 import { studiesView } from "./views/studies/list.js";
 import { studyView } from "./views/studies/view.js";
 import { workersView } from "./views/workers.js";
@@ -24,6 +29,11 @@ const VIEWS = [
   [/^\/jobs\/(\w+)$/, jobView],
   [/^\/studies$/, studiesView],
   [/^\/studies\/(\w+)$/, studyView],
+  [/^\/evaluations$/, evaluationsView],
+  [/^\/evaluations\/new$/, newEvaluationView],
+  [/^\/evaluations\/(\w+)$/, evaluationView],
+  [/^\/policies$/, policiesView],
+  [/^\/policies\/(\w[\w.-]*)$/, policyView],
   [/^\/compare$/, compareView],
   [/^\/workers$/, workersView],
   [/^\/new$/, newJobView],

@@ -29,9 +29,15 @@ export function onKeyRefused(listener) {
 
 export const jobPath = (id, rest = "") => `v1/jobs/${encodeURIComponent(id)}${rest}`;
 export const studyPath = (id, rest = "") => `v1/studies/${encodeURIComponent(id)}${rest}`;
+export const evaluationPath = (id, rest = "") => `v1/evaluations/${encodeURIComponent(id)}${rest}`;
+export const policyPath = (name, rest = "") => `v1/policies/${encodeURIComponent(name)}${rest}`;
 
 export const get = (path, query, signal) => request(path, { query, signal });
 export const post = (path, options) => request(path, { method: "POST", ...options });
+export const erase = (path, query) => request(path, { method: "DELETE", query, read: () => null });
+
+/** The start of an `Idempotency-Key` that no other page has. */
+export const newNonce = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** A `read` for an answer that holds a spec which is to be submitted again. */
 export const readExactly = async (response) => parseExactly(await response.text());

@@ -3,6 +3,9 @@
 import { h } from "../base/dom.js";
 import { request } from "./client.js";
 
+/** What each format of a policy's file is called. */
+export const POLICY_FORMATS = { safetensors: "safetensors", onnx: "ONNX" };
+
 export function fetchFile(path, query, signal) {
   return request(path, { query, signal, patience: null, read: (response) => response.blob() });
 }

@@ -18,6 +18,12 @@ export const jobTask = (job) => taskOf(job.resolved ?? job.spec);
 
 export const titleOf = (job) => job.name ?? jobTask(job);
 
+/** `{key, reduce, goal}` of the figure that scores a spec in place of the return, if one does. */
+export const objectiveOf = (spec) => spec.evaluation?.objective;
+
+/** `lowest violations` */
+export const aimOf = ({ key, goal }) => `${goal === "min" ? "lowest" : "highest"} ${key}`;
+
 /** `[[name, value], ...]` of the stop rules in force. */
 export const stopRules = ({ spec, resolved }) =>
   Object.entries((resolved ?? spec).stop ?? {}).filter(([, value]) => value !== null);
@@ -26,9 +32,12 @@ export const stopRules = ({ spec, resolved }) =>
 export const metStopRule = (job) =>
   job.state === "succeeded" && stopRules(job).find(([name]) => name === job.summary.stop_reason);
 
+/** Stop rules that a job may never meet. */
+const TARGETS = ["eval_return", "objective"];
+
 /** Left to presets, `total_steps` is a cap, which a stop rule is meant to come before. */
 export const isOpenEnded = (job) =>
-  !job.spec.total_steps && stopRules(job).some(([name]) => name !== "eval_return");
+  !job.spec.total_steps && stopRules(job).some(([name]) => !TARGETS.includes(name));
 
 /** The submitted spec, with what extending the job has changed: its total and its stop rules. */
 export function specToClone(job) {
@@ -38,9 +47,9 @@ export function specToClone(job) {
   return spec;
 }
 
-/** It changes whenever the job may have new results. */
+/** It changes whenever a job, or an evaluation, may have new results. */
 export const stampOf = (job) =>
-  `${job.state} ${job.attempt} ${job.step} ${job.summary.last_eval_return}`;
+  `${job.state} ${job.attempt} ${job.step} ${job.summary?.last_eval_return}`;
 
 /** At the job's average speed. A stop rule may end it sooner. */
 export function secondsLeft(job) {

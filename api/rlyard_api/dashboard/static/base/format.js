@@ -27,6 +27,16 @@ export function number(value) {
   return withMinus(size >= 1000 ? whole(value) : allDigits(rounded(value)));
 }
 
+/** +1.5 */
+export const signed = (value) => (value > 0 ? "+" : "") + number(value);
+
+/** 110 to 120 */
+export const interval = (ends, format = number) => ends?.map(format).join(" to ") ?? NOTHING;
+
+/** a, b and c. The items may be elements. */
+export const listed = (items) =>
+  items.map((item, index) => [index > 0 && (index < items.length - 1 ? ", " : " and "), item]);
+
 /** To four digits, or up to seven where fewer would make a round number: 0.99999 is not 1. */
 function rounded(value) {
   const [roundest, ...finer] = [1, 4, 5, 6, 7].map((digits) => Number(value.toPrecision(digits)));

@@ -18,6 +18,9 @@ export const isMapping = (value) =>
   !Array.isArray(value) &&
   !(value instanceof Verbatim);
 
+/** A Map keeps its order, where an object would put keys such as "2025" first. */
+const entriesOf = (mapping) => (mapping instanceof Map ? [...mapping] : Object.entries(mapping));
+
 /** Parse JSON without turning `10.0` into `10`, which an environment may treat differently. */
 export function parseExactly(json) {
   return JSON.parse(json, (_key, value, context) => {
@@ -31,7 +34,7 @@ export function inline(value) {
   if (value instanceof Verbatim) return value.text;
   if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
   if (isMapping(value)) {
-    const pairs = Object.entries(value).map(([key, each]) => `${inline(key)}: ${inline(each)}`);
+    const pairs = entriesOf(value).map(([key, each]) => `${inline(key)}: ${inline(each)}`);
     return `{${pairs.join(", ")}}`;
   }
   const isBare = typeof value === "string" && BARE.test(value) && !RESERVED.test(value);
@@ -49,11 +52,11 @@ export function settingsOf(spec) {
   );
 }
 
-/** A spec as a job file, with a line for each setting. */
+/** A spec as a file, with a line for each setting. */
 export function toFile(spec) {
   const line = ([key, value]) => `${inline(key)}: ${inline(value)}\n`;
   const block = ([key, value]) => {
-    const members = isMapping(value) ? Object.entries(value).map(line) : [];
+    const members = isMapping(value) ? entriesOf(value).map(line) : [];
     return members.length ? [`${inline(key)}:\n`, ...members].join("  ") : line([key, value]);
   };
   return Object.entries(spec).map(block).join("");

@@ -10,7 +10,7 @@ import { searchBox } from "../widgets/search.js";
 import { Card } from "./card.js";
 import { Curves } from "./curves.js";
 import { swatch } from "./palette.js";
-import { bySubject, explain, RETURNS } from "./subjects.js";
+import { bySubject, explain, OBJECTIVE, RETURNS } from "./subjects.js";
 import {
   axisControl,
   readView,
@@ -29,7 +29,7 @@ export class Board {
   #runs = [];
   #meanings;
   #cards = new Map();
-  #nearScreen = new Set(RETURNS);
+  #nearScreen = new Set([OBJECTIVE, ...RETURNS]);
   #arranged;
   #refreshNow;
   #message = h("div", loading("charts"));

@@ -1,4 +1,4 @@
-// The workers, what they run, and the jobs that wait for them.
+// The workers, what they run, and the jobs and evaluations that wait for them.
 
 import { get } from "../api/client.js";
 import { poll } from "../api/poll.js";
@@ -6,6 +6,7 @@ import { h, patch } from "../base/dom.js";
 import { duration, plural, secondsSince, whole } from "../base/format.js";
 import { setTitle } from "../base/router.js";
 import {
+  evaluationHref,
   figures,
   jobHeadline,
   jobHref,
@@ -17,10 +18,11 @@ import {
 } from "../widgets/facts.js";
 import { empty, loading, prose, refusal } from "../widgets/notices.js";
 import { table } from "../widgets/table.js";
+import { episodesProgress, evaluationHeadline, evaluationTags } from "./evaluations/facts.js";
 
 const QUEUE_COLUMNS = [
   { title: "#", kind: "rank", cell: ({ place }) => whole(place) },
-  { title: "Job", kind: "main", cell: (job) => jobHeadline(job, tags(job)) },
+  { title: "Job or evaluation", kind: "main", cell: ({ headline }) => headline },
   { title: "Why it waits", kind: "prose", cell: (job) => prose(job.waiting_reason ?? "") },
   { title: "Priority", kind: "number optional", cell: (job) => whole(job.spec.priority ?? 0) },
   { title: "Submitted", kind: "number optional age", cell: (job) => when(job.created_at) },
@@ -37,16 +39,17 @@ export function workersView(route) {
   const body = h("div.stack", loading("workers"));
 
   async function refresh(signal) {
-    const [{ workers }, queue, running] = await Promise.all([
+    const [{ workers }, queue, running, playing] = await Promise.all([
       get("v1/workers", {}, signal),
       get("v1/queue", {}, signal),
       get("v1/jobs", { state: "running", page_size: 200 }, signal),
+      get("v1/evaluations", { state: "running", page_size: 100 }, signal),
     ]);
-    const jobs = new Map(running.jobs.map((job) => [job.id, job]));
+    const work = new Map([...running.jobs, ...playing.evaluations].map((each) => [each.id, each]));
     patch(
       body,
       totals(workers, queue),
-      workerCards(workers, jobs),
+      workerCards(workers, work),
       section("Queue", queueTable(queue)),
     );
   }
@@ -66,14 +69,11 @@ function totals(workers, queue) {
     ["Slots in use", `${sum("slots_in_use")} of ${sum("slots")}`],
     ["CPUs in use", `${sum("cpus_in_use")} of ${sum("cpus")}`],
     ["GPUs", sum("gpus")],
-    [
-      "Queued jobs",
-      [whole(queue.total_length), aside(others, `(${whole(others)} of other projects)`)],
-    ],
+    ["Queued", [whole(queue.total_length), aside(others, `(${whole(others)} of other projects)`)]],
   ]);
 }
 
-function workerCards(workers, jobs) {
+function workerCards(workers, work) {
   if (!workers.length) {
     return empty(
       "No worker is running",
@@ -82,13 +82,14 @@ function workerCards(workers, jobs) {
   }
   return h(
     "div.cards",
-    workers.map((worker) => workerCard(worker, jobs)),
+    workers.map((worker) => workerCard(worker, work)),
   );
 }
 
-function workerCard(worker, jobs) {
-  const { name, status, slots, slots_in_use, cpus, gpus, version, job_ids } = worker;
-  const unnamed = slots_in_use - job_ids.length;
+function workerCard(worker, work) {
+  const { name, status, slots, slots_in_use, cpus, gpus, version, job_ids, evaluation_ids } =
+    worker;
+  const unnamed = slots_in_use - job_ids.length - evaluation_ids.length;
   const facts = [
     `${worker.cpus_in_use} of ${plural(cpus, "CPU")}`,
     gpus > 0 && plural(gpus, "GPU"),
@@ -113,7 +114,8 @@ function workerCard(worker, jobs) {
     note && h(status === "dedicated" ? "p.hint" : "p.problem", note),
     h(
       "ul",
-      job_ids.map((id) => runningJob(id, jobs.get(id))),
+      job_ids.map((id) => runningJob(id, work.get(id))),
+      evaluation_ids.map((id) => runningEvaluation(id, work.get(id))),
       unnamed > 0 && h("li.hint", `${plural(unnamed, "job")} of other projects`),
       !slots_in_use && status !== "silent" && h("li.hint", "Idle"),
     ),
@@ -121,16 +123,35 @@ function workerCard(worker, jobs) {
 }
 
 function runningJob(id, job) {
-  const content = job
-    ? [jobHeadline(job), jobProgress(job)]
-    : h("a", { href: jobHref(id) }, id);
+  const content = job ? [jobHeadline(job), jobProgress(job)] : h("a", { href: jobHref(id) }, id);
   return h("li", { "data-key": id }, content);
 }
 
-function queueTable({ length, total_length, jobs, positions }) {
+const kindTag = () => h("span.tag", "evaluation");
+
+function runningEvaluation(id, evaluation) {
+  const content = evaluation
+    ? [evaluationHeadline(evaluation, kindTag()), episodesProgress(evaluation)]
+    : h("a", { href: evaluationHref(id) }, id);
+  return h("li", { "data-key": id }, content);
+}
+
+function queueRows({ jobs, positions, evaluations, evaluation_positions }) {
+  const rows = (all, places, headlineOf) =>
+    all.map((each, index) => ({ ...each, place: places[index], headline: headlineOf(each) }));
+  return [
+    ...rows(jobs, positions, (job) => jobHeadline(job, tags(job))),
+    ...rows(evaluations, evaluation_positions, (each) =>
+      evaluationHeadline(each, kindTag(), evaluationTags(each)),
+    ),
+  ].sort((a, b) => a.place - b.place);
+}
+
+function queueTable(queue) {
+  const { length, total_length } = queue;
   if (!length) return h("p.hint", `No job ${total_length ? "of this project " : ""}is waiting.`);
-  const rows = jobs.map((job, index) => ({ ...job, place: positions[index] }));
-  const rest = length - jobs.length;
+  const rows = queueRows(queue);
+  const rest = length - rows.length;
   return [
     table("Queue", QUEUE_COLUMNS, rows),
     rest > 0 &&

@@ -4,15 +4,18 @@ import { prose } from "./notices.js";
 
 /**
  * Ask before acting. `submit(form)` does the work, and an ApiError from it is shown in the dialog,
- * which stays open. With no `dismiss` text there is no way past it. Resolves once it has closed.
+ * which stays open. With no `dismiss` text there is no way past it. `waiting` is shown meanwhile.
+ * Resolves once it has closed.
  */
-export function ask({ title, body, confirm, dismiss, look = "primary", problem, submit }) {
+export function ask({ title, body, confirm, dismiss, look = "primary", problem, waiting, submit }) {
+  const status = waiting && h("p.hint", { role: "status" });
   const alert = h("p.problem", { role: "alert" }, problem && prose(problem));
   const form = h(
     "form",
     { onsubmit },
     h("h2", title),
     body,
+    status,
     alert,
     h(
       "footer",
@@ -28,6 +31,10 @@ export function ask({ title, body, confirm, dismiss, look = "primary", problem, 
     event.preventDefault();
     if (isBusy) return;
     isBusy = true;
+    if (waiting) {
+      patch(alert);
+      patch(status, waiting);
+    }
     try {
       await submit(new FormData(form));
       dialog.close("done");
@@ -36,6 +43,7 @@ export function ask({ title, body, confirm, dismiss, look = "primary", problem, 
       patch(alert, prose(error.message));
     } finally {
       isBusy = false;
+      if (waiting) patch(status);
     }
   }
 
@@ -52,3 +60,22 @@ export function ask({ title, body, confirm, dismiss, look = "primary", problem, 
     };
   });
 }
+
+/** A control of a dialog, under its title and over its help. */
+export function field(title, control, help) {
+  return h(
+    "div.field",
+    h("label.field", h("span", title), control),
+    help && h("p.hint", prose(help)),
+  );
+}
+
+/** A box for a name or an id, which a browser should neither correct nor complete. */
+export const textBox = (name, attributes) =>
+  h("input", {
+    name,
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    ...attributes,
+  });

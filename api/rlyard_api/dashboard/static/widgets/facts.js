@@ -1,6 +1,14 @@
-// Small pieces that describe a job or a study, wherever it appears.
+// Small pieces that describe a job, a study or an evaluation, wherever it appears.
 
-import { isOpenEnded, jobTask, metStopRule, secondsLeft, titleOf } from "../api/job.js";
+import {
+  aimOf,
+  isOpenEnded,
+  jobTask,
+  metStopRule,
+  objectiveOf,
+  secondsLeft,
+  titleOf,
+} from "../api/job.js";
 import { h } from "../base/dom.js";
 import { ago, compact, dateAndTime, sentenceCase } from "../base/format.js";
 import { link } from "../base/router.js";
@@ -13,6 +21,10 @@ export const badge = (state) =>
 
 export const jobHref = (id, parameters) => link(`/jobs/${encodeURIComponent(id)}`, parameters);
 export const studyHref = (id) => link(`/studies/${encodeURIComponent(id)}`);
+export const evaluationHref = (id, parameters) =>
+  link(`/evaluations/${encodeURIComponent(id)}`, parameters);
+export const policyHref = ({ name, project }, version) =>
+  link(`/policies/${encodeURIComponent(name)}`, { project, version });
 
 /** A link, with a quieter line under it. */
 export function headline(href, title, ...details) {
@@ -24,14 +36,20 @@ export function jobHeadline(job, ...details) {
   return headline(jobHref(job.id), titleOf(job), subtitle, details);
 }
 
-/** The project and the labels, each a link to the jobs that share it. */
-export function tags({ project, labels = {} }) {
-  const tag = (text, filter) => h("a.tag", { href: link("/jobs", filter), title: text }, text);
+/** The project and the labels, each a link to the jobs that share it, or else to `hrefOf(filter)`. */
+export function tags({ project, labels = {} }, hrefOf = (filter) => link("/jobs", filter)) {
+  const tag = (text, filter) => h("a.tag", { href: hrefOf(filter), title: text }, text);
   const pairs = Object.entries(labels).map((pair) => pair.join("="));
   return [
     project !== "default" && tag(project, { project }),
     pairs.map((label) => tag(label, { label })),
   ];
+}
+
+/** Goes under a score that is not a return, in a table where others are. */
+export function objectiveNote(spec) {
+  const objective = objectiveOf(spec);
+  return objective && h("small.unit", { title: aimOf(objective) }, objective.key);
 }
 
 /** A job's last rollout may take it a little past its total. */
@@ -46,7 +64,8 @@ export function progress(done, total, state, text = stepsOf(done, total)) {
 export function jobProgress(job) {
   const { step, total_steps, state } = job;
   const why = metStopRule(job) && h("small", " · stop rule");
-  if (!isOpenEnded(job)) return progress(step, total_steps, state, [stepsOf(step, total_steps), why]);
+  if (!isOpenEnded(job))
+    return progress(step, total_steps, state, [stepsOf(step, total_steps), why]);
   const left = state === "succeeded" ? 0 : secondsLeft(job);
   const expected = left === null ? null : step + left * job.summary.steps_per_second;
   return progress(step, expected, state, [compact(step), why]);

@@ -1,6 +1,7 @@
 // What a view says when it has nothing to show, or something has gone wrong.
 
 import { h } from "../base/dom.js";
+import { plural } from "../base/format.js";
 import { icon } from "./icons.js";
 
 const TOAST_MS = { info: 3000, failed: 12_000 };
@@ -19,6 +20,19 @@ export function empty(title, advice, ...actions) {
 export function notice(tone, title, ...body) {
   const attributes = { "data-key": `notice ${tone}`, "data-tone": tone };
   return h("div.notice", attributes, icon(tone), h("div", h("h2", title), body));
+}
+
+export function warnings(all) {
+  const messages = all.map(({ message }) => h("p", prose(message)));
+  return messages.length > 0 && notice("warning", plural(messages.length, "warning"), messages);
+}
+
+/** What a job or an evaluation failed of. */
+export function fault({ message, traceback }) {
+  return [
+    h("p.message", message),
+    traceback && h("details", h("summary", "Traceback"), h("pre", { tabindex: 0 }, traceback)),
+  ];
 }
 
 export function refusal(error) {

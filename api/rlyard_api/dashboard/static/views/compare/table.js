@@ -1,7 +1,8 @@
 // The compared jobs side by side: how each has done, and how they were set up differently.
 
+import { aimOf, objectiveOf } from "../../api/job.js";
 import { h } from "../../base/dom.js";
-import { compact, number, plural } from "../../base/format.js";
+import { compact, NOTHING, number, plural } from "../../base/format.js";
 import { swatch } from "../../charts/palette.js";
 import { iconButton } from "../../widgets/buttons.js";
 import { badge, jobHref } from "../../widgets/facts.js";
@@ -15,10 +16,19 @@ const RESULTS = {
   "Last return": (job) => number(job.summary.last_eval_return),
 };
 
+function bestObjective({ spec, summary }) {
+  const objective = objectiveOf(spec);
+  if (!objective) return NOTHING;
+  return [number(summary.best_objective), h("span.hint", ` ${aimOf(objective)}`)];
+}
+
 /** `drop(ids)` takes jobs out of the comparison. */
 export function sideBySide(runs, drop) {
   const jobs = runs.map(({ job }) => job);
   const results = Object.entries(RESULTS).map(([name, cell]) => row(name, jobs.map(cell)));
+  if (jobs.some((job) => objectiveOf(job.spec))) {
+    results.splice(1, 0, row("Best objective", jobs.map(bestObjective)));
+  }
   return tableFrame("Side by side", "side-by-side", [
     h(
       "thead",

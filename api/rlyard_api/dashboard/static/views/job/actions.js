@@ -1,7 +1,7 @@
 // What can be done to a job in each state.
 
 import { may } from "../../api/caller.js";
-import { jobPath, post, request } from "../../api/client.js";
+import { erase, jobPath, post } from "../../api/client.js";
 import { isActive, stopRules, titleOf } from "../../api/job.js";
 import { h } from "../../base/dom.js";
 import { sentenceCase, ungrouped, whole } from "../../base/format.js";
@@ -10,6 +10,8 @@ import { actionButton } from "../../widgets/buttons.js";
 import { ask } from "../../widgets/dialog.js";
 import { icon } from "../../widgets/icons.js";
 import { prose, toast } from "../../widgets/notices.js";
+import { evaluateLink } from "../evaluations/files.js";
+import { publish } from "../policies/publishing.js";
 import { downloadPolicy } from "./records.js";
 
 /** `onDone` is called after anything that may have changed the job. */
@@ -28,6 +30,8 @@ export function jobActions(job, policy, onDone) {
       : !isActive(job) && button("Resume", "play", resume, "run"),
     canCancel && button("Cancel", "cancelled", cancel),
     h("a.button", { href: link("/new", { clone: job.id }) }, icon("copy"), "Clone"),
+    policy && evaluateLink({ trained: { job: job.id, checkpoint: policy } }),
+    policy && actionButton("Publish", "tag", () => publish(job, policy, `${policy} checkpoint`)),
     download,
     !canCancel && button("Delete", "bin", remove),
   ];
@@ -86,13 +90,13 @@ function remove(job) {
     body: h(
       "p",
       h("b", titleOf(job)),
-      " goes for good, with its curves, its log and its policies.",
+      " goes for good, with its curves, its log and its checkpoints. Versions that were published from it stay.",
     ),
     confirm: "Delete the job",
     dismiss: "Keep it",
     look: "danger",
     async submit() {
-      await request(jobPath(job.id), { method: "DELETE", read: () => null });
+      await erase(jobPath(job.id));
       await go("/jobs");
     },
   });

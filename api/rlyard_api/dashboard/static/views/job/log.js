@@ -1,6 +1,6 @@
-// The end of a job's log. It follows new lines unless the reader has scrolled up.
+// The end of the log of a job or an evaluation. It follows new lines unless the reader has scrolled up.
 
-import { get, jobPath } from "../../api/client.js";
+import { get } from "../../api/client.js";
 import { saveFile } from "../../api/files.js";
 import { h, patch } from "../../base/dom.js";
 import { timeOfDay, whole } from "../../base/format.js";
@@ -12,7 +12,8 @@ const KEPT = 1000; // Lines on the page, and the most that one request gives.
 // eslint-disable-next-line no-control-regex
 const TERMINAL_COLOURS = /\x1b\[[\d;]*m/g;
 
-export function logTab({ signal }) {
+export function logTab({ id, signal }, pathOf, noun) {
+  const path = pathOf(id, "/logs");
   const bar = h("div.toolbar");
   const box = h(
     "div.log",
@@ -21,7 +22,6 @@ export function logTab({ signal }) {
   );
   const isAtEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < 8;
   const toEnd = () => box.scrollTo(0, box.scrollHeight);
-  let job;
   let lines = [];
 
   function renderBar() {
@@ -31,20 +31,19 @@ export function logTab({ signal }) {
         "p.hint",
         lines.length >= KEPT
           ? `The last ${whole(KEPT)} lines. The download has them all.`
-          : "All that the job has printed.",
+          : `All that the ${noun} has printed.`,
       ),
       h(
         "div.cluster",
         !isAtEnd() && h("button.button", { onclick: toEnd }, "Follow the end"),
-        actionButton("Download", "download", () => saveLog(job.id)),
+        actionButton("Download", "download", () => saveLog(id, path)),
       ),
     );
   }
 
-  async function refresh(latest, current) {
-    job = latest;
+  async function refresh(_latest, current) {
     const query = { after: lines.at(-1)?.id, tail: true, page_size: KEPT };
-    const { lines: added } = await get(jobPath(job.id, "/logs"), query, current);
+    const { lines: added } = await get(path, query, current);
     if (added.length || !lines.length) {
       const wasAtEnd = isAtEnd();
       lines = [...lines, ...added].slice(-KEPT);
@@ -74,10 +73,10 @@ function lineElements({ id, time, attempt, text }, index, lines) {
   ];
 }
 
-async function saveLog(id) {
+async function saveLog(id, path) {
   const parts = [];
   for (let after = 0; after !== null;) {
-    const page = await get(jobPath(id, "/logs"), { after });
+    const page = await get(path, { after });
     parts.push(page.lines.map(({ text }) => `${text}\n`).join(""));
     after = page.next_after;
   }

@@ -1,17 +1,17 @@
 // The tabs that list a job's checkpoints and its changes of state.
 
+import { may } from "../../api/caller.js";
 import { get, jobPath } from "../../api/client.js";
-import { download } from "../../api/files.js";
-import { isActive } from "../../api/job.js";
+import { download, POLICY_FORMATS } from "../../api/files.js";
+import { isActive, objectiveOf } from "../../api/job.js";
 import { h, patch } from "../../base/dom.js";
 import { bytes, dateAndTime, NOTHING, number, whole } from "../../base/format.js";
 import { actionButton } from "../../widgets/buttons.js";
 import { badge, when } from "../../widgets/facts.js";
 import { empty, loading, prose } from "../../widgets/notices.js";
 import { table } from "../../widgets/table.js";
+import { publish } from "../policies/publishing.js";
 import { following } from "./follow.js";
-
-const FORMATS = { safetensors: "safetensors", onnx: "ONNX" };
 
 export function downloadPolicy(job, checkpoint, format, suffix = "") {
   return download(
@@ -58,21 +58,35 @@ function noCheckpoints(job) {
 function checkpointColumns(job) {
   const marks = (each) => ["best", "latest"].map((mark) => each[mark] && h("span.tag", mark));
   const downloads = ({ id, step }) =>
-    Object.entries(FORMATS).map(([format, text]) =>
+    Object.entries(POLICY_FORMATS).map(([format, text]) =>
       actionButton(text, "download", () => downloadPolicy(job, id, format, `-${step}`), {
         name: `Download ${text} at step ${whole(step)}`,
       }),
     );
+  const publishing = ({ id, step }) =>
+    may("write") &&
+    actionButton("Publish", "tag", () => publish(job, id, `checkpoint at step ${whole(step)}`), {
+      name: `Publish step ${whole(step)}`,
+    });
   return [
     {
       title: "Step",
       cell: (each) => h("div.cluster", h("b", whole(each.step)), marks(each)),
     },
+    objectiveOf(job.spec) && {
+      title: "Objective",
+      kind: "number",
+      cell: (each) => number(each.objective),
+    },
     { title: "Return", kind: "number", cell: (each) => number(each.eval_return) },
     { title: "Size", kind: "number optional", cell: (each) => bytes(each.size_bytes) },
     { title: "Saved", kind: "number optional", cell: (each) => when(each.created_at) },
-    { title: "Policy", kind: "buttons", cell: (each) => h("div.cluster", downloads(each)) },
-  ];
+    {
+      title: "Policy",
+      kind: "buttons",
+      cell: (each) => h("div.cluster", downloads(each), publishing(each)),
+    },
+  ].filter(Boolean);
 }
 
 const HISTORY_COLUMNS = [

@@ -1,32 +1,37 @@
 // The top of a job's page: who it is, what is the matter with it, and how far it has got.
 
 import {
+  aimOf,
   isOpenEnded,
   jobTask,
   metStopRule,
+  objectiveOf,
   secondsElapsed,
   secondsLeft,
   titleOf,
 } from "../../api/job.js";
 import { h } from "../../base/dom.js";
-import { compact, duration, NOTHING, number, plural, whole } from "../../base/format.js";
+import { compact, duration, NOTHING, number, whole } from "../../base/format.js";
 import { copyButton } from "../../widgets/buttons.js";
 import { badge, figures, jobProgress, pageHead, studyHref, tags } from "../../widgets/facts.js";
-import { notice, prose } from "../../widgets/notices.js";
+import { fault, notice, prose, warnings } from "../../widgets/notices.js";
 
-export function summary(job, actions) {
+/** `edit` is the button beside its name. */
+export function summary(job, actions, edit) {
+  const objective = objectiveOf(job.spec);
   const below = [
     job.name && h("span", jobTask(job)),
+    objective && h("span", `Objective: ${aimOf(objective)}`),
     h("span.id", job.id, copyButton("the job's id", job.id)),
     job.study_id && h("a", { href: studyHref(job.study_id) }, "Part of a study"),
     tags(job),
     job.summary.choice && h("span", job.summary.choice),
   ];
   return [
-    pageHead(titleOf(job), { beside: badge(job.state), below, actions }),
+    pageHead(titleOf(job), { beside: [badge(job.state), edit], below, actions }),
     trouble(job),
     earlyEnd(job),
-    warnings(job),
+    warnings(job.summary.warnings),
     (job.step > 0 || job.state === "running") && keyFigures(job),
   ];
 }
@@ -37,9 +42,7 @@ function trouble({ error, waiting_reason, step }) {
   return notice(
     "failed",
     [step ? `Failed after ${whole(step)} steps ` : "Failed ", h("code", error.code)],
-    h("p.message", error.message),
-    error.traceback &&
-      h("details", h("summary", "Traceback"), h("pre", { tabindex: 0 }, error.traceback)),
+    fault(error),
   );
 }
 
@@ -54,17 +57,26 @@ function earlyEnd(job) {
   return notice("succeeded", "Ended by a stop rule", h("p", prose(why)));
 }
 
-function warnings({ summary }) {
-  const messages = summary.warnings.map(({ message }) => h("p", prose(message)));
-  return messages.length > 0 && notice("warning", plural(messages.length, "warning"), messages);
+/** With an objective, the best checkpoint need not have the best return. */
+function scores({ spec, summary }) {
+  if (!objectiveOf(spec)) {
+    return [
+      ["Best return", number(summary.best_eval_return)],
+      ["Last return", number(summary.last_eval_return)],
+    ];
+  }
+  return [
+    ["Best objective", number(summary.best_objective)],
+    ["Last objective", number(summary.last_objective)],
+    ["Return at its best", number(summary.best_eval_return)],
+  ];
 }
 
 function keyFigures(job) {
-  const { best_eval_return, last_eval_return, random_return, steps_per_second } = job.summary;
+  const { random_return, steps_per_second } = job.summary;
   return figures([
     ["Steps", jobProgress(job)],
-    ["Best return", number(best_eval_return)],
-    ["Last return", number(last_eval_return)],
+    ...scores(job),
     ["Random return", number(random_return)],
     ["Steps a second", compact(steps_per_second)],
     ["Elapsed", duration(secondsElapsed(job))],

@@ -5,22 +5,22 @@ import { download } from "../../api/files.js";
 import { stampOf, titleOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
-import { sentenceCase } from "../../base/format.js";
 import { setTitle } from "../../base/router.js";
 import { Board } from "../../charts/board.js";
 import { actionButton } from "../../widgets/buttons.js";
 import { loading, refusal } from "../../widgets/notices.js";
+import { tabbed } from "../../widgets/tabs.js";
 import { jobActions } from "./actions.js";
+import { editButton } from "./edit.js";
 import { logTab } from "./log.js";
 import { checkpointsTab, historyTab, policyToOffer } from "./records.js";
 import { settingsTab } from "./settings.js";
 import { summary } from "./summary.js";
 import { videosTab } from "./videos.js";
 
-/** A tab takes `{id, route, signal}`, and gives `{element, show(job)}`. */
 const TABS = {
   charts: chartsTab,
-  log: logTab,
+  log: (place) => logTab(place, jobPath, "job"),
   checkpoints: checkpointsTab,
   videos: videosTab,
   settings: settingsTab,
@@ -40,24 +40,14 @@ function chartsTab({ route, signal, id }) {
 export function jobView(route, id) {
   setTitle("Job");
   const top = h("div.stack", loading("the job"));
-  const panel = h("div", { hidden: true });
-  const tabName = () =>
-    Object.keys(TABS).find((name) => name === route.query.get("tab")) ?? "charts";
-  let job, policy, tab, visit;
-
-  function openTab() {
-    visit?.abort();
-    visit = new AbortController();
-    tab = TABS[tabName()]({ id, route, signal: AbortSignal.any([route.signal, visit.signal]) });
-    panel.replaceChildren(tab.element);
-    if (job) render();
-  }
+  const tabs = tabbed(route, "Job", TABS, id, () => job && render());
+  let job, policy;
 
   function render() {
     setTitle(`${titleOf(job)} (${job.state})`);
-    patch(top, summary(job, jobActions(job, policy, refreshNow)), tabBar(route, tabName()));
-    panel.hidden = false;
-    tab.show(job);
+    const actions = jobActions(job, policy, refreshNow);
+    patch(top, summary(job, actions, editButton(job, refreshNow)), tabs.bar());
+    tabs.show(job);
   }
 
   async function refresh(signal) {
@@ -68,24 +58,11 @@ export function jobView(route, id) {
   }
 
   function onRefusal(error) {
-    visit.abort();
-    panel.hidden = true;
+    tabs.close();
     patch(top, refusal(error));
   }
 
   const refreshNow = poll(route.signal, refresh, { seconds: 1, onRefusal });
-  route.watch(["tab"], openTab);
-  return [top, panel];
-}
-
-function tabBar(route, current) {
-  const links = Object.keys(TABS).map((name) => {
-    const onclick = (event) => (event.currentTarget.href = route.link({ tab: name })); // With the charts as they are now.
-    return h(
-      "a",
-      { href: route.link({ tab: name }), "aria-current": name === current && "page", onclick },
-      sentenceCase(name),
-    );
-  });
-  return h("nav.tabs", { "aria-label": "Job" }, links);
+  route.watch(["tab"], tabs.open);
+  return [top, tabs.panel];
 }

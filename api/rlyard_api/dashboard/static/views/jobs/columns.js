@@ -1,12 +1,12 @@
-import { secondsLeft, titleOf } from "../../api/job.js";
+import { objectiveOf, secondsLeft, titleOf } from "../../api/job.js";
 import { h } from "../../base/dom.js";
 import { compact, duration, number } from "../../base/format.js";
 import { sparkline } from "../../charts/sparkline.js";
-import { badge, jobHeadline, jobProgress, tags, when } from "../../widgets/facts.js";
+import { badge, jobHeadline, jobProgress, objectiveNote, tags, when } from "../../widgets/facts.js";
 import { prose } from "../../widgets/notices.js";
 import { unseen } from "../../widgets/table.js";
 
-export function jobColumns({ chosen, choose, previews }) {
+export function jobColumns({ jobs, chosen, choose, previews }) {
   const checkbox = (job) =>
     h("input", {
       type: "checkbox",
@@ -31,14 +31,19 @@ export function jobColumns({ chosen, choose, previews }) {
     },
     { title: "Time left", kind: "number left", cell: (job) => duration(secondsLeft(job)) },
     {
-      title: "Best return",
+      title: jobs.some((job) => objectiveOf(job.spec)) ? "Best score" : "Best return",
       kind: "number best",
-      cell: (job) => number(job.summary.best_eval_return),
+      cell: bestScore,
     },
     { title: "Learning curve", kind: "curve", cell: (job) => sparkline(previews.of(job)) },
     { title: "Submitted", kind: "number age", cell: (job) => when(job.created_at) },
   ];
 }
+
+const bestScore = ({ spec, summary }) => [
+  number(objectiveOf(spec) ? summary.best_objective : summary.best_eval_return),
+  objectiveNote(spec),
+];
 
 /** Why a job is not moving. It takes the place of its progress, its speed and its time left. */
 const causeOf = (job) => job.error?.message ?? job.waiting_reason;

@@ -1,9 +1,9 @@
 // The small learning curves of the table.
 
 import { unlessGone } from "../../api/client.js";
-import { stampOf } from "../../api/job.js";
+import { objectiveOf, stampOf } from "../../api/job.js";
 import { fetchSeries } from "../../charts/curves.js";
-import { RETURNS } from "../../charts/subjects.js";
+import { OBJECTIVE, RETURNS } from "../../charts/subjects.js";
 
 const POINTS = 32;
 const AT_ONCE = 10;
@@ -27,9 +27,10 @@ export class Previews {
   }
 
   async #fetch(job, signal) {
-    const query = { names: RETURNS, max_points: POINTS };
+    const names = objectiveOf(job.spec) ? [OBJECTIVE] : RETURNS;
+    const query = { names, max_points: POINTS };
     const series = await fetchSeries(job, query, signal).catch(unlessGone);
-    const [evaluated = [], trained] = RETURNS.map((name) => series?.get(name));
+    const [evaluated = [], trained] = names.map((name) => series?.get(name));
     const points = evaluated.length >= FEWEST_EVALUATIONS ? evaluated : (trained ?? evaluated);
     this.#held.set(job.id, { stamp: stampOf(job), points });
   }

@@ -34,7 +34,7 @@ export function jobsView(route) {
   function render() {
     patch(selection, chosen().length > 0 && selectionBar(route, chosen()));
     if (!page) return;
-    const columns = jobColumns({ chosen: chosen(), choose, previews });
+    const columns = jobColumns({ jobs: page.jobs, chosen: chosen(), choose, previews });
     patch(
       body,
       page.jobs.length ? table("Jobs", columns, page.jobs, { look: "jobs" }) : whyEmpty(route),

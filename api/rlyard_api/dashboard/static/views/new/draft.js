@@ -1,6 +1,7 @@
-// A job that is being written: its editor, the service's verdict on it, and the way to submit it.
+// A job or an evaluation that is being written: its editor, the service's verdict on it, and the
+// way to submit it.
 
-import { ApiError, post } from "../../api/client.js";
+import { ApiError, newNonce, post } from "../../api/client.js";
 import { readDraft } from "../../api/draft.js";
 import { debounce, h, patch } from "../../base/dom.js";
 import { go } from "../../base/router.js";
@@ -13,32 +14,34 @@ import { fitsForm, toTexts } from "./fields.js";
 import { fileEditor } from "./file.js";
 import { formEditor } from "./form.js";
 
-const validate = (body) => post("v1/jobs", { body, query: { validate_only: true } });
-
 /**
+ * `kind` is `{noun, collection, command, example, advice}`. Without `schemas` there is no form.
+ *
  * An editor gives `{element, text(), parameters(), isStarted(), locate(error), mark(errors),
- * reveal(problem)}`. `text()` promises the job file, or fails as a request does.
+ * reveal(problem)}`. `text()` promises the file, or fails as a request does.
  */
-export function draft(route, schemas, signal) {
+export function draft(route, kind, schemas, signal) {
+  const path = `v1/${kind.collection}`;
+  const validate = (body) => post(path, { body, query: { validate_only: true } });
   const [head, slot, terminal] = [h("div"), h("div"), h("div.stack")];
   const verdict = h("div.verdict", { role: "status" });
-  const nonce = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const nonce = newNonce();
   let [editor, edits] = [null, 0];
 
   function open(isFile) {
-    editor = isFile ? fileEditor(route) : formEditor(route, schemas);
+    editor = isFile ? fileEditor(route, kind) : formEditor(route, schemas);
     const modes = toggleGroup("Editor", [
       toggle("Form", !isFile, () => isFile && toForm()),
       toggle("YAML", isFile, () => isFile || toFile()),
     ]);
-    patch(head, pageHead("New job", { actions: modes }));
+    patch(head, pageHead(`New ${kind.noun}`, { below: kind.advice, actions: schemas && modes }));
     slot.replaceChildren(editor.element);
     patch(verdict);
     showCommands();
     if (editor.isStarted()) onchange();
   }
 
-  /** Call `action(text, isCurrent)` with the job file, and put any refusal on the page. */
+  /** Call `action(text, isCurrent)` with the file, and put any refusal on the page. */
   async function withText(action, onRefusal) {
     const [editorBefore, editsBefore] = [editor, edits];
     const isCurrent = () => !signal.aborted && editor === editorBefore && edits === editsBefore;
@@ -52,7 +55,7 @@ export function draft(route, schemas, signal) {
 
   const showCommands = () =>
     withText(
-      (text, isCurrent) => isCurrent() && patch(terminal, commands(text)),
+      (text, isCurrent) => isCurrent() && patch(terminal, commands(text, kind)),
       () => patch(terminal, h("p.hint", "The commands appear once every field can be read.")),
     );
 
@@ -81,7 +84,7 @@ export function draft(route, schemas, signal) {
       patch(verdict, answer && approval(answer.warnings));
     }, refuse);
 
-  const approval = (warnings) => [
+  const approval = (warnings = []) => [
     h("p.valid", icon("succeeded"), "The settings are valid."),
     warnings.map((each) => problemLine("p.warning", editor.locate(each))),
   ];
@@ -109,11 +112,11 @@ export function draft(route, schemas, signal) {
 
   function onsubmit(event) {
     event.preventDefault();
-    // Pressing twice, or again after an answer was lost, makes one job.
+    // Pressing twice, or again after an answer was lost, makes only one.
     const headers = { "Idempotency-Key": `${nonce}-${edits}` };
     withText(async (body) => {
-      const job = await post("v1/jobs", { body, headers });
-      if (!signal.aborted) go(`/jobs/${job.id}`);
+      const { id } = await post(path, { body, headers });
+      if (!signal.aborted) go(`/${kind.collection}/${id}`);
     }, refuseAndReveal);
   }
 
@@ -128,11 +131,11 @@ export function draft(route, schemas, signal) {
     verdict.querySelector(".valid")?.remove();
   }
 
-  open(route.query.has("yaml"));
+  open(!schemas || route.query.has("yaml"));
   const aside = h(
     "aside.stack",
     { "aria-label": "Submission" },
-    h("button.button.primary.large", "Start the job"),
+    h("button.button.primary.large", `Start the ${kind.noun}`),
     verdict,
     terminal,
   );

@@ -1,14 +1,13 @@
-// A plain editor for a pasted job file. It answers to the same calls as the form.
+// A plain editor for a pasted file. It answers to the same calls as the form.
 
 import { pathOf } from "../../api/draft.js";
 import { h } from "../../base/dom.js";
+import { sentenceCase } from "../../base/format.js";
 
-const EXAMPLE = "env: Pendulum-v1\nstop: {seconds: 20}\n";
-
-export function fileEditor(route) {
+export function fileEditor(route, { noun, example }) {
   const area = h("textarea", {
-    "aria-label": "Job file, in YAML or JSON",
-    placeholder: EXAMPLE,
+    "aria-label": `${sentenceCase(noun)} file, in YAML or JSON`,
+    placeholder: example,
     spellcheck: "false",
     wrap: "off",
   });

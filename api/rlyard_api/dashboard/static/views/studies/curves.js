@@ -1,23 +1,20 @@
-// A study's returns: the mean over seeds, inside its interval.
+// A study's scores: the mean over seeds, inside its interval.
 
 import { get, studyPath } from "../../api/client.js";
+import { objectiveOf } from "../../api/job.js";
 import { h, patch } from "../../base/dom.js";
 import { Card } from "../../charts/card.js";
-import { RETURNS } from "../../charts/subjects.js";
+import { OBJECTIVE, RETURNS } from "../../charts/subjects.js";
 import { readView, scaleControl, VIEW_PARAMETERS, zoomControl, zoomTo } from "../../charts/view.js";
 
 const MEANING = "The line is the mean over seeds, and the band is its 95% bootstrap interval.";
 
 export function studyCurves(route, id) {
-  let [curves, isPartial] = [[], false];
+  let [cards, curves, isPartial] = [null, [], false];
   const reach = () => Math.max(1, ...curves.map((points) => points.at(-1)?.x ?? 0));
   const zoom = (range) => zoomTo(route, range, reach());
-  const cards = RETURNS.map((name) => new Card(name, { meaning: MEANING }, zoom, route.signal));
-  const [title, gaps] = [h("h2"), h("p.hint.gaps")];
-  const grid = h(
-    "div.cards",
-    cards.map((card) => card.element),
-  );
+  const card = (name) => new Card(name, { meaning: MEANING }, zoom, route.signal);
+  const [title, gaps, grid] = [h("h2"), h("p.hint.gaps"), h("div.cards")];
   const controls = h(
     "div.toolbar",
     title,
@@ -39,10 +36,15 @@ export function studyCurves(route, id) {
     });
   }
 
-  async function load(focus, signal) {
+  async function load(study, focus, signal) {
+    const names = objectiveOf(study.spec.job) ? [OBJECTIVE, RETURNS[0]] : RETURNS;
+    if (!cards) {
+      cards = names.map(card);
+      grid.append(...cards.map((each) => each.element));
+    }
     const fetchCurve = (metric) =>
       get(studyPath(id, "/curve"), { metric, trial: focus.trial }, signal);
-    curves = (await Promise.all(RETURNS.map(fetchCurve))).map(toPoints);
+    curves = (await Promise.all(names.map(fetchCurve))).map(toPoints);
     const lost = focus.runs.filter((run) => run.job_deleted).map((run) => run.seed);
     isPartial = lost.length > 0;
     patch(title, focus.title);

@@ -1,7 +1,7 @@
 // What follows from a study's fields.
 
-import { taskOf } from "../../api/job.js";
-import { NOTHING, number, plural, whole } from "../../base/format.js";
+import { objectiveOf, taskOf } from "../../api/job.js";
+import { plural, whole } from "../../base/format.js";
 import { progress } from "../../widgets/facts.js";
 
 export const studyTitle = (study) => study.name ?? taskOf(study.spec.job);
@@ -14,7 +14,8 @@ export function designOf(study) {
   return isSearch(study) ? `${plural(study.progress.trials_total, "trial")} of ${seeds}` : seeds;
 }
 
-export const interval = (ends) => ends?.map(number).join(" to ") ?? NOTHING;
+/** What its seeds are scored by: `objective` or `return`. */
+export const scoreOf = ({ spec }) => (objectiveOf(spec.job) ? "objective" : "return");
 
 export function jobsProgress({ state, progress: counts }) {
   const { jobs_finished, jobs_succeeded, jobs_total } = counts;

@@ -1,24 +1,36 @@
 // The table of studies.
 
 import { get } from "../../api/client.js";
-import { taskOf } from "../../api/job.js";
+import { objectiveOf, taskOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
-import { number } from "../../base/format.js";
+import { interval, number } from "../../base/format.js";
 import { setTitle } from "../../base/router.js";
-import { badge, headline, pageHead, studyHref, tags, when } from "../../widgets/facts.js";
+import {
+  badge,
+  headline,
+  objectiveNote,
+  pageHead,
+  studyHref,
+  tags,
+  when,
+} from "../../widgets/facts.js";
 import { empty, loading, refusal } from "../../widgets/notices.js";
 import { pageQuery, pager } from "../../widgets/pager.js";
 import { table } from "../../widgets/table.js";
-import { designOf, interval, jobsProgress, studyTitle } from "./facts.js";
+import { designOf, jobsProgress, studyTitle } from "./facts.js";
 
 const PAGE_SIZE = 25;
 
-const COLUMNS = [
+const columns = (studies) => [
   { title: "Study", kind: "main", cell: studyHeadline },
   { title: "State", cell: (study) => badge(study.state) },
   { title: "Progress", kind: "how-far optional", cell: jobsProgress },
-  { title: "Mean return", kind: "number", cell: (study) => number(study.summary.mean) },
+  {
+    title: studies.some(({ spec }) => objectiveOf(spec.job)) ? "Mean score" : "Mean return",
+    kind: "number",
+    cell: ({ spec, summary }) => [number(summary.mean), objectiveNote(spec.job)],
+  },
   {
     title: "95% interval",
     kind: "number optional",
@@ -50,7 +62,9 @@ export function studiesView(route) {
     const { studies } = page;
     patch(
       body,
-      studies.length ? table("Studies", COLUMNS, studies) : empty("No studies yet", ADVICE),
+      studies.length
+        ? table("Studies", columns(studies), studies)
+        : empty("No studies yet", ADVICE),
       pager(route, page, PAGE_SIZE, "study", "studies"),
     );
   }

@@ -1,5 +1,6 @@
 // A study's trials and seeds.
 
+import { objectiveOf } from "../../api/job.js";
 import { h } from "../../base/dom.js";
 import { compact, NOTHING, number } from "../../base/format.js";
 import { link } from "../../base/router.js";
@@ -7,9 +8,12 @@ import { inline } from "../../base/yaml.js";
 import { MOST_LINES } from "../../charts/palette.js";
 import { badge, jobHref, section } from "../../widgets/facts.js";
 import { table } from "../../widgets/table.js";
+import { scoreOf } from "./facts.js";
 
-const BIAS =
-  "The best of many scores is too high on average, so the study reports the winner's return on fresh seeds.";
+function bias(study) {
+  const side = objectiveOf(study.spec.job)?.goal === "min" ? "low" : "high";
+  return `The best of many scores is too ${side} on average, so the study reports the winner's ${scoreOf(study)} on fresh seeds.`;
+}
 
 export function trialsSection(route, study, trials, focus) {
   const parameter = (path) => ({
@@ -32,7 +36,12 @@ export function trialsSection(route, study, trials, focus) {
   return section(
     "Trials",
     table("Trials", columns, trials, { key: (trial) => trial.number }),
-    h("p.hint", BIAS, " ", back && h("a", { href: route.link({ trial: null }) }, "Show those")),
+    h(
+      "p.hint",
+      bias(study),
+      " ",
+      back && h("a", { href: route.link({ trial: null }) }, "Show those"),
+    ),
   );
 }
 
@@ -67,14 +76,14 @@ function trialLink(route, { number: trial }, study, focus) {
   );
 }
 
-const SEED_COLUMNS = [
+const seedColumns = (study) => [
   { title: "Seed", cell: seedLink },
-  { title: "Last return", kind: "number", cell: (run) => h("b", number(run.score)) },
+  { title: `Last ${scoreOf(study)}`, kind: "number", cell: (run) => h("b", number(run.score)) },
   { title: "Steps", kind: "number optional", cell: (run) => compact(run.step) },
   { title: "State", kind: "outcome", cell: (run) => outcome(run.state, run.error?.message) },
 ];
 
-export function seedsSection({ runs, trial }) {
+export function seedsSection(study, { runs, trial }) {
   const ids = runs.filter(hasJob).map((run) => run.job_id);
   const which = ids.length > MOST_LINES ? `the first ${MOST_LINES}` : ids.length;
   const overlay = h(
@@ -86,7 +95,7 @@ export function seedsSection({ runs, trial }) {
     runs.length > 0 &&
     section(
       trial === undefined ? "Seeds" : `Seeds of trial ${trial}`,
-      table("Seeds", SEED_COLUMNS, runs, { key: (run) => run.seed }),
+      table("Seeds", seedColumns(study), runs, { key: (run) => run.seed }),
       ids.length > 1 && h("p.hint", overlay),
     )
   );

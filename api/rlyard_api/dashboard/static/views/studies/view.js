@@ -2,10 +2,10 @@
 
 import { may } from "../../api/caller.js";
 import { get, post, studyPath } from "../../api/client.js";
-import { taskOf } from "../../api/job.js";
+import { aimOf, objectiveOf, taskOf } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
-import { number, plural } from "../../base/format.js";
+import { interval, number, plural } from "../../base/format.js";
 import { link, setTitle } from "../../base/router.js";
 import { actionButton, copyButton } from "../../widgets/buttons.js";
 import { ask } from "../../widgets/dialog.js";
@@ -13,7 +13,7 @@ import { badge, figures, pageHead, tags } from "../../widgets/facts.js";
 import { icon } from "../../widgets/icons.js";
 import { loading, notice, prose, refusal } from "../../widgets/notices.js";
 import { studyCurves } from "./curves.js";
-import { designOf, interval, isSearch, jobsProgress, studyTitle } from "./facts.js";
+import { designOf, isSearch, jobsProgress, scoreOf, studyTitle } from "./facts.js";
 import { seedsSection, trialsSection } from "./tables.js";
 
 export function studyView(route, id) {
@@ -35,9 +35,9 @@ export function studyView(route, id) {
     patch(
       bottom,
       trials.length > 0 && trialsSection(route, study, trials, focus),
-      seedsSection(focus),
+      seedsSection(study, focus),
     );
-    await curves.load(focus, signal);
+    await curves.load(study, focus, signal);
     shown = version;
   }
 
@@ -62,9 +62,11 @@ function focusOf(study, trials, chosen) {
 
 function summary(study, onDone) {
   const { mean, iqm, succeeded, failed } = study.summary;
+  const objective = objectiveOf(study.spec.job);
   const below = [
     study.name && h("span", taskOf(study.spec.job)),
     h("span", designOf(study)),
+    objective && h("span", `Objective: ${aimOf(objective)}`),
     h("span.id", study.id, copyButton("the study's id", study.id)),
     tags(study),
   ];
@@ -78,7 +80,7 @@ function summary(study, onDone) {
     study.waiting_reason && notice("queued", "Waiting", h("p", prose(study.waiting_reason))),
     figures([
       ["Progress", jobsProgress(study)],
-      [isSearch(study) ? "Winner's mean return" : "Mean return", number(mean)],
+      [`${isSearch(study) ? "Winner's mean" : "Mean"} ${scoreOf(study)}`, number(mean)],
       ["95% interval", interval(study.summary.interval)],
       ["Interquartile mean", number(iqm)],
       [

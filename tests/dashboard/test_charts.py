@@ -29,7 +29,7 @@ def test_charts_are_grouped_explained_and_fetched_when_reached(page, store):
     page.goto(f"/#/jobs/{job.id}")
     says(chart(page, RETURN), "2 points, last 0.99999")
     subjects = page.locator(".subjects h2").all_inner_texts()
-    assert (subjects[0], subjects[-1]) == ("Return", "Zoo")
+    assert [*subjects[:3], subjects[-1]] == ["Objective", "Return", "Curriculum", "Zoo"]
     names, texts = (
         page.locator(f".metric {part}").all_inner_texts() for part in ("h3", "figcaption")
     )

@@ -202,3 +202,15 @@ def test_the_verdict_is_of_what_the_form_holds_now(page):
 
     page.goto("/#/new?" + urlencode({"env.id": "CartPole-v1", "env.kwargs": '{x: "None"}'}))
     expect(page.locator(".verdict .warning")).to_contain_text('is the text "None"')
+
+
+def test_a_clone_keeps_an_objective_held_out_data_and_a_curriculum(page, store, specs):
+    stages = [{"value": 1.0, "until": 5}, {"value": "hard"}]
+    env = {"id": "CartPole-v1", "curriculum": [{"attribute": "level", "stages": stages}]}
+    evaluation = {"kwargs": {"year": 1}, "objective": {"key": "spills", "goal": "min"}}
+    job = start(store, env=env, evaluation=evaluation, stop={"objective": 0}, total_steps=1000)
+    page.goto(f"/#/new?clone={job.id}")
+    expect(field(page, "start_from.policy")).to_be_attached()
+    submit(page)
+    clone, original = specs()
+    assert clone == original

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from browsing import button, download
+from browsing import button, chart, column, download, link
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.results import checkpoints
@@ -85,3 +85,41 @@ def test_a_job_with_no_algorithm_or_budget_shows_its_choice_and_no_total(page, s
     expect(page.locator(".notice p")).to_have_text("It met stop.patience: 10 at step 2,000.")
     expect(page.locator(".progress")).to_have_text("2k · stop rule")
     expect(page.get_by_text("21.5", exact=True)).to_be_visible()
+
+
+def test_an_objective_takes_the_place_of_the_return(page, store):
+    evaluation = {"objective": {"key": "spills", "goal": "min"}}
+    job = start(store, evaluation=evaluation, stop={"objective": 2, "patience": None})
+    scores = {"best_objective": 1.5, "last_objective": 1.75, "best_eval_return": 40}
+    names = ["eval/objective", "curriculum/level"]
+    record(store, job, {10: 9, 20: 1.75}, names, stop_reason="objective", **scores)
+    saved = Saved("checkpoint_1", 20, 1, 40, {}, objective=1.5)
+    transact(store, checkpoints.add, job, saved, 3)
+    end(store, job)
+    page.goto(f"/#/jobs/{job.id}")
+    expect(page.locator(".page-head")).to_contain_text("Objective: lowest spills")
+    expect(page.locator(".notice p")).to_contain_text("It met stop.objective: 2 at step 20 of")
+    expect(page.locator(".figures > div")).to_contain_text(["Best objective1.5", "its best40"])
+    expect(page.locator(".subjects h2")).to_have_text(["Objective", "Curriculum"])
+    expect(chart(page, "eval/objective: 2 points")).to_be_visible()
+    link(page, "Checkpoints").click()
+    expect(column(page, "Checkpoints", ".number")).to_contain_text(["1.5", "40"])
+    link(page, "Jobs").click()
+    expect(column(page, "Jobs", ".best")).to_have_text("1.5spills")
+
+
+def test_an_edit_changes_only_what_was_edited(page, store):
+    page.watch.excuse("status of 422")
+    job = start(store, name="old", labels={"team": "a", "hidden": "64,64"})
+    page.goto(f"/#/jobs/{job.id}")
+    button(page, "Edit the name and labels").click()
+    page.get_by_label("Name", exact=True).fill("<b>new")
+    page.get_by_role("textbox", name="Labels").fill("hidden=64,64\n=no key")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("labels")
+    page.get_by_role("textbox", name="Labels").fill("hidden=64,64\n__proto__ = a=b\n")
+    with page.expect_request(lambda sent: sent.method == "PATCH") as sent:
+        button(page, "Save").click()
+    expect(page.locator("h1")).to_have_text("<b>new")
+    expect(page.locator(".page-head .tag")).to_have_text(["hidden=64,64", "__proto__=a=b"])
+    assert sent.value.post_data_json["labels"] == {"team": None, "__proto__": "a=b"}

@@ -22,7 +22,7 @@ def points_in(chart):
     )
 
 
-def test_a_user_trains_compares_cancels_and_downloads(page, site, tmp_path):
+def test_a_user_trains_downloads_compares_and_promotes(page, site, tmp_path):
     page.goto("/")
     link(page, "Start a job").click()
     page.get_by_label("Environment", exact=True).fill("toy_envs:Troubled-v0")
@@ -71,3 +71,23 @@ def test_a_user_trains_compares_cancels_and_downloads(page, site, tmp_path):
     )
     chart(page, "train/episode_return:").press("Home")
     expect(page.locator(".readout:visible .name")).to_contain_text(["first", "second"])
+
+    page.goto(f"/#/jobs/{first.id}?tab=checkpoints")
+    button(page, f"Publish step {first.step:,}").click()
+    page.get_by_label("Policy name").fill("toy")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("region", name="Version 1")).to_contain_text(first.id)
+    link(page, "Evaluate").click()
+    file = page.get_by_label("Evaluation file")
+    file.fill(file.input_value().replace("episodes: 100", "episodes: 2\nname: trial"))
+    button(page, "Start the evaluation").click()
+    expect(page.locator(".page-head .badge")).to_have_text("Succeeded")
+    link(page, "toy@1").click()
+    expect(page.get_by_role("table", name="Returns in trial")).to_contain_text("Against chance")
+    button(page, "Set an alias").click()
+    page.get_by_label("Alias", exact=True).fill("production")
+    page.get_by_label("Evidence").select_option(index=1)
+    page.get_by_label("Margin").fill("0.5")
+    button(page, "Set the alias").click()
+    column(page, "History", "a").click()
+    expect(page.locator("h1")).to_have_text("trial")

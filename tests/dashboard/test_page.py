@@ -6,13 +6,16 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+import rlyard
 from answers import problem
 from browsing import address, button, chart, column, download, enter_key, link
 from clocks import hurry
+from publishing import publish
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rows import check_in, submit, transact
 from staging import RETURN, fail, finished, record, say, start
+from supervising import supervising
 
 HOSTILE = "<img src=x onerror=alert(1)><b id=planted>\"'&amp;"
 
@@ -37,8 +40,21 @@ def test_the_page_is_guarded_and_leaves_the_api_as_it_was(site):
         assert [path for path in paths if path == "/" or "dashboard" in path] == []
 
 
-def test_hostile_text_stays_text_and_within_a_phones_width(page, store):
+def evaluate_and_publish(site, store, text):
+    """Returns the id of an evaluation, which like the policy `toy` has `text` wherever it can."""
+    with httpx.Client(base_url=site.url, trust_env=False) as http:
+        publish(store, http, project=text).raise_for_status()
+    with rlyard.Client(site.url) as client, supervising(store):
+        client.policies.promote("toy", "W" * 100, 1, note=text)
+        policies = {text: "stalls:sell", "__proto__": "stalls:wait"}
+        scenarios = {text: {}, "=1+1": {"kwargs": {text: text}}}
+        settings = {"env": {"entry_point": "stalls:Stall"}, "project": text, "episodes": 2}
+        return client.evaluate(policies=policies, scenarios=scenarios, **settings).wait().id
+
+
+def test_hostile_text_stays_text_and_within_a_phones_width(page, site, store):
     text = HOSTILE + "W" * 40
+    evaluation = evaluate_and_publish(site, store, text)
     check_in(store)
     settings = {"name": text, "project": text, "labels": {"k": text}, "env": text}
     job, waiting = start(store, **settings), submit(store, **settings)
@@ -55,6 +71,13 @@ def test_hostile_text_stays_text_and_within_a_phones_width(page, store):
         f"/compare?job={job.id}&job={waiting.id}": ".legend",
         "/workers": "td.main",
         f"/new?clone={job.id}": ".snippet pre",
+        "/evaluations": "td.main",
+        f"/evaluations/{evaluation}": ".findings",
+        f"/evaluations/{evaluation}?metric=return": ".fault",
+        f"/evaluations/{evaluation}?tab=settings": ".snippet pre",
+        f"/evaluations/new?clone={evaluation}": ".snippet pre",
+        "/policies": "td.main",
+        "/policies/toy": "td.prose",
     }
     for view, selector in views.items():
         page.goto(f"/#{view}")

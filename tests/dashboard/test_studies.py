@@ -86,3 +86,15 @@ def test_a_cancelled_study_counts_only_its_scores(page, store):
     button(page, "Cancel").click()
     button(page, "Cancel the study").click()
     expect(page.locator(".progress")).to_have_text("1 / 15 jobs scored")
+
+
+def test_a_study_that_minimises_ranks_and_draws_its_objective(page, store):
+    job = JOB | {"evaluation": {"objective": {"key": "spills", "goal": "min"}}}
+    search = {"search": {"algorithm.gamma": [0.9, 0.5]}, "sampler": "grid", "pruner": False}
+    study = Studies(store, OWNER).submit(json.dumps({"job": job, "seeds": 1} | search))
+    play(store, study.id, lambda job: 10 * job["algorithm"]["gamma"])
+    page.goto(f"/#/studies/{study.id}")
+    expect(column(page, "Trials", ".number")).to_have_text(["5", "9"])
+    says(chart(page, "eval/objective:"), "last 5")
+    expect(page.locator(".figures")).to_contain_text("Winner's mean objective5")
+    expect(page.get_by_text("The best of many scores is too low on average")).to_be_visible()

@@ -27,8 +27,12 @@ export function number(value) {
   return withMinus(size >= 1000 ? whole(value) : allDigits(rounded(value)));
 }
 
+/** To three digits, which is all that a difference between two measurements bears. */
+export const rough = (value) =>
+  number(Math.abs(value) < 100 ? Number(value.toPrecision(3)) : Math.round(value));
+
 /** +1.5 */
-export const signed = (value) => (value > 0 ? "+" : "") + number(value);
+export const signed = (value) => (value > 0 ? "+" : "") + rough(value);
 
 /** 110 to 120 */
 export const interval = (ends, format = number) => ends?.map(format).join(" to ") ?? NOTHING;

@@ -14,7 +14,7 @@ export function starterFile(policies, settings = {}) {
   return `${toFile(settings)}policies:
 ${players.join("")}  # live: {policy: NAME@production}
   # rule: {entry_point: "module:function"}
-  chance: random  # The last is the baseline, unless \`baseline\` names another.
+  chance: random  # The last is the baseline.
 scenarios:
   default: {}
   # harder: {kwargs: {level: 2}, options: {day: 3}}

@@ -46,7 +46,7 @@ function playerHead(evaluation, player) {
     "th",
     { scope: "row" },
     h("b", player.name),
-    h("div.details", origin(player, settings, evaluation.project)),
+    h("div.details.origin", origin(player, settings, evaluation.project)),
     settings.deterministic === false && h("div.details", "sampling its actions"),
     isBaseline(evaluation, player.name) && h("span.tag", "baseline"),
   );
@@ -54,7 +54,7 @@ function playerHead(evaluation, player) {
 
 function origin({ kind, job_id, checkpoint_id, version, entry_point }, settings, project) {
   if (kind === "random") return "random actions";
-  if (kind === "entry_point") return h("code", entry_point);
+  if (kind === "entry_point") return h("code", { title: entry_point }, entry_point);
   if (kind === "job") {
     return h("a", { href: jobHref(job_id), title: `Checkpoint ${checkpoint_id}` }, job_id);
   }
@@ -102,15 +102,18 @@ function whyBlank(evaluation, hasPlayed) {
   return isActive(evaluation) ? "Still to come" : "Not played";
 }
 
+/** The badge of a real difference has its size. */
 function compared(difference) {
   if (!difference) return null;
-  const ends = difference.verdict !== "same" && endsOf(difference);
-  const title = "The 95% interval of its difference from the baseline";
+  const { verdict, mean } = difference;
+  const ends = endsOf(difference) && interval(endsOf(difference), signed);
+  const text = verdict === "unclear" ? [signed(mean), ends && ` (${ends})`] : ends;
+  const title = "Its difference from the baseline, with the 95% interval";
   return h(
     "p.compared",
     verdictBadge(difference),
     " ",
-    ends && h("span", { title }, interval(ends, signed)),
+    verdict !== "same" && h("span", { title }, text),
   );
 }
 

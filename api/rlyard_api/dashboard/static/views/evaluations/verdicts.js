@@ -1,7 +1,7 @@
 // Saying which differences from the baseline are real.
 
 import { h } from "../../base/dom.js";
-import { listed, number, plural, sentenceCase } from "../../base/format.js";
+import { listed, plural, rough, sentenceCase } from "../../base/format.js";
 import { icon } from "../../widgets/icons.js";
 import { byCell, metricTitle, RETURN } from "./facts.js";
 
@@ -19,7 +19,7 @@ export function verdictBadge(difference) {
   const { verdict, mean } = difference;
   const word = wordFor(difference);
   const text = isReal(difference)
-    ? `${sentenceCase(word)} by ${number(Math.abs(mean))}`
+    ? `${sentenceCase(word)} by ${rough(Math.abs(mean))}`
     : { same: "The same", unclear: "No clear difference" }[verdict];
   return h("span.badge", { "data-tone": TONES[word] ?? "none" }, icon(verdict), text);
 }
@@ -45,9 +45,8 @@ function sentences({ baseline, scenarios }, policy, differences) {
     const word = wordFor({ metric, verdict });
     const mark = h("strong", { "data-tone": TONES[word] }, word);
     if (index > 0) return [", and ", mark, where(verdict)];
-    return metric === RETURN
-      ? [us, " is ", mark, " than ", them, where(verdict)]
-      : [us, " has a ", mark, ` ${metricTitle(metric)} than `, them, where(verdict)];
+    const topic = metric !== RETURN && `On ${metricTitle(metric)}, `;
+    return [topic, us, " is ", mark, " than ", them, where(verdict)];
   };
   const pair = real.length ? "The two" : [us, " and ", them];
   const said = [
@@ -64,7 +63,7 @@ function sentences({ baseline, scenarios }, policy, differences) {
 
 /** ` in winter (by 1.5) and summer (by 2)`, or with one scenario in all, ` by 1.5`. */
 function places(differences, isNamed) {
-  const size = (each) => `by ${number(Math.abs(each.mean))}`;
+  const size = (each) => `by ${rough(Math.abs(each.mean))}`;
   if (!isNamed) return isReal(differences[0]) && `, ${size(differences[0])}`;
   const named = differences
     .slice(0, MOST_NAMED)

@@ -6,7 +6,7 @@ import { download } from "../../api/files.js";
 import { isActive, secondsElapsed } from "../../api/job.js";
 import { poll } from "../../api/poll.js";
 import { h, patch } from "../../base/dom.js";
-import { duration, whole } from "../../base/format.js";
+import { duration, plural, whole } from "../../base/format.js";
 import { go, link, setTitle } from "../../base/router.js";
 import { actionButton, copyButton, snippet } from "../../widgets/buttons.js";
 import { ask } from "../../widgets/dialog.js";
@@ -77,7 +77,7 @@ function summary(evaluation, onDone) {
     }),
     waiting_reason && notice("queued", "Waiting", h("p", prose(waiting_reason))),
     error && notice("failed", ["Failed ", h("code", error.code)], fault(error)),
-    warnings(evaluation.warnings),
+    warnings([...(error ? [] : gaps(evaluation)), ...evaluation.warnings]),
     figures([
       ["Episodes", episodesProgress(evaluation)],
       ["In each cell", whole(evaluation.spec.episodes)],
@@ -85,6 +85,12 @@ function summary(evaluation, onDone) {
       ["Submitted", when(evaluation.created_at)],
     ]),
   ];
+}
+
+/** A warning of the cells that have failed, since they may lie out of sight. */
+function gaps({ failures, policies, scenarios }) {
+  const share = `${whole(failures.length)} of ${plural(policies.length * scenarios.length, "cell")}`;
+  return failures.length ? [{ message: `${share} failed. The grid says why.` }] : [];
 }
 
 function actions(evaluation, onDone) {

@@ -78,7 +78,11 @@ function checkpointColumns(job) {
       kind: "number",
       cell: (each) => number(each.objective),
     },
-    { title: "Return", kind: "number", cell: (each) => number(each.eval_return) },
+    {
+      title: "Return",
+      kind: objectiveOf(job.spec) ? "number optional" : "number",
+      cell: (each) => number(each.eval_return),
+    },
     { title: "Size", kind: "number optional", cell: (each) => bytes(each.size_bytes) },
     { title: "Saved", kind: "number optional", cell: (each) => when(each.created_at) },
     {

@@ -39,7 +39,7 @@ function returnsIn({ id, name, finished_at, policy, baseline, results, differenc
       "p",
       h("a", { href: evaluationHref(id) }, name ?? id),
       " ",
-      h("span.hint", when(finished_at), cut),
+      h("span.hint", "· ", when(finished_at), cut),
     ),
     shown.length
       ? table(`Returns in ${name ?? id}`, columns, shown, { key: (each) => each.scenario })

@@ -21,6 +21,7 @@ export function moveAlias({ name, project, aliases }, version, alias) {
     type: "number",
     min: 1,
     value: version,
+    autofocus: Boolean(alias),
     required: true,
     oninput: ({ target }) => evidence.offerFor(target.valueAsNumber),
   });
@@ -79,7 +80,7 @@ function evidenceFields(name, project) {
   const goal = h(
     "select",
     { name: "goal" },
-    option("", "As it was trained"),
+    option("", "As in training"),
     option("max", "Higher"),
     option("min", "Lower"),
   );
@@ -104,7 +105,7 @@ function evidenceFields(name, project) {
     terms.hidden = !chosen;
     patch(
       metric,
-      option("", "As it was trained"),
+      option("", "As in training"),
       metrics.map((each) => option(each, metricTitle(each))),
     );
   }

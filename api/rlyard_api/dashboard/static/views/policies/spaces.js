@@ -16,7 +16,7 @@ export function describeSpace(space) {
 }
 
 function describeArray({ shape, dtype, low, high }) {
-  const kind = shape.length ? `${shape.join(" × ")} of ${dtype}` : dtype;
+  const kind = shape.length ? `${dtype}[${shape.join(", ")}]` : dtype;
   const isAlike = [low, high].every((end) => end === null || typeof end === "number");
   if (!isAlike || (low === null && high === null)) return kind;
   return `${kind}, ${number(low ?? -Infinity)} to ${number(high ?? Infinity)}`;

@@ -12,6 +12,7 @@ from rlyard.policies import SENT_FOLDERS, Code, load_policy
 from rlyard.source.staging import Folder
 from rlyard.wire.polling import EXPORT_SECONDS, when_ready
 from rlyard.wire.transport import Model, Transport, encode, idempotency, segment
+from rlyard_schemas.evaluations.records import EvaluationSummary
 from rlyard_schemas.records.bundles import Bundle
 from rlyard_schemas.records.policies import (
     Alias,
@@ -155,9 +156,9 @@ class Policies:
         self,
         name: str,
         alias: str,
-        version: int,
+        version: PolicyVersionSummary | int,
         *,
-        evaluation: str | None = None,
+        evaluation: EvaluationSummary | str | None = None,
         metric: str | None = None,
         goal: str | None = None,
         margin: float = 0.0,
@@ -168,10 +169,15 @@ class Policies:
     ) -> Alias:
         """Make an alias, or move it.
 
-        With an `evaluation`'s id, that must show the version no worse than the one it replaces,
+        An `evaluation`, or its id, must show the version no worse than the one it replaces,
         in `metric` and to within `margin`. `force` allows other spaces. With `expected`, the alias
         must still be at that version.
         """
+        if isinstance(version, PolicyVersionSummary):
+            if version.name != name.strip():
+                raise ValueError(f"{version.name}@{version.version} is not a version of {name}.")
+            version, project = version.version, project or version.project
+        evaluation = evaluation.id if isinstance(evaluation, EvaluationSummary) else evaluation
         gate = {"evaluation": evaluation, "metric": metric, "goal": goal, "margin": margin}
         body = {"version": version, "force": force, "expected": expected, "note": note} | gate
         return self._move("PUT", _path(name, "aliases", alias), project, body)

@@ -76,6 +76,7 @@ def test_a_home_shows_all_that_it_held_and_its_jobs_carry_on(release, service, t
         jobs = {name: client.job(policy["job"]) for name, policy in policies.items()}
         for name, job in jobs.items():
             assert_its_files_are_served(job, policies[name], tmp_path)
+        assert_it_can_be_shipped(client, jobs["sac"], policies["sac"])
 
         jobs |= {job.name: job for job in client.jobs(state="paused")}
         steps = {name: job.step for name, job in jobs.items()}
@@ -99,3 +100,15 @@ def assert_its_files_are_served(job, recorded, folder):
         answer = job.act(step["asked"]["observation"], action_masks=masks, deterministic=served)
         assert np.size(answer.actions) == np.size(step["action"])
         assert not served or np.allclose(answer.actions, step["action"], atol=1e-4)
+
+
+def assert_it_can_be_shipped(client, job, recorded):
+    version = client.policies.publish("kept", job)
+    assert (version.sha256, version.job_id) == (recorded["sha256"], job.id)
+    played = client.evaluate(policies={"named": "kept@1", "job": job.id}, episodes=2).wait()
+    assert played.result("named").mean == played.result("job").mean < 0
+    client.policies.promote("kept", "production", version, evaluation=played)
+    [step, *_] = recorded["steps"]
+    answer = client.policies.act("kept@production", step["asked"]["observation"])
+    assert answer.version == 1
+    assert np.allclose(answer.actions, step["action"], atol=1e-4)

@@ -181,6 +181,42 @@ def test_a_file_that_is_no_sound_policy_is_refused_and_leaves_no_gap(
     problem(post(own, headers=coder, params={"bundle": "absent"}), 422, "invalid_request")
 
 
+def test_a_body_is_known_by_its_content_whatever_type_it_claims(store, http):
+    for claimed in ("application/json", "application/x-www-form-urlencoded", "text/plain"):
+        assert publish(store, http, headers={"Content-Type": claimed}).status_code == 201
+    as_bytes = http.post(f"{TOY}/versions", content=b'{"job": "job_absent"}', headers=BYTES)
+    assert "job_absent" in problem(as_bytes, 404, "not_found")["detail"]
+    in_a_form = http.post(f"{TOY}/versions", files={"file": policy_file()})
+    assert "--data-binary" in problem(in_a_form, 422, "invalid_request")["detail"]
+
+
+@on_both_databases
+def test_a_lost_onnx_file_is_made_again_and_no_alias_moves_to_it_meanwhile(
+    store, http, policies, monkeypatch
+):
+    def lose(*endings):
+        store.objects.delete(k for k in store.objects.keys("policies") if k.endswith(endings))
+
+    def refusal():
+        return problem(http.get(f"{TOY}/file?format=onnx"), 410, "damaged")["detail"]
+
+    publish(store, http, mark=1)
+    lose("True.onnx")
+    problem(http.put(f"{TOY}/aliases/live", json={"version": 1}), 410, "damaged")
+    export_next(store, Fault(code="worker_error", message="Its disk is full."))
+    assert policies.get("toy").servable
+    assert "will make it again" in refusal()
+    assert transact(store, exports.claim, WORKER, []) is None
+
+    monkeypatch.setattr(exports, "FAILURE_SECONDS", -1)
+    refusal()
+    assert export_next(store, adder(5)).subject == "toy@1"
+    policies.promote("toy", "live", 1)
+    assert policies.act("toy@live", [0, 0]).actions == [5, 5]
+    lose("True.onnx", POLICY_FILE)
+    assert "from a backup" in refusal()
+
+
 @on_both_databases
 def test_rollbacks_go_further_back_and_numbers_are_never_reused(store, http, policies):
     publish_several(store, http, 4)
@@ -238,8 +274,9 @@ def test_a_move_that_would_break_callers_must_be_forced(store, http, policies):
     problem(http.post(f"{TOY}/act", json={"observations": [0, 0]}), 409, "export_failed")
     assert http.get(f"{TOY}/file").content == policy_file()
 
-    with pytest.raises(rlyard.InvalidRequestError, match="no evaluation eval_absent"):
-        policies.promote("toy", "live", 2, force=True, evaluation="eval_absent")
+    for version in (1, 2):
+        with pytest.raises(rlyard.InvalidRequestError, match="no evaluation eval_absent"):
+            policies.promote("toy", "live", version, force=True, evaluation="eval_absent")
     assert "action.high" in policies.promote("toy", "live", 2, force=True).reason
     assert policies.rollback("toy", "live").version == 1
     assert [move.forced for move in policies.history("toy")] == [False, True, False]
@@ -272,14 +309,19 @@ def test_an_evaluation_guards_a_move_and_stays_as_evidence(
 
     with pytest.raises(rlyard.ConflictError, match="its return differs by -2"):
         policies.promote("toy", "live", 2, evaluation=played.id, metric="return", force=True)
-    assert "info/profit no worse" in policies.promote("toy", "live", 2, evaluation=played.id).reason
+    moved = policies.promote("toy", "live", policies.get("toy"), evaluation=played)
+    assert "info/profit no worse" in moved.reason
     assert next(policies.history("toy")).evaluation_id == played.id
     [evidence] = policies.get("toy@2").evaluations
     assert (evidence.id, evidence.policy, evidence.baseline) == (played.id, "new", "live")
 
     publish(store, http, content=idler)
+    publish(store, http, "other", content=idler, project="b")
+    with pytest.raises(rlyard.InvalidRequestError, match="must be in the project b"):
+        policies.promote("other", "live", 1, evaluation=played)
     played.delete()
-    assert [policies.get(each).evaluations for each in ("toy@2", "toy@3")] == [[], [evidence]]
+    kept = [policies.get(f"toy@{number}").evaluations for number in (1, 2, 3)]
+    assert kept == [[], [evidence], [evidence]]
     assert played.id.encode() in policies.download("toy@3", tmp_path / "p.onnx").read_bytes()
 
 
@@ -371,6 +413,10 @@ def test_each_project_has_names_of_its_own(store, http):
     assert "each of a, b" in problem(acted(), 422, "invalid_request")["detail"]
     problem(http.post(f"{TOY}/versions", content=policy_file()), 422, "invalid_request")
     assert acted(params={"project": "a"}).json()["actions"] == [2, 2]
+    for version in (1, 2):
+        http.put(f"{TOY}/aliases/live", json={"version": version}, params={"project": "a"})
+    assert http.post(f"{TOY}/aliases/live/rollback").json()["project"] == "a"
+    assert http.post(f"{TOY}@live/act", json={"observations": [0, 0]}).json()["actions"] == [1, 1]
 
     job, of_b = trained(store, project="a"), bearer(store, "admin", project="b")
     assert acted(headers=of_b).json()["actions"] == [3, 3]
@@ -440,6 +486,6 @@ def test_the_commands_promote_serve_and_roll_back(store, http, api, tmp_path):
     assert cli("download", "toy@live", "--format", "onnx").strip() == str(tmp_path / "toy@1.onnx")
     refused = run_here("policies", "delete", "toy@1", url=api.url)
     assert (refused.returncode, "under the alias live" in refused.stderr) == (1, True)
-    cli("unalias", "toy", "live")
+    cli("unalias", "toy@live")
     cli("delete", "toy@1")
     assert [row.split()[0] for row in cli("versions", "toy").splitlines()] == ["VERSION", "2"]

@@ -106,7 +106,9 @@ class _Export:
         request, spec, objects = self._request, self._request.spec, self._store.objects
         needs_code = spec["network"]["entry_point"]
         code = workspace.prepare(self._store, request.bundle if needs_code else None, scratch)
-        paths = {each: scratch / ONNX_FILES[each] for each in request.deterministic}
+        intact = [each for each, file in request.earlier.items() if objects.is_intact(file)]
+        wanted = [each for each in request.deterministic if each not in intact]
+        paths = {each: scratch / ONNX_FILES[each] for each in wanted}
         order = ExportOrder(policy=scratch / POLICY_FILE, code=code.folder, save_to=paths)
         objects.download(request.policy, order.policy)
         errand = Errand("The export", _EXPORT_SECONDS, self._stopping)

@@ -26,6 +26,8 @@ AliasName = Annotated[str, typer.Argument(metavar="ALIAS", help="Such as product
 Version = Annotated[
     str, typer.Argument(metavar="REFERENCE", help="NAME for its latest, NAME@3 or NAME@ALIAS.")
 ]
+NameOrAlias = Annotated[str, typer.Argument(metavar="NAME", help="A policy's name, or NAME@ALIAS.")]
+OptionalAlias = Annotated[str | None, typer.Argument(metavar="[ALIAS]", help="Such as production.")]
 Project = Annotated[str | None, typer.Option(help="Needed if several projects have the name.")]
 Limit = Annotated[int, typer.Option(min=1, help="How many to show.")]
 Expected = Annotated[int | None, typer.Option(help="Refuse unless the alias is at this version.")]
@@ -183,19 +185,15 @@ def promote(
 
 @policies.command()
 def rollback(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A policy's name, or NAME@ALIAS.")],
-    alias: Annotated[
-        str | None, typer.Argument(metavar="[ALIAS]", help="Such as production.")
-    ] = None,
+    name: NameOrAlias,
+    alias: OptionalAlias = None,
     expected: Expected = None,
     note: Note = None,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
     """Undo an alias's last move. Again, it goes further back."""
-    name, alias = _split(name, alias)
-    if not alias:
-        raise invalid_parameter("alias", f"is required, as in {name}@production")
+    name, alias = _name_and_alias(name, alias)
     with connect() as client:
         moved = client.policies.rollback(name, alias, expected=expected, note=note, project=project)
     _report_move(moved, as_json)
@@ -203,14 +201,15 @@ def rollback(
 
 @policies.command()
 def history(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A policy's name, or NAME@ALIAS.")],
+    name: NameOrAlias,
+    alias: OptionalAlias = None,
     project: Project = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """Show how aliases have moved, newest first."""
     with connect() as client:
-        found = _first(client.policies.history(*_split(name, None), project=project), limit)
+        found = _first(client.policies.history(*_split(name, alias), project=project), limit)
     rows = [
         (
             display.moment(move.time),
@@ -237,8 +236,11 @@ def delete(
 
 
 @policies.command()
-def unalias(name: Name, alias: AliasName, project: Project = None, as_json: AsJson = False) -> None:
+def unalias(
+    name: NameOrAlias, alias: OptionalAlias = None, project: Project = None, as_json: AsJson = False
+) -> None:
     """Delete an alias. Its version and its history stay."""
+    name, alias = _name_and_alias(name, alias)
     with connect() as client:
         client.policies.delete_alias(name, alias, project=project)
     display.report({"deleted": f"{name}@{alias}"}, as_json, f"Deleted the alias {name}@{alias}.")
@@ -250,6 +252,13 @@ def _split(text: str, alias: str | None) -> tuple[str, str | None]:
     if at and alias:
         raise invalid_parameter("alias", f"is given twice, in {text} and as {alias}")
     return name, own or alias
+
+
+def _name_and_alias(text: str, alias: str | None) -> tuple[str, str]:
+    name, alias = _split(text, alias)
+    if not alias:
+        raise invalid_parameter("alias", f"is required, as in {name}@production")
+    return name, alias
 
 
 def _first(items: Iterator[Item], limit: int) -> list[Item]:

@@ -65,6 +65,17 @@ def history(
     return connection.execute(query.order_by(alias_moves.c.serial.desc()).limit(limit)).all()
 
 
+def evidence_of(connection: sa.Connection, version: Row, limit: int) -> list[dict[str, Any]]:
+    """From the latest moves to a version that had to pass an evaluation."""
+    columns = alias_moves.c
+    query = sa.select(columns.evidence).where(
+        columns.policy == version.policy,
+        columns.to_version == version.version,
+        columns.evidence.is_not(None),
+    )
+    return list(connection.scalars(query.order_by(columns.serial.desc()).limit(limit)))
+
+
 def last_moved(connection: sa.Connection, limit: int) -> Sequence[Row]:
     """The `move` and its version's `files`, for the aliases that moved last, newest first."""
     query = sa.select(policy_aliases.c.move, policy_versions.c.files).join(policy_versions)

@@ -1,7 +1,7 @@
 """Requests for a policy as ONNX, and what the workers have made of them.
 
-A request is a row of `exports`, for one file of a checkpoint, or the draft of a named policy's
-version, for whichever files it lacks.
+A request is a row of `exports`, for one file of a checkpoint, or a named policy's version, for
+whichever files it lacks: as a draft, or after storage has lost one.
 A claim lasts for as long as its worker is alive, so it needs no lease of its own.
 """
 
@@ -17,7 +17,7 @@ from rlyard_store.database import Now, Row
 from rlyard_store.ids import new_id
 from rlyard_store.objects import StoredFile
 from rlyard_store.registry import versions
-from rlyard_store.results.checkpoints import job_prefix, pack_files
+from rlyard_store.results.checkpoints import job_prefix, pack_files, unpack_files
 from rlyard_store.scheduling.roster import Profile, meets_needs, would_export
 from rlyard_store.tables.artifacts import exports
 from rlyard_store.tables.jobs import checkpoints, jobs
@@ -51,6 +51,7 @@ class Request(NamedTuple):
     bundle: str | None
     deterministic: list[bool]  # One for each file that is wanted.
     prefix: str  # Where those go.
+    earlier: dict[bool, StoredFile]  # Those of them that were made before, and may be intact.
 
 
 def needs_of(spec: dict[str, Any] | None) -> list[str]:
@@ -68,6 +69,16 @@ def request(connection: sa.Connection, checkpoint_id: str, deterministic: bool) 
     connection.execute(outdated, _naming(checkpoint_id, deterministic))
     values = {"id": new_id("export"), "checkpoint": checkpoint_id, "deterministic": deterministic}
     connection.execute(exports.insert().values(**values, created_at=Now()))
+
+
+def request_again(connection: sa.Connection, version_id: str) -> None:
+    """Ask for a version's damaged ONNX files, unless that has just been tried."""
+    columns = policy_versions.c
+    is_due = sa.or_(
+        columns.finished_at <= columns.published_at, columns.finished_at < Now() - FAILURE_SECONDS
+    )
+    statement = policy_versions.update().where(columns.id == version_id, is_due)
+    connection.execute(statement.values(finished_at=None, worker=None))
 
 
 def job_of_draft(connection: sa.Connection, draft: Row) -> Row | None:
@@ -95,7 +106,7 @@ def _claim_export(
     policy, spec = StoredFile(**row.files[POLICY_FILE]), row.resolved or {}
     prefix = f"{job_prefix(row.job_id)}/{row.checkpoint}"
     wanted = [row.deterministic]
-    return Request(row.id, row.checkpoint, policy, spec, spec.get("bundle"), wanted, prefix)
+    return Request(row.id, row.checkpoint, policy, spec, spec.get("bundle"), wanted, prefix, {})
 
 
 def _claim_draft(
@@ -110,9 +121,15 @@ def _claim_draft(
     query = query.where(policy_versions.c.id.in_(able))
     if not (able and (row := _take(connection, policy_versions, query, worker))):
         return None
-    policy, subject = StoredFile(**row.files[POLICY_FILE]), f"The next version of {row.name}"
-    wanted = [deterministic for deterministic, name in ONNX_FILES.items() if name not in row.files]
-    return Request(row.id, subject, policy, row.spec, row.bundle, wanted, versions.prefix(row.id))
+    files = unpack_files(row.files)
+    made = {each: files[name] for each, name in ONNX_FILES.items() if name in files}
+    if row.version:
+        subject, wanted, earlier = f"{row.name}@{row.version}", list(made), made
+    else:
+        subject, earlier = f"The next version of {row.name}", {}
+        wanted = [each for each in ONNX_FILES if each not in made]
+    policy, prefix = files[POLICY_FILE], versions.prefix(row.id)
+    return Request(row.id, subject, policy, row.spec, row.bundle, wanted, prefix, earlier)
 
 
 def _unclaimed(table: sa.Table, worker: Profile, in_hand: Collection[str]) -> _Query:
@@ -147,13 +164,14 @@ def finish(
 
     False if another worker was first, or the checkpoint or the draft has gone.
     """
-    of_draft = sa.select(policy_versions.c.files).where(policy_versions.c.id == request_id)
-    table = policy_versions if (held := connection.scalar(of_draft)) else exports
+    of_version = sa.select(*policy_versions.c["files", "version"])
+    held = connection.execute(of_version.where(policy_versions.c.id == request_id)).one_or_none()
+    table = policy_versions if held else exports
     values: dict[str, Any]
-    if isinstance(outcome, Fault):
-        values = {"error": outcome.model_dump()}
+    if isinstance(outcome, Fault):  # One that is published stays servable, to be tried again.
+        values = {} if held and held.version else {"error": outcome.model_dump()}
     elif held:
-        values = {"files": held | pack_files({ONNX_FILES[d]: f for d, f in outcome.items()})}
+        values = {"files": held.files | pack_files({ONNX_FILES[d]: f for d, f in outcome.items()})}
     else:
         values = {"file": next(iter(outcome.values()))._asdict()}
     statement = table.update().where(table.c.id == request_id, table.c.finished_at.is_(None))

@@ -18,7 +18,8 @@ policies = sa.Table(
 )
 
 # A row begins as a draft, with no `policy` and no `version`. Until its `finished_at` is set, a
-# draft is a request to the workers for ONNX files, as a row of `exports` is.
+# draft is a request to the workers for ONNX files, as a row of `exports` is. So is a version
+# that has lost one.
 policy_versions = sa.Table(
     "policy_versions",
     metadata,
@@ -59,6 +60,7 @@ alias_moves = sa.Table(
     sa.Column("beneath", sa.BigInteger),  # The move that a rollback from here would restore.
     required("reason", sa.Text),
     sa.Column("evaluation_id", sa.Text),
+    sa.Column("evidence", Json),  # What that showed of `to_version`, since it may be deleted.
     required("forced", sa.Boolean),
     required("rollback", sa.Boolean),
     sa.Column("key_name", sa.Text),

@@ -28,6 +28,7 @@ from rlyard_api.rest.routes.results import attachment
 from rlyard_api.service.acting.answering import when_ready
 from rlyard_api.service.acting.messages import Answer
 from rlyard_api.service.spool import Spool
+from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.records import policies as records
 from rlyard_schemas.records.queries import Text
@@ -196,12 +197,15 @@ def delete_alias(use: Use, name: Name, alias: Alias, query: InProject) -> None:
 
 
 def _is_file(request: Request, body: Spool) -> bool:
-    """curl calls any body a form, so bytes that no text holds mark a file too."""
+    """By its first bytes, since curl calls any body a form, and some libraries call JSON bytes."""
     body.seek(0)
-    start = body.read(64)
+    start, claimed = body.read(64), request.headers.get("content-type", "").lower()
+    if claimed.startswith("multipart/") and start.startswith(b"--"):
+        detail = "Send the file itself as the body, not in a form: `curl --data-binary @FILE`."
+        raise RefusalError(RefusalCode.INVALID_REQUEST, detail)
     is_wide_text = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     is_binary = any(byte < ord("\t") for byte in start) and not is_wide_text
-    return is_binary or request.headers.get("content-type", "").startswith(_BYTES)
+    return is_binary or (claimed.startswith(_BYTES) and not start.lstrip().startswith(b"{"))
 
 
 def _read_publish(body: Spool, limits: Limits) -> records.PublishRequest:

@@ -28,10 +28,10 @@ class Contender(NamedTuple):
 def evidence_for(connection: sa.Connection, project: str, sha256: str) -> list[Evidence]:
     """From the project's latest evaluations that have succeeded, newest first."""
     played = rows.that_played(connection, project, sha256, MOST_EVIDENCE)
-    return [_evidence(connection, evaluation, sha256) for evaluation in played]
+    return [evidence_from(connection, evaluation, sha256) for evaluation in played]
 
 
-def _evidence(connection: sa.Connection, evaluation: Row, sha256: str) -> Evidence:
+def evidence_from(connection: sa.Connection, evaluation: Row, sha256: str) -> Evidence:
     plan, report = Plan.of(evaluation), Report.joining(cells.reports(connection, evaluation))
     name = _names_of(evaluation, sha256)[0]
     return Evidence(

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.registry import finding
+from rlyard_api.service.registry.damage import require_sound
 from rlyard_api.service.registry.promotion import check_move
 from rlyard_api.service.registry.views import present_alias
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -35,7 +36,7 @@ class Aliases:
     """An idempotency key that an alias has seen before gives the answer that it gave then."""
 
     def __init__(self, store: Store, caller: Caller) -> None:
-        self._database, self._caller = store.database, caller
+        self._store, self._database, self._caller = store, store.database, caller
 
     def admit(self) -> None:
         """Call this first, to refuse a caller before its request is read."""
@@ -66,6 +67,8 @@ class Aliases:
         key: str | None = None,
     ) -> Alias:
         """A move to where it already points changes nothing."""
+        if not request.force:
+            self._require_sound(Reference(name, request.version), query)
         with self._database.write(urgent=True) as connection:
             policy = finding.lock_name(connection, self._caller, name, query.project)
             if earlier := _replay(connection, policy, alias, key, request.version):
@@ -73,6 +76,8 @@ class Aliases:
             new = finding.whole_version(connection, policy, Reference(name, request.version))
             standing = aliases.find(connection, policy, alias)
             if standing and standing.to_version == new.version:
+                if request.evaluation:  # Or a wrong one would seem to have passed.
+                    check_move(connection, self._caller, request, new, new)
                 return present_alias(policy, standing)
             _require_expected(name, alias, standing, request)
             old = standing and finding.whole_version(
@@ -82,6 +87,7 @@ class Aliases:
             history = {
                 "reason": _reason(request, *findings.remarks or ["Moved on request."]),
                 "evaluation_id": request.evaluation,
+                "evidence": findings.evidence and findings.evidence.model_dump(mode="json"),
                 "forced": findings.forced,
                 "beneath": standing and standing.serial,
             }
@@ -98,7 +104,7 @@ class Aliases:
     ) -> Alias:
         """Undo the last move that has not been undone. It checks no spaces: they were there."""
         with self._database.write(urgent=True) as connection:
-            policy = finding.lock_name(connection, self._caller, name, query.project)
+            policy = finding.lock_name(connection, self._caller, name, query.project, alias)
             if earlier := _replay(connection, policy, alias, key, None):
                 return earlier
             standing = _standing(connection, policy, alias)
@@ -118,6 +124,15 @@ class Aliases:
             policy = finding.lock_name(connection, self._caller, name, query.project)
             _standing(connection, policy, alias)
             self._record(connection, policy, alias, None, None, {"reason": "Deleted."})
+
+    def _require_sound(self, reference: Reference, query: ProjectQuery) -> None:
+        """Before the name is locked, since it reads a file."""
+        self.admit()
+        with self._database.read() as connection:
+            policy = finding.find_name(connection, self._caller, reference.name, query.project)
+            version = versions.resolve(connection, policy, reference)
+        if version:
+            require_sound(self._store, version)
 
     def _record(
         self,

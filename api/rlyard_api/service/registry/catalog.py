@@ -49,7 +49,7 @@ class Catalog:
         self._caller.require(Scope.READ)
         wanted = finding.parse_reference(reference)
         with self._database.read() as connection:
-            policy = finding.find_name(connection, self._caller, wanted.name, query.project)
+            policy = finding.find_referenced(connection, self._caller, wanted, query.project)
             version = finding.whole_version(connection, policy, wanted)
             return views.present_version(connection, version)
 

@@ -11,7 +11,7 @@ from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.references import Reference
 from rlyard_store.database import Row
 from rlyard_store.objects import StoredFile
-from rlyard_store.registry import names, versions
+from rlyard_store.registry import aliases, names, versions
 from rlyard_store.results.checkpoints import unpack_files
 
 
@@ -34,7 +34,7 @@ def find_version(
 ) -> FoundVersion:
     caller.require(Scope.READ)
     wanted = parse_reference(reference)
-    row = whole_version(connection, find_name(connection, caller, wanted.name, project), wanted)
+    row = whole_version(connection, find_referenced(connection, caller, wanted, project), wanted)
     files = unpack_files(row.files)
     return FoundVersion(reference_of(row), row.project, files, row.bundle, row.spec)
 
@@ -66,7 +66,22 @@ def projects_with(connection: sa.Connection, caller: Caller, name: str) -> dict[
 
 def find_name(connection: sa.Connection, caller: Caller, name: str, project: str | None) -> Row:
     """In `project`, or in the only one that has it. Another project's looks as if it were not."""
+    return find_referenced(connection, caller, Reference(name), project)
+
+
+def find_referenced(
+    connection: sa.Connection, caller: Caller, reference: Reference, project: str | None
+) -> Row:
+    """As `find_name`, but an alias that only one project has settles which is meant.
+
+    So the callers of `name@alias` carry on when another project publishes under that name.
+    """
+    name, alias = reference.name, reference.alias
     found = projects_with(connection, caller, name)
+    if project is None and len(found) > 1 and alias:
+        found = {
+            p: row for p, row in found.items() if aliases.find(connection, row, alias)
+        } or found
     if project is None and len(found) > 1:
         detail = f"is required, since {name} is a policy in each of {', '.join(found)}"
         raise invalid_parameter("project", detail)
@@ -76,10 +91,17 @@ def find_name(connection: sa.Connection, caller: Caller, name: str, project: str
     return policy
 
 
-def lock_name(connection: sa.Connection, caller: Caller, name: str, project: str | None) -> Row:
+def lock_name(
+    connection: sa.Connection,
+    caller: Caller,
+    name: str,
+    project: str | None,
+    alias: str | None = None,
+) -> Row:
     """For a change to its versions or aliases."""
     caller.require(Scope.WRITE)
-    return names.lock(connection, name, find_name(connection, caller, name, project).project)
+    policy = find_referenced(connection, caller, Reference(name, None, alias), project)
+    return names.lock(connection, name, policy.project)
 
 
 def brief_version(connection: sa.Connection, policy: Row, reference: Reference) -> Row:

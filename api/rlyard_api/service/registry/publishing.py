@@ -54,7 +54,7 @@ class Publishing:
         """A sound policy that ONNX cannot express passes, to be published as unservable."""
         if draft.error and draft.error["code"] != FaultCode.EXPORT_FAILED:
             raise _failure(draft)
-        if draft.finished_at:
+        if draft.finished_at or draft.version:
             return
         subject = draft.checkpoint_id or "this policy"
         with self._store.database.read() as connection:

@@ -1,4 +1,4 @@
-"""Handing out a version's files, and running it. Neither ever needs a worker."""
+"""Handing out a version's files, and running it. Neither needs a worker."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from rlyard_api.service.acting.cache import ModelCache, import_runtime
 from rlyard_api.service.acting.messages import ActBody, Answer
 from rlyard_api.service.acting.turns import in_turn
 from rlyard_api.service.registry import finding
+from rlyard_api.service.registry.damage import report_damage
 from rlyard_api.service.registry.provenance import stamped
 from rlyard_schemas.checkpoints import ONNX_FILES, POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -87,9 +88,9 @@ class _Choice:
     def version(self) -> Row:
         if self._version is None:
             with self._store.database.read() as connection:
-                name = self._reference.name
-                policy = finding.find_name(connection, self._caller, name, self._project)
-                self._version = self._find(connection, policy, self._reference)
+                wanted = self._reference
+                policy = finding.find_referenced(connection, self._caller, wanted, self._project)
+                self._version = self._find(connection, policy, wanted)
         return self._version
 
     def with_file(self, name: str, use: Callable[[StoredFile], Result]) -> tuple[Row, Result]:
@@ -105,8 +106,7 @@ class _Choice:
             except DamagedFileError as error:
                 self._version = None  # Its alias may have moved on, and it been deleted since.
                 if self.version().id == version.id:
-                    detail = f"{finding.reference_of(version)} is damaged: {error}."
-                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
+                    raise report_damage(self._store, version, name, error) from error
 
 
 class WarmUp:

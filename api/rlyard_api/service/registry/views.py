@@ -5,9 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rlyard_api.service.evaluations.evidence import evidence_for
+from rlyard_api.service.evaluations.evidence import MOST_EVIDENCE, evidence_for
 from rlyard_api.service.registry.provenance import evidence_in
 from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.evaluations.records import Evidence
 from rlyard_schemas.records.policies import (
     Alias,
     NamedPolicy,
@@ -33,10 +34,11 @@ def present_versions(
 
 
 def present_version(connection: sa.Connection, version: Row) -> PolicyVersion:
-    """What was known at publishing stays, though its evaluations may be deleted."""
+    """What was known at publishing, or let an alias move to it, outlives its evaluation."""
     fields = _fields(version, aliases.of_policies(connection, [version.policy]))
     live = evidence_for(connection, version.project, fields["sha256"])
-    by_id = {each.id: each for each in (*evidence_in(version.provenance), *live)}
+    gates = (Evidence(**each) for each in aliases.evidence_of(connection, version, MOST_EVIDENCE))
+    by_id = {each.id: each for each in (*evidence_in(version.provenance), *gates, *live)}
     evidence = sorted(by_id.values(), key=lambda each: each.finished_at, reverse=True)
     return PolicyVersion(**fields, evaluations=evidence)
 

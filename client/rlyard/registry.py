@@ -176,7 +176,7 @@ class Policies:
         if isinstance(version, PolicyVersionSummary):
             if version.name != name.strip():
                 raise ValueError(f"{version.name}@{version.version} is not a version of {name}.")
-            version, project = version.version, project or version.project
+            project, version = project or version.project, version.version
         evaluation = evaluation.id if isinstance(evaluation, EvaluationSummary) else evaluation
         gate = {"evaluation": evaluation, "metric": metric, "goal": goal, "margin": margin}
         body = {"version": version, "force": force, "expected": expected, "note": note} | gate

@@ -229,6 +229,8 @@ def test_rollbacks_go_further_back_and_numbers_are_never_reused(store, http, pol
     for reference in ("toy@3", "toy@live"):
         problem(http.delete(f"/v1/policies/{reference}"), 409, "wrong_state")
     problem(http.delete(TOY), 422, "invalid_request")
+    worded = http.put(f"{TOY}/aliases/live", json={"version": "latest"})
+    assert "a version's number" in problem(worded, 422, "invalid_request")["detail"]
 
     once = {"headers": {"Idempotency-Key": "once"}}
     repeated = [http.post(f"{TOY}/aliases/live/rollback", **once).json() for _ in range(2)]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from rlyard_schemas.evaluations.records import Evidence
 from rlyard_schemas.limits import MAX_PAGE_SIZE
@@ -12,7 +12,16 @@ from rlyard_schemas.spec.fields import COUNT, KEYWORD, TEXT, Block, NonNegative
 from rlyard_schemas.spec.job import Goal, Name
 from rlyard_schemas.spec.references import MAX_VERSION, AliasName
 
-VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION), COUNT]
+
+def _not_a_reference(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip().isdigit():
+        raise ValueError("must be a version's number, such as 3")
+    return value
+
+
+VersionNumber = Annotated[
+    int, Field(ge=1, le=MAX_VERSION), COUNT, BeforeValidator(_not_a_reference)
+]
 
 
 class PublishRequest(Block):

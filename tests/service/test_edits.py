@@ -32,7 +32,7 @@ def test_an_edit_shows_in_lists_and_messages_and_outlasts_a_start(store, idle_cl
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"priority": 3}, "priority: is not a setting"),
+        ({"priority": 3}, "priority: is not a setting; choose from name, labels"),
         ({"name": "two\nlines"}, "must be one line"),
         ({"labels": dict.fromkeys(map(str, range(64)), "x")}, "would come to 65"),
     ],

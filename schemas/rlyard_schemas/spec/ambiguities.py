@@ -35,7 +35,9 @@ def ambiguities(settings: dict[str, Any]) -> list[FieldProblem]:
 
 
 def is_argument(path: Location) -> bool:
-    """Whether it goes to the user's code as it is: in `kwargs`, or as a stage's value."""
+    """Whether it goes to the user's code as it is: in `kwargs`, a scenario or a stage's value."""
+    if len(path) > 1 and path[0] in ("scenarios", "attributes"):
+        return True
     dotted = ".".join(map(str, path))  # A search's key is a dotted path already.
     return "kwargs" in dotted or ("curriculum" in dotted and "value" in dotted.split("."))
 

@@ -16,7 +16,7 @@ from rlyard_schemas.spec.fields import GROUPED
 from rlyard_schemas.spec.paths import Location, refuse
 from rlyard_schemas.spec.syntax import check_node, is_unquoted, parse
 
-_TEXT_SETTINGS = ("name", "project", "labels")  # Here 1.10 and 007 are not numbers.
+_TEXT_SETTINGS = ("name", "project", "labels", "baseline")  # Here 1.10 and 007 are not numbers.
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,63}")
@@ -54,8 +54,8 @@ def as_mapping(settings: Any) -> dict[str, Any]:
     if not isinstance(settings, Mapping):
         raise refuse(
             (),
-            "a job spec must be a mapping, such as {algorithm: sac, env: Pendulum-v1}; with "
-            "curl, use --data-binary, since -d joins the lines",
+            "a spec must be a mapping, such as {name: first, env: Pendulum-v1}; with curl, use "
+            "--data-binary, since -d joins the lines",
         )
     return dict(settings)
 

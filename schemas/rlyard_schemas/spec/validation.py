@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -115,7 +115,7 @@ def _explain(error: ValidationError, root: type[Block]) -> list[FieldProblem]:
     for found in error.errors()[:_MOST_PROBLEMS]:
         path, block = _locate(found["loc"], root)
         if found["type"] == "extra_forbidden":
-            problems.append(FieldProblem.at(path, _unknown_setting(str(path[-1]), block)))
+            problems.append(FieldProblem.at(path, _unknown_setting(str(path[-1]), block, root)))
         elif found["type"] == "union_tag_not_found":
             problems.append(FieldProblem.at([*path, "name"], _WORDING["missing"]))
         elif found["type"] == "union_tag_invalid":
@@ -192,7 +192,7 @@ def _one_of(expected: str, given: Any) -> str:
     return f"must be {listed}, not {_quote(given)}{hint}"
 
 
-def _unknown_setting(key: str, block: type[Block]) -> str:
+def _unknown_setting(key: str, block: type[Block], root: type[Block]) -> str:
     word = key.strip().lower().replace("-", "_").rpartition(".")[2]
     word = word if word in block.model_fields else _SYNONYMS.get(word, word)
     if word not in block.model_fields:
@@ -203,19 +203,19 @@ def _unknown_setting(key: str, block: type[Block]) -> str:
             return f"is not a setting of auto; set algorithm.name to {' or '.join(owners)}"
         if owners and block in ALGORITHMS.values():
             return f"is not a setting of this algorithm; {word} belongs to {' and '.join(owners)}"
-        if word != "name" and (home := _home_of(word)):
+        if word != "name" and (home := _home_of(word, root)):
             return f"is not a setting here; did you mean {home}?"
     if nearest := _nearest(word, block.model_fields):
         return f"is not a setting; did you mean {nearest}?"
     return f"is not a setting; choose from {', '.join(block.model_fields)}"
 
 
-def _home_of(setting: str) -> str | None:
-    if setting in JobSpec.model_fields:
+def _home_of(setting: str, root: type[Block]) -> str | None:
+    if setting in root.model_fields:
         return f"{setting} at the top level"
     homes = (
-        f"{name}.{setting}"
-        for name, field in JobSpec.model_fields.items()
+        f"{name}{'.NAME' if get_origin(field.annotation) is dict else ''}.{setting}"
+        for name, field in root.model_fields.items()
         if any(setting in block.model_fields for block in _blocks_in(field.annotation))
     )
     return " or ".join(homes) or None

@@ -29,6 +29,7 @@ from rlyard_schemas.evaluations.spec import ENV_SOURCES
 from rlyard_schemas.records import jobs as records
 from rlyard_schemas.records.bundles import Bundle
 from rlyard_schemas.records.catalog import Algorithm, AlgorithmList
+from rlyard_schemas.records.policies import PolicyVersionSummary
 from rlyard_schemas.records.workers import Worker, WorkerList
 from rlyard_schemas.spec.ambiguities import ambiguities
 from rlyard_schemas.spec.documents import read_file
@@ -166,7 +167,8 @@ class Client:
     ) -> Evaluation:
         """Queue an evaluation, from a mapping or the path of its file, from keywords, or from both.
 
-        Each of `policies` may also be a `Job`, or your controller's own function or class.
+        Each of `policies` may also be a `Job`, a version of a named policy, or your controller's
+        own function or class.
         """
         return self._create(
             Evaluation, self._evaluation_body(spec, settings, code), idempotency_key
@@ -230,10 +232,7 @@ class Client:
     ) -> Mapping[str, Any]:
         body = _gather(spec, settings)
         if isinstance(policies := body.get("policies"), Mapping):
-            body["policies"] = {
-                name: {"job": each.id} if isinstance(each, Job) else each
-                for name, each in policies.items()
-            }
+            body["policies"] = {name: _as_player(each) for name, each in policies.items()}
         sent = self._with_code(body, code)
         if code is None and sent.get("bundle") != body.get("bundle") and not _names_an_env(sent):
             self._require_no_inherited_bundle(sent)
@@ -242,10 +241,12 @@ class Client:
     def _require_no_inherited_bundle(self, evaluation: Mapping[str, Any]) -> None:
         """The bundle that a controller travels in would replace the one with the environment."""
         without = {**evaluation, "bundle": None}
-        if self._check(EvaluationValidation, "/v1/evaluations", without).spec.get("bundle"):
+        inherited = self._check(EvaluationValidation, "/v1/evaluations", without).spec.get("bundle")
+        if inherited not in (None, evaluation["bundle"]):
             detail = (
-                "must be given too, since your controller travels in a new bundle, which lacks the "
-                "first policy's environment. Pass its class as env=, or its folder as code=."
+                "must be given too, since your controller travels in a new bundle, which would "
+                "replace the first policy's. Pass the environment's class as env= or its folder as "
+                "code=, or name a controller in that bundle as 'module:name'."
             )
             raise refusal(("env",), detail)
 
@@ -268,6 +269,15 @@ def _encode_spec(body: dict[str, Any]) -> bytes:
     for doubt in ambiguities(body):
         warnings.warn(str(doubt), stacklevel=4)
     return encode(body)
+
+
+def _as_player(policy: Any) -> Any:
+    """One of an evaluation's policies, with each record in it replaced by what names that."""
+    if isinstance(policy, Mapping):
+        return {key: _as_player(each) if key != "kwargs" else each for key, each in policy.items()}
+    if isinstance(policy, PolicyVersionSummary):
+        return f"{policy.name}@{policy.version}"
+    return policy.id if isinstance(policy, records.Job | records.Checkpoint) else policy
 
 
 def _names_an_env(evaluation: Mapping[str, Any]) -> bool:

@@ -68,7 +68,7 @@ class Evaluation(records.Evaluation, Handle):
     ) -> Row:
         if scenario is None and len(self.scenarios) > 1:
             raise LookupError(f"Name one of its scenarios: {', '.join(self.scenarios)}.")
-        place = (policy, self.scenarios[0] if scenario is None else str(scenario))
+        place = (str(policy), self.scenarios[0] if scenario is None else str(scenario))
         for row in rows:
             if (row.policy, row.scenario) == place and row.metric == metric:
                 return row

@@ -1,6 +1,7 @@
 """Evaluations, from their requests to their figures."""
 
 import csv
+import importlib
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ from answers import problem
 from commands import output_of, run_here
 from folders import make_folder, paying_env
 from processes import run_cli, serve, toy_job, wait_for
+from publishing import publish
 from rlyard_api.background.sweeper import sweep
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
@@ -33,6 +35,14 @@ STALL = {
 }
 RULES = {"seller": "stalls:sell", "idler": "stalls:wait"}
 CHANCE = {"env": "CartPole-v1", "policies": {"chance": "random"}}
+NETWORK = """
+import torch
+
+class Net(torch.nn.Flatten):
+    def __init__(self, space):
+        super().__init__()
+        print("Built {name}'s.")
+"""
 
 
 @pytest.fixture
@@ -111,6 +121,9 @@ def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
     }
     assert {each.scenario for each in found.results} == {"plain"}
     assert len(list(found.episodes_csv())) == 3
+    shown = run_here("evaluations", "show", found.id, "--csv", "-", url=client.url)
+    assert "new in wider" in shown.stderr
+    assert "stalls.py" in shown.stderr
     with pytest.raises(LookupError, match=r"no result of return for new in wider.*\(3,\)"):
         found.result("new", "wider")
 
@@ -157,6 +170,21 @@ def test_a_killed_worker_changes_no_number(tmp_path):
         assert [line.text for line in broken.logs()].count("Playing chance in first.") == 1
 
 
+def test_a_worker_that_stops_in_a_cell_hands_it_back_and_costs_no_retry(
+    store, idle_client, tmp_path
+):
+    scenarios = {"first": {}, "second": {"kwargs": {"gate": str(tmp_path / "gate")}}}
+    spec = {"env": STALL, "policies": {"chance": "random"}, "episodes": 20, "max_retries": 0}
+    found = idle_client.evaluate(spec, scenarios=scenarios)
+    with supervising(store):
+        wait_for(tmp_path.joinpath("gate.waiting").exists)
+    assert (found.refresh().state, found.episodes_played, found.failures) == ("queued", 20, [])
+    tmp_path.joinpath("gate").touch()
+    with supervising(store):
+        found.wait()
+    assert found.result("chance", "second").mean == found.result("chance", "first").mean
+
+
 @on_both_databases
 def test_a_claim_drops_the_episodes_of_a_cell_that_was_cut_short(store, idle_client):
     found = idle_client.evaluate(env=STALL, policies={"chance": "random"}, episodes=2500)
@@ -191,6 +219,71 @@ def test_it_takes_its_world_from_its_first_policy_and_outlives_that_job(
     found.delete()
     assert list(store.objects.ages("jobs")) == []
     assert list(idle_client.evaluations()) == []
+
+
+def test_a_network_of_its_own_comes_from_each_policys_bundle(client, tmp_path):
+    def train(name):
+        files = {"own.py": paying_env(len(name))["own.py"] + NETWORK.format(name=name)}
+        spec = toy_job(total_steps=40) | {
+            "env": "own:Paying",
+            "network": {"entry_point": "own:Net"},
+        }
+        return client.submit(spec, code=make_folder(tmp_path / name, files))
+
+    jobs = {name: train(name) for name in ("old", "newer")}
+    found = client.evaluate(policies={k: job.wait() for k, job in jobs.items()}, episodes=2).wait()
+    assert [each.mean for each in found.results] == [len("old")] * 2
+    assert [line.text for line in found.logs() if line.text.startswith(("Playing", "Built"))] == [
+        "Playing newer in default.",
+        "Built newer's.",
+        "Playing old in default.",
+        "Built old's.",
+    ]
+
+
+def test_a_policy_that_loses_its_wrappers_is_named(client):
+    spec = stall_job()
+    spec["env"]["wrappers"] = [{"name": "ClipReward", "kwargs": {"max_reward": 1}}]
+    evaluate = partial(client.evaluate, policies={"new": client.submit(spec).wait()}, episodes=1)
+    [warning] = evaluate(env=STALL).warnings
+    assert "new has other wrappers than in training. It had ClipReward" in warning.message
+    assert evaluate().warnings == evaluate(env={"wrappers": []}).warnings == []
+
+
+def test_records_stand_for_policies_and_a_key_outlasts_them(store, idle_client, http):
+    with supervising(store):
+        job = idle_client.submit(stall_job(project="shop")).wait()
+    publish(store, http, "stall", project="shop")
+    last, version = job.checkpoints()[-1], idle_client.policies.get("stall")
+    policies = {"a": {"job": job, "checkpoint": last}, "b": version}
+    found = idle_client.evaluate(policies=policies, idempotency_key="once")
+    assert (found.policies[0].checkpoint_id, found.policies[1].version) == (last.id, "stall@1")
+    with pytest.raises(rlyard.InvalidRequestError, match="other settings"):
+        idle_client.evaluate(policies=dict(reversed(policies.items())), idempotency_key="once")
+    job.delete()
+    assert idle_client.evaluate(policies=policies, idempotency_key="once").id == found.id
+
+
+def test_a_controller_beside_its_environment_needs_nothing_more(client, tmp_path, monkeypatch):
+    source = paying_env(1)["own.py"] + "def idle(seen):\n    return 0\n"
+    monkeypatch.syspath_prepend(make_folder(tmp_path / "code", {"beside.py": source}))
+    beside = importlib.import_module("beside")
+    job = client.submit(toy_job(total_steps=40) | {"env": beside.Paying}).wait()
+    found = client.validate_evaluation(policies={"new": job, "rule": beside.idle})
+    assert found["bundle"] == job.spec["bundle"]
+
+
+@pytest.mark.parametrize("name", ["2025", "1.10", "007", "true"])
+def test_a_name_stays_text_and_an_option_is_a_number(http, name):
+    body = f"""
+        env: CartPole-v1
+        policies: {{{name}: random, other: random}}
+        baseline: {name}
+        scenarios: {{{name}: {{options: {{low: 1.000}}}}}}
+    """
+    found = http.post("/v1/evaluations", content=body).json()
+    assert found["baseline"] == name
+    assert found["spec"]["scenarios"] == {name: {"options": {"low": 1.0}}}
 
 
 def test_a_controller_from_a_script_travels_but_must_not_displace_the_environment(client, tmp_path):
@@ -269,6 +362,8 @@ def test_each_change_of_state_goes_to_webhooks(idle_client):
         ({"policies": {"a": "job_absent"}}, "policies.a: There is no job job_absent"),
         ({"policies": {"a": {"entry_pont": "m:f"}}}, "did you mean entry_point"),
         ({"scenarios": {"late": {"year": 1}}}, "scenarios.late.year: is not a setting; choose"),
+        ({"scenarios": {"late": {"episodes": 1}}}, "did you mean episodes at the top level?"),
+        ({"deterministic": False}, "did you mean policies.NAME.deterministic?"),
         ({"baseline": "rule"}, "baseline: must be one of chance"),
         ({"env": {"id": "X", "num_envs": 4}}, "env.num_envs: is for training only"),
         ({"episodes": 10**5, "scenarios": dict.fromkeys("abcdefghijk")}, "the limit is 1,000,000"),
@@ -328,6 +423,9 @@ def test_the_commands_list_show_and_end_evaluations(api):
     assert "0/100" in run("evaluations", "list")
     assert "is cancelled" in run("evaluations", "cancel", name)
     assert json.loads(run("evaluations", "show", name, "--json"))["baseline"] == "random"
+    options = "-p", "a=stalls:sell", "--set", "policies.a.kwargs.x=1", "--validate-only"
+    checked = json.loads(run("evaluate", "-e", "CartPole-v1", *options))
+    assert checked["spec"]["policies"]["a"]["kwargs"] == {"x": 1}
     assert run_here("evaluations", "watch", name, url=api.url).returncode == 1
     run("evaluations", "delete", name)
     assert "There is no evaluation" in run_here("evaluations", "logs", name, url=api.url).stderr

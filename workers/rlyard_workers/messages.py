@@ -36,6 +36,7 @@ class CellOrder(BaseModel):
     scenario: str
     policy_file: Path | None
     code: Path | None
+    network_code: Path | None  # If the policy's own network is not in `code`.
 
 
 class ExportOrder(BaseModel):

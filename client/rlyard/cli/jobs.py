@@ -147,9 +147,10 @@ def edit(
         raise typer.BadParameter("give --name, --label or --unlabel")
     labels: dict[str, str | None] = dict.fromkeys(unlabel or ())
     for pair in label or ():
-        key, equals, labels[key] = pair.partition("=")
+        key, equals, value = pair.partition("=")
         if not equals:
             raise typer.BadParameter(f"write KEY=VALUE, not {pair!r}", param_hint="--label")
+        labels[key] = value
     with connect() as client:
         renaming = {} if name is None else {"name": name.strip() or None}
         job = client.job(job_id).edit(labels=labels, **renaming)

@@ -40,13 +40,15 @@ def play_cell(
     code: Path | None,
     on_step: Callable[[], None],
     on_warning: Callable[[str, str], None] = lambda _, message: log.warning("%s", message),
+    network_code: Path | None = None,
 ) -> Generator[list[PlayedEpisode], None, None]:
     """The episodes in order, a few at a time. Call it in a process that has played no other.
 
     `on_warning` gets a code and a message for each doubt about them, after the last episode.
+    `network_code` is the folder with the policy's own network, if that is not `code`.
     """
     user_code = UserCode(code)
-    player = _player(request.policies[policy], policy_file, user_code)
+    player = _player(request.policies[policy], policy_file, user_code, network_code)
     env, options = _env_of(request, scenario, player), request.scenarios[scenario].options
     restarts = Restarts(env.max_restarts)
     with training_numerics(threads=1), seeding.own_globals(request.seed):
@@ -89,13 +91,22 @@ class _Rounds(Evaluator):
         return self._play(seeds, act, on_step)
 
 
-def _player(spec: PlayerSpec, policy_file: Path | None, code: UserCode) -> Player:
+def _player(
+    spec: PlayerSpec, policy_file: Path | None, code: UserCode, network_code: Path | None
+) -> Player:
     if spec.entry_point:
         return Controller(spec.entry_point, spec.kwargs, code)
     if spec.random:
         return RandomPlayer()
     assert policy_file
-    return TrainedPlayer(policy_file, spec.deterministic, code)
+    if not network_code:
+        return TrainedPlayer(policy_file, spec.deterministic, code)
+    # Before the environment is imported, since one folder's modules displace the other's.
+    own = UserCode(network_code)
+    player = TrainedPlayer(policy_file, spec.deterministic, own)
+    with own.in_folder():
+        player.load()
+    return player
 
 
 def _env_of(request: EvaluationRequest, scenario: str, player: Player) -> EnvSpec:

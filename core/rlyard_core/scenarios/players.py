@@ -1,6 +1,7 @@
 """What chooses the actions in a cell: a trained policy, or chance."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +73,20 @@ class TrainedPlayer(Player):
     def env_settings(self, env: EnvSpec) -> dict[str, Any]:
         return {name: each for name, each in self._content["env"].items() if name in POLICY_SIDE}
 
+    def load(self) -> Spaces:
+        """Build its network, which imports the user's own if it has one. Returns its spaces."""
+        return self._snapshot.spaces
+
     def prepare(self, found: Spaces) -> Spaces:
+        return fitted(self.load(), found)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
         compile_kernels()  # They round unlike torch, so whether they act must not be left to luck.
         try:
-            self._snapshot = Snapshot(self._content, self._code)
+            return Snapshot(self._content, self._code)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise _unreadable(error) from error
-        return fitted(self._snapshot.spaces, found)
 
     def begin(self, seeds: list[int]) -> None:
         shape = self._most_rows, self._snapshot.actor.reader.state_size

@@ -36,7 +36,7 @@ WORLD_SIDE = frozenset(
 Label = Annotated[str, Field(min_length=1, max_length=100), TEXT]
 
 
-def _player(value: Any) -> Any:
+def player_in_full(value: Any) -> Any:
     """Read `random`, a job's id, `module:name` and a named policy, each as its mapping."""
     if not isinstance(value, str):
         return value
@@ -94,7 +94,9 @@ class EvaluationResources(Block):
     tags: Tags = Field((), description="Only a worker with all of these takes it.")
 
 
-Player = Annotated[PlayerSpec, BeforeValidator(_player, json_schema_input_type=str | PlayerSpec)]
+Player = Annotated[
+    PlayerSpec, BeforeValidator(player_in_full, json_schema_input_type=str | PlayerSpec)
+]
 Scenario = Annotated[
     ScenarioSpec,
     BeforeValidator(lambda v: {} if v is None else v, json_schema_input_type=ScenarioSpec | None),

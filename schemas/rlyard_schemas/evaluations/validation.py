@@ -8,6 +8,7 @@ from rlyard_schemas.errors import FieldProblem, RefusalError, SpecError
 from rlyard_schemas.evaluations.spec import ENV_SOURCES, POLICY_SIDE, WORLD_SIDE, EvaluationRequest
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.metrics import INFO_PREFIX
+from rlyard_schemas.records.jobs import JobWarning
 from rlyard_schemas.spec.admission import why_code_is_needed as why_job_needs_code
 from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.evaluated import evaluated_attributes
@@ -49,6 +50,31 @@ def minimised_metrics(request: EvaluationRequest, first: Mapping[str, Any]) -> l
         return []
     named = request.env.named_info_metrics.items()
     return [INFO_PREFIX + name for name, each in named if each.key == objective.key]
+
+
+def wrapper_warnings(
+    given: EvaluationRequest, completed: EvaluationRequest, trained: Mapping[str, Mapping[str, Any]]
+) -> Iterator[JobWarning]:
+    """All play under the same wrappers, and a policy may need its own to see or act as it learnt.
+
+    `trained` has each trained policy's resolved settings, by its name.
+    """
+    assert completed.env
+    if given.env and "wrappers" in given.env.model_fields_set:
+        return
+    for name, settings in trained.items():
+        own = EnvSpec.model_validate(settings["env"]).wrappers
+        if own != completed.env.wrappers:
+            theirs, ours = (
+                ", ".join(each.name for each in wrappers) or "none"
+                for wrappers in (own, completed.env.wrappers)
+            )
+            other = "other kwargs for them" if theirs == ours else ours
+            message = (
+                f"{name} has other wrappers than in training. It had {theirs}, and has "
+                f"{other}. If it needs its own, its figures mislead: set env.wrappers."
+            )
+            yield JobWarning(code="other_wrappers", message=message)
 
 
 def why_code_is_needed(request: EvaluationRequest) -> str | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from rlyard_schemas.evaluations.records import Player
+from rlyard_schemas.records.jobs import JobWarning
 from rlyard_store.database import Row
 from rlyard_store.objects import StoredFile
 
@@ -26,6 +27,8 @@ class Plan(BaseModel):
     scenarios: list[str]
     minimised: list[str]  # The metrics whose worst episodes are their highest.
     files: dict[str, dict[str, str | int]]  # Its own copies of the policies, by their SHA-256.
+    network_bundles: dict[str, str] = {}  # Of the policies whose own network is in another bundle.
+    warnings: list[JobWarning] = []  # What was doubtful about the request.
     submitted: str  # A digest of the request, for an idempotency key that comes again.
 
     @classmethod

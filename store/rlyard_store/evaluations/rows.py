@@ -46,6 +46,14 @@ def create(
     return row
 
 
+def submitted_with(connection: sa.Connection, key: str, project: str | None) -> Sequence[Row]:
+    """Those with this idempotency key, in one project or in all."""
+    query = table.select().where(
+        table.c.kind == Kind.EVALUATION.value, table.c.idempotency_key == key
+    )
+    return connection.execute(query.where(table.c.project == project) if project else query).all()
+
+
 def that_played(connection: sa.Connection, project: str, sha256: str, limit: int) -> Sequence[Row]:
     """Those that have succeeded, newest first."""
     query = (

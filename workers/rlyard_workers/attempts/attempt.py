@@ -144,9 +144,8 @@ class Attempt(ABC, Generic[Spec]):
 
         return self._recorder.persist(read)
 
-    def _prepare_code(self, scratch: Path) -> Workspace:
-        prepare = partial(workspace.prepare, self._store, self._spec.bundle, scratch)
-        return self._recorder.persist(prepare)
+    def _prepare_code(self, bundle: str | None, scratch: Path) -> Workspace:
+        return self._recorder.persist(partial(workspace.prepare, self._store, bundle, scratch))
 
     def _run_process(
         self, order: Order, reports: Reports, scratch: Path, code: Workspace, resumes: bool = False

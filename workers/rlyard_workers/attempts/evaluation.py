@@ -20,7 +20,7 @@ from rlyard_store.evaluations.plan import Cell, Plan
 from rlyard_store.evaluations.reporting import failed, report_on
 from rlyard_store.objects import DamagedFileError
 from rlyard_workers.attempts.attempt import Attempt
-from rlyard_workers.code.workspace import Workspace
+from rlyard_workers.code.workspace import BadBundleError, Workspace
 from rlyard_workers.messages import CellOrder, Ended, Message, Played
 from rlyard_workers.processes.tree import ProcessTree, scratch_folder
 from rlyard_workers.recorder import Recorder
@@ -67,7 +67,7 @@ class EvaluationAttempt(Attempt[EvaluationRequest]):
 
     def _work(self, scratch: Path) -> Ended:
         plan, episodes = Plan.of(self._job), self._spec.episodes
-        code = self._prepare_code(scratch)
+        code = self._prepare_code(self._spec.bundle, scratch)
         for cell in plan.cells[self._job.step // episodes :]:
             if self._stop_asked.is_set():
                 return Ended()
@@ -84,24 +84,30 @@ class EvaluationAttempt(Attempt[EvaluationRequest]):
 
     def _play(self, plan: Plan, cell: Cell, code: Workspace, played: _Episodes) -> Ended:
         with scratch_folder() as folder:
-            scratch, file = Path(folder), plan.file_of(cell.policy)
-            order = CellOrder(
-                request=self._job.spec,
-                policy=cell.policy,
-                scenario=cell.scenario,
-                policy_file=scratch / "policy" if file else None,
-                code=code.folder,
-            )
-            if file:
-                try:
-                    download = partial(self._store.objects.download, file, scratch / "policy")
-                    self._recorder.persist(download)
-                except DamagedFileError as error:
-                    return Ended.by(FaultCode.UNFIT_CHECKPOINT, f"Its file is damaged: {error}.")
+            scratch = Path(folder)
+            try:
+                order = self._fetch(plan, cell, code, scratch)
+            except DamagedFileError as error:
+                return Ended.by(FaultCode.UNFIT_CHECKPOINT, f"Its file is damaged: {error}.")
+            except BadBundleError as error:
+                return Ended.by(FaultCode.BAD_BUNDLE, str(error))
             ended = self._run_process(order, played, scratch, code)
         if ended.finished:
             played.store()
         return ended
+
+    def _fetch(self, plan: Plan, cell: Cell, code: Workspace, scratch: Path) -> CellOrder:
+        """Download the policy's file and its own network's code, which the order then names."""
+        if file := plan.file_of(cell.policy):
+            self._recorder.persist(partial(self._store.objects.download, file, scratch / "policy"))
+        return CellOrder(
+            request=self._job.spec,
+            policy=cell.policy,
+            scenario=cell.scenario,
+            policy_file=scratch / "policy" if file else None,
+            code=code.folder,
+            network_code=self._prepare_code(plan.network_bundles.get(cell.policy), scratch).folder,
+        )
 
     def _is_the_cells(self, fault: Fault | None) -> bool:
         """A kill or a stall is put down to the machine for as long as retries are left."""

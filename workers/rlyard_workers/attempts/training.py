@@ -86,7 +86,7 @@ class TrainingAttempt(Attempt[JobSpec]):
         if origin and (damage := archive.download(unpack_files(origin["files"]), inbox)):
             message = f"The checkpoint in start_from is damaged: {damage.popitem()[1]}."
             return Ended.by(FaultCode.UNFIT_CHECKPOINT, message)
-        code = self._prepare_code(scratch)
+        code = self._prepare_code(self._spec.bundle, scratch)
         assignment = Assignment(
             spec=_settings_of(self._job),
             code=code.folder,

@@ -31,7 +31,9 @@ def play(channel: Channel, order: CellOrder) -> Ended:
     )
     prepare(channel, needs_kernels=bool(order.policy_file), may_have_children=may_have_children)
     place = order.policy, order.scenario
-    cell = play_cell(request, *place, order.policy_file, order.code, on_step, on_warning)
+    cell = play_cell(
+        request, *place, order.policy_file, order.code, on_step, on_warning, order.network_code
+    )
     with interruptible(), closing(cell):
         for episodes in cell:
             channel.send(Played(episodes=episodes))

@@ -18,7 +18,6 @@ from rlyard_schemas.evaluations.records import Player
 from rlyard_schemas.evaluations.spec import EvaluationRequest, PlayerSpec
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.equality import canonical
-from rlyard_store import jobs
 from rlyard_store.database import Row
 from rlyard_store.evaluations import rows
 from rlyard_store.evaluations.plan import Plan
@@ -35,6 +34,14 @@ class _Entrant(NamedTuple):
     file: StoredFile | None = None
     settings: dict[str, Any] | None = None  # Those that it was trained with.
 
+    @property
+    def has_own_network(self) -> bool:
+        return bool(self.settings and self.settings["network"].get("entry_point"))
+
+    @property
+    def bundle(self) -> str | None:
+        return self.settings.get("bundle") if self.settings else None
+
 
 class Admitted(NamedTuple):
     request: EvaluationRequest  # Complete.
@@ -45,18 +52,40 @@ class Admission:
     def __init__(self, store: Store, caller: Caller) -> None:
         self._store, self._caller = store, caller
 
-    def admit(self, source: bytes | str) -> Admitted:
-        caller, limits = self._caller, self._store.settings
-        caller.require(Scope.WRITE)
-        given = validation.read_evaluation(source, limits)
-        project = given.project if "project" in given.model_fields_set else caller.project
+    def validate(self, source: bytes | str) -> EvaluationRequest:
+        """The request, completed as an evaluation would keep it."""
+        return self._admit(*self._read(source)).request
+
+    def submit(self, source: bytes | str, idempotency_key: str | None) -> Row:
+        """A key that has been seen before gives its evaluation, even if a policy has since gone."""
+        key = idempotency_key and f"evaluation\n{idempotency_key}"  # A job may have the same.
+        given, project = self._read(source)
+        if earlier := self._replay(key, _digest(given), project):
+            return earlier
+        evaluation_id, tries = new_id("eval"), 0
+        while True:
+            try:
+                return self._queue(self._admit(given, project), evaluation_id, key)
+            except DamagedFileError as error:
+                if (tries := tries + 1) == _COPYING_TRIES:
+                    detail = f"One of the policies is damaged: {error}."
+                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
+
+    def _read(self, source: bytes | str) -> tuple[EvaluationRequest, str | None]:
+        """The request, and its project unless the first trained policy is to supply that."""
+        self._caller.require(Scope.WRITE)
+        given = validation.read_evaluation(source, self._store.settings)
+        project = given.project if "project" in given.model_fields_set else self._caller.project
         if project:
-            caller.require_project(project)
+            self._caller.require_project(project)
+        return given, project
+
+    def _admit(self, given: EvaluationRequest, project: str | None) -> Admitted:
         with self._store.database.read() as connection:
             entrants = [self._find(connection, *each, project) for each in given.policies.items()]
-        trained = [each.settings for each in entrants if each.settings]
-        first = (trained[0] if trained else {}) | ({"project": project} if project else {})
-        request = validation.complete(given, first, limits)
+        trained = {each.player.name: each.settings for each in entrants if each.settings}
+        first = next(iter(trained.values()), {}) | ({"project": project} if project else {})
+        request = validation.complete(given, first, self._store.settings)
         self._require_code_if_needed(request, entrants)
         plan = Plan(
             players=[each.player for each in entrants],
@@ -64,24 +93,17 @@ class Admission:
             scenarios=list(request.scenarios),
             minimised=validation.minimised_metrics(request, first),
             files={each.file.sha256: each.file._asdict() for each in entrants if each.file},
-            submitted=hashlib.sha256(canonical(given.as_submitted()).encode()).hexdigest(),
+            network_bundles={
+                each.player.name: each.bundle
+                for each in entrants
+                if each.has_own_network and each.bundle not in (None, request.bundle)
+            },
+            warnings=list(validation.wrapper_warnings(given, request, trained)),
+            submitted=_digest(given),
         )
+        for bundle in filter(None, {request.bundle, *plan.network_bundles.values()}):
+            hold_bundle(self._store, self._caller, bundle)
         return Admitted(request, plan)
-
-    def submit(self, source: bytes | str, idempotency_key: str | None) -> Row:
-        """A key that the project has seen before gives the evaluation that it made then."""
-        key = idempotency_key and f"evaluation\n{idempotency_key}"  # A job may have the same.
-        evaluation_id, tries = new_id("eval"), 0
-        while True:
-            admitted = self.admit(source)
-            if earlier := self._replay(admitted, key):
-                return earlier
-            try:
-                return self._queue(admitted, evaluation_id, key)
-            except DamagedFileError as error:
-                if (tries := tries + 1) == _COPYING_TRIES:
-                    detail = f"One of the policies is damaged: {error}."
-                    raise RefusalError(RefusalCode.DAMAGED, detail) from error
 
     def _queue(self, admitted: Admitted, evaluation_id: str, key: str | None) -> Row:
         """It gets files of its own, since a job may prune its own or be deleted."""
@@ -97,23 +119,25 @@ class Admission:
                 require_room(connection, request.project, store.settings)
                 row = rows.create(connection, request, plan, evaluation_id, key)
         except sa.exc.IntegrityError:
-            if earlier := self._replay(admitted, key):  # It came twice at once.
+            if earlier := self._replay(key, plan.submitted, request.project):
                 return earlier
             raise
         store.broker.wake()
         return row
 
-    def _replay(self, admitted: Admitted, key: str | None) -> Row | None:
+    def _replay(self, key: str | None, digest: str, project: str | None) -> Row | None:
+        """With no project yet, another's use of the key for other settings is no conflict."""
         if not key:
             return None
         with self._store.database.read() as connection:
-            earlier = jobs.submitted_with(connection, admitted.request.project, key)
-        if earlier and (earlier.origin or {}).get("submitted") != admitted.plan.submitted:
+            earlier = rows.submitted_with(connection, key, project)
+        same = next((each for each in earlier if Plan.of(each).submitted == digest), None)
+        if earlier and project and not same:
             raise RefusalError(
                 RefusalCode.IDEMPOTENCY_KEY_REUSED,
-                f"This idempotency key made {earlier.id} from other settings. Use a new key.",
+                f"This idempotency key made {earlier[0].id} from other settings. Use a new key.",
             )
-        return earlier
+        return same
 
     def _find(
         self, connection: sa.Connection, name: str, spec: PlayerSpec, project: str | None
@@ -139,8 +163,13 @@ class Admission:
     def _require_code_if_needed(self, request: EvaluationRequest, entrants: list[_Entrant]) -> None:
         if reason := validation.why_code_is_needed(request):
             self._caller.require(Scope.CODE, because=reason)
-        for player, _, settings in entrants:
-            if settings and settings["network"].get("entry_point"):
-                self._caller.require(Scope.CODE, because=f"{player.name} has a network of its own")
-        if request.bundle:
-            hold_bundle(self._store, self._caller, request.bundle)
+        for each in entrants:
+            if each.has_own_network:
+                reason = f"{each.player.name} has a network of its own"
+                self._caller.require(Scope.CODE, because=reason)
+
+
+def _digest(given: EvaluationRequest) -> str:
+    """The order of the policies counts, since it chooses the environment and the baseline."""
+    settings = canonical([given.as_submitted(), list(given.policies)])
+    return hashlib.sha256(settings.encode()).hexdigest()

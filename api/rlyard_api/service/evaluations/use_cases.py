@@ -48,7 +48,9 @@ def summarize_all(connection: sa.Connection, found: Sequence[Row]) -> list[Evalu
 
 def _present(connection: sa.Connection, row: Row) -> Evaluation:
     [summary] = summarize_all(connection, [row])
-    return Evaluation(**dict(summary), **dict(Report.joining(cells.reports(connection, row))))
+    report = Report.joining(cells.reports(connection, row))
+    report.warnings[:0] = Plan.of(row).warnings
+    return Evaluation(**dict(summary), **dict(report))
 
 
 class Evaluations:
@@ -57,7 +59,7 @@ class Evaluations:
         self._admission = Admission(store, caller)
 
     def validate(self, source: bytes | str) -> EvaluationValidation:
-        return EvaluationValidation(spec=self._admission.admit(source).request.as_submitted())
+        return EvaluationValidation(spec=self._admission.validate(source).as_submitted())
 
     def submit(self, source: bytes | str, idempotency_key: str | None = None) -> Evaluation:
         row = self._admission.submit(source, idempotency_key)

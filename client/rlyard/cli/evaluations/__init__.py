@@ -166,6 +166,7 @@ def _show(evaluation: Evaluation, csv: str | None, as_json: bool) -> None:
     lines = (f"{line}\n" for line in evaluation.episodes_csv())
     if csv == "-":
         sys.stdout.writelines(lines)
+        views.say_troubles(evaluation)
         return
     if as_json:
         display.print_json(evaluation)

@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from rlyard.cli.spec import apply_options, read_source
+from rlyard_schemas.evaluations.spec import player_in_full
 
 
 def gather_evaluation(
@@ -18,9 +19,10 @@ def gather_evaluation(
     given = dict(map(_named, policies or ()))
     if len(given) < len(policies or ()):
         raise typer.BadParameter("names one policy twice", param_hint="--policy")
-    if given and isinstance(in_file := spec.get("policies") or {}, dict):
+    if isinstance(in_file := spec.get("policies") or {}, dict):
         new = {name: each for name, each in given.items() if name not in in_file}
-        spec["policies"] = new | in_file | given
+        # In full, so that --set can reach into one.
+        spec["policies"] = {k: player_in_full(v) for k, v in (new | in_file | given).items()}
     apply_options(spec, None, env, assignments)
     return spec
 

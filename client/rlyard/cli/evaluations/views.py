@@ -47,15 +47,23 @@ def print_evaluation(evaluation: Evaluation) -> None:
         print(display.plain(metric))
         display.print_table(headers, [row[: len(headers)] for row in _rows(evaluation, metric)])
         print()
-    for warning in evaluation.warnings:
-        display.say(f"Warning: {warning.message}")
-    for failure in evaluation.failures:
-        display.complain(f"{failure.policy} in {failure.scenario}: {failure.error.message}")
-    if evaluation.error and len(evaluation.failures) < _cell_count(evaluation):
-        display.complain(evaluation.error.message)
+    say_troubles(evaluation)
     is_whole = evaluation.state == JobState.SUCCEEDED
     ending = "succeeded" if is_whole else f"is {evaluation.state}"
     print(f"Evaluation {evaluation.id} {ending}.")
+
+
+def say_troubles(evaluation: Evaluation) -> None:
+    """Its warnings and failures. Of these, only the first to have a traceback shows it."""
+    for warning in evaluation.warnings:
+        display.say(f"Warning: {warning.message}")
+    traced = next((each for each in evaluation.failures if each.error.traceback), None)
+    for failure in evaluation.failures:
+        if failure is traced:
+            display.say((failure.error.traceback or "").rstrip())
+        display.complain(f"{failure.policy} in {failure.scenario}: {failure.error.message}")
+    if evaluation.error and len(evaluation.failures) < _cell_count(evaluation):
+        display.complain(evaluation.error.message)
 
 
 def _cell_count(evaluation: Evaluation) -> int:

@@ -109,7 +109,7 @@ def test_it_measures_what_its_first_policy_was_trained_for(client):
 def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
     job = client.submit(stall_job()).wait()
     kwargs = {"raise": {"fault": "raise"}, "crash": {"fault": "crash"}, "wider": {"size": 3}}
-    kwargs |= {"hang": {"fault": "hang"}, "plain": {}}
+    kwargs |= {"hang": {"fault": "hang"}, "signal": {"fault": "signal"}, "plain": {}}
     scenarios = {name: {"kwargs": each} for name, each in kwargs.items()}
     limits = {"episodes": 2, "max_retries": 0, "stall_seconds": 3}
     found = client.evaluate(policies={"new": job}, scenarios=scenarios, **limits).wait()
@@ -118,7 +118,9 @@ def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
         "crash": "crashed",
         "wider": "unfit_policy",
         "hang": "stalled",
+        "signal": "killed",
     }
+    assert not any("last step" in each.error.message for each in found.failures)
     assert {each.scenario for each in found.results} == {"plain"}
     assert len(list(found.episodes_csv())) == 3
     shown = run_here("evaluations", "show", found.id, "--csv", "-", url=client.url)

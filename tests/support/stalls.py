@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Stall(gym.Env):
             raise RuntimeError(f"No market today: {os.environ.get('STALL_TOKEN')}")
         if self.fault == "crash":
             ctypes.string_at(0)
+        if self.fault == "signal":
+            signal.raise_signal(signal.SIGTERM)
         if self.fault == "hang":
             time.sleep(1000)
         while self.gate and not Path(self.gate).exists():

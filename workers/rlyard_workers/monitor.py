@@ -53,7 +53,7 @@ class Monitor:
     ) -> None:
         self._recorder, self._reports, self._stop_asked = recorder, reports, stop_asked
         self._stall_seconds, self._is_installing = stall_seconds, installs
-        self.has_started = self._is_compiling = False
+        self.has_started = self._is_training = self._is_compiling = False
         self._ended: Ended | None = None
         self._is_killed = False
         self._stop_deadline: float | None = None
@@ -102,6 +102,7 @@ class Monitor:
             case Ended():
                 self._ended = self._ended or message
             case _:
+                self._is_training |= isinstance(message, Started)
                 self.has_started |= isinstance(message, Started | Played)
                 self._reports.take(message, self._tree)
         self._stall_deadline = time.monotonic() + self._patience
@@ -167,12 +168,13 @@ class Monitor:
 
     def _explain_death(self, status: int) -> Fault:
         fault = Fault.of_dead_process("The job process", status)
-        if self.has_started:
-            fault.message += f" The last step reported was {self._recorder.step:,}."
-            if fault.code == FaultCode.CRASHED:
-                fault.message += (
-                    " If the environment is at fault, env.max_restarts lets a job survive this."
-                )
-        else:
+        if not self.has_started:
             fault.message += " It had not taken a step."
+            return fault
+        if self._is_training:  # An evaluation counts episodes instead, over all its processes.
+            fault.message += f" The last step reported was {self._recorder.step:,}."
+        if fault.code == FaultCode.CRASHED:
+            fault.message += (
+                " If the environment is at fault, env.max_restarts lets a job survive this."
+            )
         return fault

@@ -94,6 +94,9 @@ class EvaluationAttempt(Attempt[EvaluationRequest]):
             ended = self._run_process(order, played, scratch, code)
         if ended.finished:
             played.store()
+        elif not (ended.fault or self._stop_asked.is_set()):
+            # Handing it back would cost no retry, so one that always gets the signal would loop.
+            return Ended.by(FaultCode.KILLED, "Its process got SIGTERM, and not from its worker.")
         return ended
 
     def _fetch(self, plan: Plan, cell: Cell, code: Workspace, scratch: Path) -> CellOrder:

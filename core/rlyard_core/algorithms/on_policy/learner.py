@@ -28,6 +28,7 @@ _Kernels = TypeVar("_Kernels", bound=ActorCriticKernels)
 # A new critic's advantages are noise, so an inherited actor waits while it learns: for this many
 # steps, or this share of the run if that is less.
 _CRITIC_LEAD_STEPS, _CRITIC_LEAD_SHARE = 10_000, 0.1
+_LOGIT_SHARE = 0.1  # What is left of an inherited actor's logits on a changed task.
 
 _GRADIENT_NORMS = {
     "actor": Metric.ACTOR_GRADIENT_NORM,
@@ -144,10 +145,13 @@ class OnPolicyLearner(ABC, Generic[_Kernels]):
     ) -> None: ...
 
     def _explore_anew(self) -> None:
-        """On a changed task, an inherited actor needs as much noise as a new one has."""
-        weights = self._optimizers["actor"].arrays()["weights"]
-        for name in weights.keys() & {"head.log_std", "log_std"}:  # The second, if shared.
-            torch.as_tensor(weights[name]).clamp_(min=self._settings.initial_log_std)
+        """On a changed task, an inherited actor needs noise again. Its best actions stay."""
+        named = self._optimizers["actor"].arrays()["weights"]  # The head's alone, if it is shared.
+        head = {name.removeprefix("head."): torch.as_tensor(each) for name, each in named.items()}
+        if "log_std" in head:
+            head["log_std"].clamp_(min=self._settings.initial_log_std)
+        for name in ("linear.weight", "linear.bias"):
+            head[name][self._setup.spaces.actions.continuous :] *= _LOGIT_SHARE
 
     def _scheduled(self, step: int) -> Scheduled:
         setup, settings = self._setup, self._settings

@@ -21,7 +21,7 @@ from rlyard_core.envs.restarts import Restarts
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.runtime.seeding import SEED_BITS, VERSION_1_SEED_BITS
 from rlyard_core.training.data_parallel import DataParallelLearner
-from rlyard_core.training.warm_start import WarmStart
+from rlyard_core.training.warm_start import WarmStart, is_fine_tuning
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.spec.auto import Choice
@@ -112,11 +112,11 @@ def prepare(
     if saved:  # Statistics that carry over keep the origin that they were measured from.
         origin = saved.get("origin")
     elif warm:
+        warm.check(trial.spaces)
         origin = warm.origin
     spaces = trial.spaces.measured_from(origin)
-    setup = Setup(
-        spec, spaces, code, device, backend, _evaluation_seed_bits(saved), restarts, fillers
-    )
+    bits, is_warm = _evaluation_seed_bits(saved), is_fine_tuning(saved) if saved else bool(warm)
+    setup = Setup(spec, spaces, code, device, backend, bits, restarts, fillers, is_warm)
     said = str(choice) if choice else saved and saved.get("choice")
     return Preparation(setup, findings, doubt, said or None, trial.follows_seed)
 

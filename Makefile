@@ -41,7 +41,8 @@ format: $(VENV)/.dev ## Fix what ruff can fix
 
 bench: $(VENV)/.bench kernels ## Measure the service's cost, and speed beside Stable-Baselines3 and SBX
 	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/real_simulators.py; missed=$$?; \
+	missed=0; for name in real_simulators evaluation act_by_name; do \
+	  $(BIN)/python benchmarks/$$name.py || missed=1; done; \
 	  $(BIN)/python benchmarks/speed.py $(ARGS) && exit $$missed
 
 scores: $(VENV)/.bench ## Check that the default settings learn, beside Stable-Baselines3 (hours)

@@ -89,7 +89,9 @@ def test_pairing_finds_a_gain_that_luck_hides_from_the_means(store, idle_client)
     mine = [row for row in rows if (row["policy"], row["scenario"]) == ("seller", "'=dear")]
     returns = sorted(float(row["return"]) for row in mine)
     assert (fmean(returns), fmean(returns[:3])) == pytest.approx((seller.mean, seller.worst_tenth))
+    assert (fmean(returns[-3:]), sold.worst_tenth) == (pytest.approx(seller.highest_tenth), None)
     assert len(rows) == 120
+    assert [each.policy for each in found.results if each.metric == "return"] == [*RULES] * 2
     assert len({(row["episode"], row["seed"]) for row in rows}) == 30
     assert {(row["ending"], row["length"]) for row in rows} == {("terminated", "2")}
 

@@ -306,11 +306,15 @@ def test_an_evaluation_guards_a_move_and_stays_as_evidence(
         publish(store, http, content=content)
     policies.promote("toy", "live", 1)
     with supervising(store):
-        played = idle_client.evaluate(policies={"new": "toy@2", "live": "toy@live"}, episodes=10)
-        played.wait()
+        pair, env = {"new": "toy@2", "live": "toy@live"}, {"info_metrics": ["profit", "lucky"]}
+        played = idle_client.evaluate(policies=pair, env=env, episodes=10).wait()
 
     with pytest.raises(rlyard.ConflictError, match="its return differs by -2"):
         policies.promote("toy", "live", 2, evaluation=played.id, metric="return", force=True)
+    with pytest.raises(rlyard.ConflictError, match=r"of the 10 episodes .* gave info/lucky"):
+        policies.promote("toy", "live", 2, evaluation=played, metric="info/lucky", goal="max")
+    with pytest.raises(rlyard.InvalidRequestError, match="metric: must be one of"):
+        policies.promote("toy", "fresh", 2, evaluation=played, metric="info/absent")
     moved = policies.promote("toy", "live", policies.get("toy"), evaluation=played)
     assert "info/profit no worse" in moved.reason
     assert next(policies.history("toy")).evaluation_id == played.id

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rlyard_store.results.intervals import of_difference, of_mean, worst_tenth
+from rlyard_store.results.intervals import of_difference, of_mean, outer_tenths
 
 SHAPE = 1000, 30  # Evaluations, and episodes in each.
 RATES = [0.01, 0.03, 0.1, 0.3, 0.5, 0.8, 0.95, 0.99]
@@ -67,10 +67,10 @@ def test_extreme_sizes_give_finite_figures(size, pattern):
     values = size * np.array(pattern * 10)
     for mean, low, high in (of_mean(values), of_difference(values, -values)):
         assert -math.inf < low <= mean <= high < math.inf
-    assert math.isfinite(worst_tenth(values))
+    assert all(map(math.isfinite, outer_tenths(values)))
 
 
-def test_the_worst_tenth_is_rounded_up_to_whole_episodes():
-    assert worst_tenth(range(30)) == 1
-    assert worst_tenth(range(11), lowest=False) == 9.5
-    assert worst_tenth([7, 4]) == 4
+def test_a_tenth_is_rounded_up_to_whole_episodes():
+    assert outer_tenths(range(30)) == (1, 28)
+    assert outer_tenths(range(11)) == (0.5, 9.5)
+    assert outer_tenths([7, 4]) == (4, 7)

@@ -42,6 +42,8 @@ class Stall(gym.Env):
         self.steps += 1
         profit = self.price * int(action)
         info = {"profit": profit, "sold": bool(action), "made": Stall.made}
+        if self.luck > 0:
+            info["lucky"] = True
         seen = np.zeros(self.observation_space.shape, np.float32)
         return seen, profit + self.luck + self.bonus, self.steps == 2, False, info
 

@@ -73,6 +73,7 @@ def _create_aliases() -> None:
         sa.Column("beneath", sa.BigInteger()),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("evaluation_id", sa.Text()),
+        sa.Column("evidence", sa.JSON()),
         sa.Column("forced", sa.Boolean(), nullable=False),
         sa.Column("rollback", sa.Boolean(), nullable=False),
         sa.Column("key_name", sa.Text()),

@@ -38,9 +38,11 @@ class Estimate(BaseModel):
 
 
 class Result(Estimate):
-    worst_tenth: float = Field(
-        description="The mean of the lowest tenth of the episodes, or of the highest for a figure "
-        "that the first trained policy's objective minimises."
+    lowest_tenth: float = Field(description="The mean of the lowest tenth of the episodes.")
+    highest_tenth: float
+    worst_tenth: float | None = Field(
+        description="One of those two, for the return and for the first trained policy's "
+        "objective. Of another figure it is not known which way is better."
     )
 
 
@@ -65,6 +67,7 @@ class Player(BaseModel):
 
     name: str
     kind: Literal["job", "policy", "entry_point", "random"]
+    project: str | None = Field(None, description="Of its job or its named policy.")
     job_id: str | None = None
     checkpoint_id: str | None = None
     version: str | None = Field(None, description="Of a named policy, as `name@3`.")
@@ -115,6 +118,7 @@ class Evidence(BaseModel):
     baseline: str
     results: list[Result]
     differences: list[Difference]
+    failures: list[Failure]
 
 
 class EvaluationPage(BaseModel):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rlyard_schemas.errors import FieldProblem, RefusalError, SpecError
+from rlyard_schemas.evaluations.records import RETURN
 from rlyard_schemas.evaluations.spec import ENV_SOURCES, POLICY_SIDE, WORLD_SIDE, EvaluationRequest
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.metrics import INFO_PREFIX
@@ -12,7 +13,7 @@ from rlyard_schemas.records.jobs import JobWarning
 from rlyard_schemas.spec.admission import why_code_is_needed as why_job_needs_code
 from rlyard_schemas.spec.documents import as_mapping, read_document
 from rlyard_schemas.spec.evaluated import evaluated_attributes
-from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, ObjectiveSpec
+from rlyard_schemas.spec.job import EnvSpec, EvaluationSpec, Goal, ObjectiveSpec
 from rlyard_schemas.spec.objective import measure_objective
 from rlyard_schemas.spec.validation import check_request
 
@@ -43,13 +44,13 @@ def complete(
     return completed
 
 
-def minimised_metrics(request: EvaluationRequest, first: Mapping[str, Any]) -> list[str]:
-    """Those that measure what the first trained policy's objective made small."""
-    objective = _objective_of(first)
-    if not (request.env and objective and objective.goal == "min"):
-        return []
-    named = request.env.named_info_metrics.items()
-    return [INFO_PREFIX + name for name, each in named if each.key == objective.key]
+def known_goals(request: EvaluationRequest, first: Mapping[str, Any]) -> dict[str, Goal]:
+    """Which way is better, for the return and for the first trained policy's objective."""
+    goals: dict[str, Goal] = {RETURN: "max"}
+    if request.env and (objective := _objective_of(first)):
+        named = request.env.named_info_metrics.items()
+        goals |= {INFO_PREFIX + n: objective.goal for n, each in named if each.key == objective.key}
+    return goals
 
 
 def wrapper_warnings(

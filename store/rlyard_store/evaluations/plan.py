@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from rlyard_schemas.evaluations.records import Player
 from rlyard_schemas.records.jobs import JobWarning
+from rlyard_schemas.spec.job import Goal
 from rlyard_store.database import Row
 from rlyard_store.objects import StoredFile
 
@@ -25,7 +26,7 @@ class Plan(BaseModel):
     players: list[Player]
     baseline: str
     scenarios: list[str]
-    minimised: list[str]  # The metrics whose worst episodes are their highest.
+    goals: dict[str, Goal]  # Of the metrics for which it is known.
     files: dict[str, dict[str, str | int]]  # Its own copies of the policies, by their SHA-256.
     network_bundles: dict[str, str] = {}  # Of the policies whose own network is in another bundle.
     warnings: list[JobWarning] = []  # What was doubtful about the request.

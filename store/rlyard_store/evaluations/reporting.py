@@ -38,9 +38,7 @@ def report_on(connection: sa.Connection, job: Row, plan: Plan, cell: Cell) -> Re
     ]
     metrics = [metric for metric in wanted if metric in ours]
     return Report(
-        results=[
-            scoring.result(cell, m, ours[m], is_minimised=m in plan.minimised) for m in metrics
-        ],
+        results=[scoring.result(cell, m, ours[m], plan.goals.get(m)) for m in metrics],
         differences=[
             found for m in metrics if (found := scoring.difference(cell, m, ours, theirs))
         ],

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlyard_schemas.evaluations.records import Difference, PlayedEpisode, Result
+from rlyard_schemas.spec.job import Goal
 from rlyard_store.evaluations.plan import Cell
 from rlyard_store.results import intervals
 
@@ -27,11 +28,14 @@ def columns_of(episodes: Iterable[PlayedEpisode]) -> Columns:
     return {metric: np.asarray(column) for metric, column in found.items()}
 
 
-def result(cell: Cell, metric: str, column: NDArray[np.float64], *, is_minimised: bool) -> Result:
+def result(cell: Cell, metric: str, column: NDArray[np.float64], goal: Goal | None) -> Result:
     values = column[~np.isnan(column)]
+    lowest, highest = intervals.outer_tenths(values)
     return Result(
         **_estimate(cell, metric, intervals.of_mean(values), len(values)),
-        worst_tenth=intervals.worst_tenth(values, lowest=not is_minimised),
+        lowest_tenth=lowest,
+        highest_tenth=highest,
+        worst_tenth=goal and (lowest if goal == "max" else highest),
     )
 
 

@@ -51,12 +51,11 @@ def of_difference(ours: ArrayLike, theirs: ArrayLike) -> Interval:
     return _interval(differences, low, high, scale)
 
 
-def worst_tenth(values: ArrayLike, lowest: bool = True) -> float:
-    """The mean of the lowest or highest tenth, rounded up to whole episodes."""
-    ordered = np.sort(np.asarray(values, np.float64))[:: 1 if lowest else -1]
-    worst = ordered[: math.ceil(len(ordered) / 10)]
-    scale = _scale_of(worst)
-    return _mean(worst / scale) * scale
+def outer_tenths(values: ArrayLike) -> tuple[float, float]:
+    """The means of the lowest and of the highest tenth, rounded up to whole episodes."""
+    ordered = np.sort(np.asarray(values, np.float64))
+    count = math.ceil(len(ordered) / 10)
+    return of_mean(ordered[:count]).mean, of_mean(ordered[-count:]).mean
 
 
 def _two_outcomes(samples: _Values) -> tuple[float, float] | None:

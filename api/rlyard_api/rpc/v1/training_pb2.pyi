@@ -1059,7 +1059,7 @@ class EvaluationSummary(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Player(_message.Message):
-    __slots__ = ("name", "kind", "job_id", "checkpoint_id", "version", "entry_point", "sha256")
+    __slots__ = ("name", "kind", "job_id", "checkpoint_id", "version", "entry_point", "sha256", "project")
     NAME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
@@ -1067,6 +1067,7 @@ class Player(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ENTRY_POINT_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: str
     job_id: str
@@ -1074,10 +1075,11 @@ class Player(_message.Message):
     version: str
     entry_point: str
     sha256: str
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., version: _Optional[str] = ..., entry_point: _Optional[str] = ..., sha256: _Optional[str] = ...) -> None: ...
+    project: str
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., version: _Optional[str] = ..., entry_point: _Optional[str] = ..., sha256: _Optional[str] = ..., project: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("policy", "scenario", "metric", "mean", "low", "high", "episodes", "worst_tenth")
+    __slots__ = ("policy", "scenario", "metric", "mean", "low", "high", "episodes", "lowest_tenth", "highest_tenth", "worst_tenth")
     POLICY_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     METRIC_FIELD_NUMBER: _ClassVar[int]
@@ -1085,6 +1087,8 @@ class Result(_message.Message):
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     EPISODES_FIELD_NUMBER: _ClassVar[int]
+    LOWEST_TENTH_FIELD_NUMBER: _ClassVar[int]
+    HIGHEST_TENTH_FIELD_NUMBER: _ClassVar[int]
     WORST_TENTH_FIELD_NUMBER: _ClassVar[int]
     policy: str
     scenario: str
@@ -1093,8 +1097,10 @@ class Result(_message.Message):
     low: float
     high: float
     episodes: int
+    lowest_tenth: float
+    highest_tenth: float
     worst_tenth: float
-    def __init__(self, policy: _Optional[str] = ..., scenario: _Optional[str] = ..., metric: _Optional[str] = ..., mean: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., episodes: _Optional[int] = ..., worst_tenth: _Optional[float] = ...) -> None: ...
+    def __init__(self, policy: _Optional[str] = ..., scenario: _Optional[str] = ..., metric: _Optional[str] = ..., mean: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., episodes: _Optional[int] = ..., lowest_tenth: _Optional[float] = ..., highest_tenth: _Optional[float] = ..., worst_tenth: _Optional[float] = ...) -> None: ...
 
 class Difference(_message.Message):
     __slots__ = ("policy", "scenario", "metric", "mean", "low", "high", "episodes", "verdict")
@@ -1322,7 +1328,7 @@ class PolicySpaces(_message.Message):
     def __init__(self, observation_json: _Optional[str] = ..., action_json: _Optional[str] = ..., frame_stack: _Optional[int] = ..., action_masks: _Optional[str] = ..., state_size: _Optional[int] = ...) -> None: ...
 
 class Evidence(_message.Message):
-    __slots__ = ("id", "name", "finished_at", "policy", "baseline", "results", "differences")
+    __slots__ = ("id", "name", "finished_at", "policy", "baseline", "results", "differences", "failures")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
@@ -1330,6 +1336,7 @@ class Evidence(_message.Message):
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     finished_at: _timestamp_pb2.Timestamp
@@ -1337,7 +1344,8 @@ class Evidence(_message.Message):
     baseline: str
     results: _containers.RepeatedCompositeFieldContainer[Result]
     differences: _containers.RepeatedCompositeFieldContainer[Difference]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., policy: _Optional[str] = ..., baseline: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ...) -> None: ...
+    failures: _containers.RepeatedCompositeFieldContainer[Failure]
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., policy: _Optional[str] = ..., baseline: _Optional[str] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ...) -> None: ...
 
 class PublishPolicyRequest(_message.Message):
     __slots__ = ("name", "project", "job", "checkpoint", "idempotency_key")

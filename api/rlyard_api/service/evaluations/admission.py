@@ -91,7 +91,7 @@ class Admission:
             players=[each.player for each in entrants],
             baseline=request.baseline,
             scenarios=list(request.scenarios),
-            minimised=validation.minimised_metrics(request, first),
+            goals=validation.known_goals(request, first),
             files={each.file.sha256: each.file._asdict() for each in entrants if each.file},
             network_bundles={
                 each.player.name: each.bundle
@@ -147,14 +147,13 @@ class Admission:
                 job = self._caller.job(connection, spec.job, Scope.READ)
                 saved = choose_checkpoint(connection, job, spec.checkpoint)
                 file = saved.files[POLICY_FILE]
-                player = Player(
-                    name=name, kind="job", job_id=job.id, checkpoint_id=saved.id, sha256=file.sha256
-                )
+                origin = {"project": job.project, "job_id": job.id, "checkpoint_id": saved.id}
+                player = Player(name=name, kind="job", sha256=file.sha256, **origin)
                 return _Entrant(player, file, job.resolved | {"project": job.project})
             if spec.policy:
                 found = find_nearest_version(connection, self._caller, spec.policy, project)
-                sha256 = found.file.sha256
-                player = Player(name=name, kind="policy", version=found.reference, sha256=sha256)
+                origin = {"project": found.project, "version": found.reference}
+                player = Player(name=name, kind="policy", sha256=found.file.sha256, **origin)
                 own = {"project": found.project, "bundle": found.bundle}
                 return _Entrant(player, found.file, found.settings | own)
         kind = "random" if spec.random else "entry_point"

@@ -42,6 +42,7 @@ def evidence_from(connection: sa.Connection, evaluation: Row, sha256: str) -> Ev
         baseline=plan.baseline,
         results=[each for each in report.results if each.policy == name],
         differences=[each for each in report.differences if each.policy == name],
+        failures=[each for each in report.failures if each.policy == name],
     )
 
 
@@ -72,10 +73,13 @@ def require_no_worse(
     evaluation = _finished(connection, caller, evaluation_id)
     report = Report.joining(cells.reports(connection, evaluation))
     ours = _name_in(evaluation, report, new)
-    if old is None or old.sha256 == new.sha256:
-        return f"{evaluation.id} played it, and it replaced no other policy."
-    theirs, plan = _name_in(evaluation, report, old), Plan.of(evaluation)
     metric, goal = _measure(report, new, metric, goal)
+    if old is None:
+        return f"{evaluation.id} played it, and there was no version to compare it with."
+    if old.sha256 == new.sha256:
+        return f"{evaluation.id} played it, and it is the same policy as {old.reference}."
+    theirs, plan = _name_in(evaluation, report, old), Plan.of(evaluation)
+    _require_in_every_episode(evaluation, report, metric, (ours, theirs))
     for scenario in plan.scenarios:
         pair = [plan.cell(name, scenario) for name in (ours, theirs)]
         columns = (scoring.columns_of(cells.episodes_of(connection, evaluation, c)) for c in pair)
@@ -124,6 +128,20 @@ def _measure(
     if not (goal := goal or known.get(metric)):
         raise invalid_parameter("goal", f"is required: say whether {metric} is to be max or min")
     return metric, goal
+
+
+def _require_in_every_episode(
+    evaluation: Row, report: Report, metric: str, policies: tuple[str, str]
+) -> None:
+    """The episodes that report a figure may be only those that went well."""
+    counts = {(each.policy, each.scenario, each.metric): each.episodes for each in report.results}
+    for (policy, scenario, measured), completed in counts.items():
+        given = counts.get((policy, scenario, metric), 0)
+        if measured == RETURN and policy in policies and given < completed:
+            raise _refusal(
+                f"In {evaluation.id}, only {given:,} of the {completed:,} episodes of {policy} in "
+                f"{scenario} gave {metric}. Report it in each, or choose another metric."
+            )
 
 
 def _doubt(difference: Difference | None, goal: Goal, margin: float) -> str | None:

@@ -48,8 +48,12 @@ def summarize_all(connection: sa.Connection, found: Sequence[Row]) -> list[Evalu
 
 def _present(connection: sa.Connection, row: Row) -> Evaluation:
     [summary] = summarize_all(connection, [row])
-    report = Report.joining(cells.reports(connection, row))
-    report.warnings[:0] = Plan.of(row).warnings
+    plan = Plan.of(row)
+    ended = zip(plan.cells, cells.reports(connection, row), strict=False)
+    reports = {(cell.policy, cell.scenario): report for cell, report in ended}
+    as_given = ((each.name, scenario) for scenario in plan.scenarios for each in plan.players)
+    report = Report.joining([reports[place] for place in as_given if place in reports])
+    report.warnings[:0] = plan.warnings
     return Evaluation(**dict(summary), **dict(report))
 
 

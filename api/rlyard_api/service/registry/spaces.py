@@ -35,7 +35,7 @@ def network_ends(described: dict[str, Any]) -> tuple[int, int]:
     """About how many numbers a network takes in, beside images, and gives out."""
     image_kinds = "uf" if described.get("float_images") else "u"
     inputs = _width(described["observation"], image_kinds)
-    return described["stack"] * inputs, _width(described["action"], "")
+    return inputs, _width(described["action"], "")
 
 
 def differences(old: PolicySpaces, new: PolicySpaces) -> list[str]:

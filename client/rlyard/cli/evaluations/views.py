@@ -6,7 +6,7 @@ from rich.progress import TimeElapsedColumn
 
 from rlyard.cli import display
 from rlyard.evaluation import Evaluation
-from rlyard_schemas.evaluations.records import Estimate, EvaluationSummary
+from rlyard_schemas.evaluations.records import Estimate, EvaluationSummary, Result
 from rlyard_schemas.records.jobs import JobState
 
 _VERDICTS = {
@@ -40,10 +40,10 @@ def follow(evaluation: Evaluation) -> None:
 
 def print_evaluation(evaluation: Evaluation) -> None:
     """A table for each metric, and then whatever went wrong."""
-    headers = ["SCENARIO", "POLICY", "MEAN (95%)", "WORST TENTH"]
-    if evaluation.differences:
-        headers += [display.plain(f"MINUS {evaluation.baseline}"), ""]
-    for metric in dict.fromkeys(each.metric for each in evaluation.results):
+    compared = [display.plain(f"MINUS {evaluation.baseline}"), ""] if evaluation.differences else []
+    for metric, sample in {each.metric: each for each in evaluation.results}.items():
+        tenths = "LOWEST, HIGHEST TENTH" if sample.worst_tenth is None else "WORST TENTH"
+        headers = ["SCENARIO", "POLICY", "MEAN (95%)", tenths, *compared]
         print(display.plain(metric))
         display.print_table(headers, [row[: len(headers)] for row in _rows(evaluation, metric)])
         print()
@@ -72,12 +72,16 @@ def _cell_count(evaluation: Evaluation) -> int:
 
 def _rows(evaluation: Evaluation, metric: str) -> Iterator[tuple[str, ...]]:
     differences = {(d.scenario, d.policy): d for d in evaluation.differences if d.metric == metric}
-    results = {(r.scenario, r.policy): r for r in evaluation.results if r.metric == metric}
-    places = ((s, player.name) for s in evaluation.scenarios for player in evaluation.policies)
-    for place in filter(results.__contains__, places):
-        result, gap = results[place], differences.get(place)
+    for result in (each for each in evaluation.results if each.metric == metric):
+        gap = differences.get(place := (result.scenario, result.policy))
         compared = (_with_interval(gap, "+"), _VERDICTS[gap.verdict]) if gap else ("", "")
-        yield *place, _with_interval(result), _figure(result.worst_tenth), *compared
+        yield *place, _with_interval(result), _tenths(result), *compared
+
+
+def _tenths(result: Result) -> str:
+    if result.worst_tenth is None:
+        return f"{_figure(result.lowest_tenth)}, {_figure(result.highest_tenth)}"
+    return _figure(result.worst_tenth)
 
 
 def _with_interval(estimate: Estimate, sign: str = "") -> str:

@@ -8,7 +8,7 @@ import { jobHref, policyHref } from "../../widgets/facts.js";
 import { icon } from "../../widgets/icons.js";
 import { fault } from "../../widgets/notices.js";
 import { tableFrame } from "../../widgets/table.js";
-import { byCell, endsOf, RETURN } from "./facts.js";
+import { byCell, endsOf } from "./facts.js";
 import { intervalBar, scaleOf } from "./intervals.js";
 import { verdictBadge } from "./verdicts.js";
 
@@ -46,13 +46,13 @@ function playerHead(evaluation, player) {
     "th",
     { scope: "row" },
     h("b", player.name),
-    h("div.details.origin", origin(player, settings, evaluation.project)),
+    h("div.details.origin", origin(player, settings)),
     settings.deterministic === false && h("div.details", "sampling its actions"),
     isBaseline(evaluation, player.name) && h("span.tag", "baseline"),
   );
 }
 
-function origin({ kind, job_id, checkpoint_id, version, entry_point }, settings, project) {
+function origin({ kind, project, job_id, checkpoint_id, version, entry_point }, settings) {
   if (kind === "random") return "random actions";
   if (kind === "entry_point") return h("code", { title: entry_point }, entry_point);
   if (kind === "job") {
@@ -70,7 +70,6 @@ function cells(evaluation, metric) {
   const [resultAt, differenceAt] = [results, ofMetric(evaluation.differences)].map(byCell);
   const [failureAt, anyResultAt] = [evaluation.failures, evaluation.results].map(byCell);
   const columns = Map.groupBy(results, ({ scenario }) => scenario);
-  const tail = tailTitle(metric, results);
   return (policy, scenario) => {
     const [result, failure] = [resultAt(policy, scenario), failureAt(policy, scenario)];
     if (failure) return failed(failure.error);
@@ -82,7 +81,7 @@ function cells(evaluation, metric) {
       intervalBar(result, baseline, scaleOf(columns.get(scenario))),
       h(
         "p.tail",
-        `${tail} ${number(result.worst_tenth)}`,
+        tenths(result),
         isPartial && ` · of ${plural(result.episodes, "episode")}`,
       ),
       compared(differenceAt(policy, scenario)),
@@ -90,11 +89,10 @@ function cells(evaluation, metric) {
   };
 }
 
-/** The service takes the high end of a figure that an objective minimises, and else the low. */
-function tailTitle(metric, results) {
-  if (metric === RETURN) return "Worst tenth";
-  const lean = results.reduce((sum, { worst_tenth, mean }) => sum + worst_tenth - mean, 0);
-  return lean > 0 ? "Highest tenth" : "Lowest tenth";
+/** Of most figures, it is not known which end is the worse. */
+function tenths({ worst_tenth, lowest_tenth, highest_tenth }) {
+  if (worst_tenth !== null) return `Worst tenth ${number(worst_tenth)}`;
+  return `Lowest tenth ${number(lowest_tenth)}, highest ${number(highest_tenth)}`;
 }
 
 function whyBlank(evaluation, hasPlayed) {

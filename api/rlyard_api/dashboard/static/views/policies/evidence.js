@@ -14,7 +14,7 @@ export function evidence({ evaluations }) {
   return evaluations.map(returnsIn);
 }
 
-function returnsIn({ id, name, finished_at, policy, baseline, results, differences }) {
+function returnsIn({ id, name, finished_at, policy, baseline, results, differences, failures }) {
   const ofReturn = (rows) => rows.filter(({ metric }) => metric === RETURN);
   const [returns, differenceAt] = [ofReturn(results), byCell(ofReturn(differences))];
   const compared = ({ scenario }) => {
@@ -41,8 +41,9 @@ function returnsIn({ id, name, finished_at, policy, baseline, results, differenc
       " ",
       h("span.hint", "· ", when(finished_at), cut),
     ),
-    shown.length
-      ? table(`Returns in ${name ?? id}`, columns, shown, { key: (each) => each.scenario })
-      : h("p.problem", "It failed in every scenario."),
+    shown.length > 0 &&
+      table(`Returns in ${name ?? id}`, columns, shown, { key: (each) => each.scenario }),
+    failures.length > 0 &&
+      h("p.problem", `It failed in ${failures.map((each) => each.scenario).join(", ")}.`),
   );
 }

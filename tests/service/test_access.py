@@ -14,7 +14,7 @@ from rlyard_store import keys, tables
 from rlyard_store.scheduling import roster
 from rlyard_store.settings import SetupError
 from rlyard_store.store import Store
-from rows import WORKER, claim, submit, transact
+from rows import WORKER, bearer, claim, submit, transact
 
 SPEC = {"algorithm": "a2c", "env": "CartPole-v1"}
 
@@ -26,11 +26,6 @@ def variables(request):
 
 
 on_both_databases = pytest.mark.parametrize("variables", [None, "deployed"], indirect=True)
-
-
-def bearer(store, *scopes, project=None):
-    made = transact(store, keys.create, KeyRequest(name="k", scopes=scopes, project=project))
-    return {"Authorization": f"Bearer {made.key}"}
 
 
 def routes(http, job_id):

@@ -21,12 +21,10 @@ from folders import make_folder, paying_env
 from processes import run_cli, serve, toy_job, wait_for
 from publishing import publish
 from rlyard_api.background.sweeper import sweep
-from rlyard_schemas.records.keys import KeyRequest
-from rlyard_store import keys
 from rlyard_store.evaluations import cells
 from rlyard_store.scheduling import leases
 from rlyard_store.tables.evaluations import evaluation_episodes
-from rows import check_in, claim, submit, transact
+from rows import bearer, check_in, claim, submit, transact
 from supervising import end_leases, supervising
 
 STALL = {
@@ -52,11 +50,6 @@ def variables(request):
 
 
 on_both_databases = pytest.mark.parametrize("variables", [None, "deployed"], indirect=True)
-
-
-def bearer(store, *scopes, project=None):
-    made = transact(store, keys.create, KeyRequest(name="k", scopes=scopes, project=project))
-    return {"Authorization": f"Bearer {made.key}"}
 
 
 def stall_job(**settings):

@@ -24,13 +24,12 @@ from rlyard_api.server import ApiServer
 from rlyard_api.service.acting import answering
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.records.keys import KeyRequest
-from rlyard_store import jobs, keys
+from rlyard_store import jobs
 from rlyard_store.bundles import is_visible
 from rlyard_store.results import checkpoints, exports
 from rlyard_store.scheduling import roster
 from rlyard_store.tables.artifacts import bundles
-from rows import WORKER, check_in, transact
+from rows import WORKER, bearer, check_in, transact
 from staging import start
 from supervising import supervising
 
@@ -47,11 +46,6 @@ def variables(request):
 @pytest.fixture
 def policies(idle_client):
     return idle_client.policies
-
-
-def bearer(store, *scopes, project=None):
-    made = transact(store, keys.create, KeyRequest(name="k", scopes=scopes, project=project))
-    return {"Authorization": f"Bearer {made.key}"}
 
 
 def publish_several(store, http, count):

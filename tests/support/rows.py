@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from rlyard_schemas.records.keys import KeyRequest
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_store import jobs
+from rlyard_store import jobs, keys
 from rlyard_store.database import Now
 from rlyard_store.ids import new_id
 from rlyard_store.scheduling import leases, roster
@@ -39,3 +40,8 @@ def fall_silent(store, worker=WORKER):
 def claim(store, seconds=60, room=None, **profile):
     worker = replace(WORKER, **profile)
     return transact(store, leases.claim, worker, room or Room(worker.cpus, 1.0), seconds)
+
+
+def bearer(store, *scopes, project=None):
+    made = transact(store, keys.create, KeyRequest(name="k", scopes=scopes, project=project))
+    return {"Authorization": f"Bearer {made.key}"}

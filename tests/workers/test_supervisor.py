@@ -42,7 +42,7 @@ def test_a_full_disk_costs_no_retry_and_is_not_held_against_the_worker(store, mo
             patch.setattr(store.database, "check_room", Mock(side_effect=DatabaseFullError))
             raise OSError("no space")
 
-        patch.setattr("rlyard_workers.attempt.scratch_folder", fill_the_disk)
+        patch.setattr("rlyard_workers.attempts.attempt.scratch_folder", fill_the_disk)
         with supervising(store) as supervisor:
             wait_for_row(store, job, lambda row: (row.state, row.attempt) == ("queued", 1))
             patch.undo()

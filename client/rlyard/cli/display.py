@@ -4,10 +4,10 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
@@ -20,6 +20,8 @@ from rlyard_schemas.records.jobs import JobState, StopReason
 from rlyard_schemas.records.workers import COMPILING
 from rlyard_schemas.spec.job import ObjectiveSpec
 from rlyard_schemas.spec.objective import objective_in
+
+Item = TypeVar("Item")
 
 _ENDINGS: dict[str, str] = {
     StopReason.EVAL_RETURN: " It reached stop.eval_return.",
@@ -76,6 +78,26 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) ->
     if not console.is_terminal:
         console.width = 10_000  # One row to a line, for grep.
     console.print(table)
+
+
+def print_list(
+    plural: str,
+    items: Iterable[Item],
+    limit: int,
+    as_json: bool,
+    headers: Sequence[str],
+    row_of: Callable[[Item], Sequence[str | Text]],
+) -> None:
+    """The first `limit` of them, as a table or under the key `plural`."""
+    found = list(islice(items, limit + 1))
+    if as_json:
+        print_json({plural: found[:limit]})
+    elif found:
+        print_table(headers, map(row_of, found[:limit]))
+    else:
+        say(f"No {plural}.")
+    if len(found) > limit:
+        say("There are more. Raise --limit to see them.")
 
 
 class _Stateful(Protocol):

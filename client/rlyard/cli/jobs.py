@@ -1,9 +1,9 @@
 """Commands that list, show and steer jobs."""
 
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
+from rich.text import Text
 
 from rlyard.cli import display
 from rlyard.cli.connection import connect
@@ -43,26 +43,13 @@ def list_jobs(
         matching = client.jobs(
             state=state or (), project=project, labels=labels, name=name, study=study
         )
-        found = list(islice(matching, limit + 1))
-    jobs = found[:limit]
-    if as_json:
-        display.print_json({"jobs": jobs})
-    elif jobs:
-        rows = [
-            (
-                job.id,
-                job.name or display.title_of(job.resolved or job.spec),
-                display.state_of(job),
-                display.steps_of(job),
-                _best_of(job),
-            )
-            for job in jobs
-        ]
-        display.print_table(("ID", "NAME", "STATE", "STEPS", "BEST"), rows)
-    else:
-        display.say("No jobs.")
-    if len(found) > limit:
-        display.say("There are more. Raise --limit to see them.")
+        headers = ("ID", "NAME", "STATE", "STEPS", "BEST")
+        display.print_list("jobs", matching, limit, as_json, headers, _row)
+
+
+def _row(job: Job) -> tuple[str | Text, ...]:
+    title = job.name or display.title_of(job.resolved or job.spec)
+    return job.id, title, display.state_of(job), display.steps_of(job), _best_of(job)
 
 
 @commands.command(rich_help_panel=_PANEL)

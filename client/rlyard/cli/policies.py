@@ -2,9 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
@@ -12,10 +10,14 @@ from rlyard.cli import display
 from rlyard.cli.connection import connect, connect_to_train
 from rlyard.cli.options import AsJson, Code, Format, Output
 from rlyard_schemas.errors import invalid_parameter
-from rlyard_schemas.records.policies import Alias, PolicyVersion, PolicyVersionSummary
+from rlyard_schemas.records.policies import (
+    Alias,
+    AliasMove,
+    NamedPolicy,
+    PolicyVersion,
+    PolicyVersionSummary,
+)
 from rlyard_schemas.spec.references import Reference
-
-Item = TypeVar("Item")
 
 commands = typer.Typer()
 policies = typer.Typer(help="Publish policies under names, and serve them.", no_args_is_help=True)
@@ -71,18 +73,9 @@ def list_policies(
 ) -> None:
     """List the names, newest first, with their aliases."""
     with connect() as client:
-        found = _first(client.policies.list(project=project, name=name), limit)
-    rows = [
-        (
-            each.name,
-            each.project,
-            str(each.latest_version),
-            ", ".join(f"{alias}={version}" for alias, version in each.aliases.items()),
-            display.moment(each.published_at),
-        )
-        for each in found
-    ]
-    _print("policies", found, as_json, ("NAME", "PROJECT", "LATEST", "ALIASES", "PUBLISHED"), rows)
+        found = client.policies.list(project=project, name=name)
+        headers = ("NAME", "PROJECT", "LATEST", "ALIASES", "PUBLISHED")
+        display.print_list("policies", found, limit, as_json, headers, _policy_row)
 
 
 @policies.command()
@@ -91,12 +84,9 @@ def versions(
 ) -> None:
     """List a name's versions, newest first."""
     with connect() as client:
-        found = _first(client.policies.versions(name, project=project), limit)
-    rows = [
-        (str(v.version), ", ".join(v.aliases), _origin(v), display.moment(v.created_at))
-        for v in found
-    ]
-    _print("versions", found, as_json, ("VERSION", "ALIASES", "FROM", "PUBLISHED"), rows)
+        found = client.policies.versions(name, project=project)
+        headers = ("VERSION", "ALIASES", "FROM", "PUBLISHED")
+        display.print_list("versions", found, limit, as_json, headers, _version_row)
 
 
 @policies.command()
@@ -209,18 +199,9 @@ def history(
 ) -> None:
     """Show how aliases have moved, newest first."""
     with connect() as client:
-        found = _first(client.policies.history(*_split(name, alias), project=project), limit)
-    rows = [
-        (
-            display.moment(move.time),
-            move.alias,
-            *(str(number or "-") for number in (move.from_version, move.to_version)),
-            move.key_name or "",
-            move.reason,
-        )
-        for move in found
-    ]
-    _print("moves", found, as_json, ("TIME", "ALIAS", "FROM", "TO", "KEY", "REASON"), rows)
+        found = client.policies.history(*_split(name, alias), project=project)
+        headers = ("TIME", "ALIAS", "FROM", "TO", "KEY", "REASON")
+        display.print_list("moves", found, limit, as_json, headers, _move_row)
 
 
 @policies.command()
@@ -261,21 +242,20 @@ def _name_and_alias(text: str, alias: str | None) -> tuple[str, str]:
     return name, alias
 
 
-def _first(items: Iterator[Item], limit: int) -> list[Item]:
-    if len(found := list(islice(items, limit + 1))) > limit:
-        display.say("There are more. Raise --limit to see them.")
-    return found[:limit]
+def _policy_row(policy: NamedPolicy) -> tuple[str, ...]:
+    aliases = ", ".join(f"{alias}={version}" for alias, version in policy.aliases.items())
+    published = display.moment(policy.published_at)
+    return policy.name, policy.project, str(policy.latest_version), aliases, published
 
 
-def _print(
-    kind: str, found: object, as_json: bool, headers: Sequence[str], rows: Sequence[Sequence[str]]
-) -> None:
-    if as_json:
-        display.print_json({kind: found})
-    elif rows:
-        display.print_table(headers, rows)
-    else:
-        display.say(f"No {kind}.")
+def _version_row(version: PolicyVersionSummary) -> tuple[str, ...]:
+    published = display.moment(version.created_at)
+    return str(version.version), ", ".join(version.aliases), _origin(version), published
+
+
+def _move_row(move: AliasMove) -> tuple[str, ...]:
+    ends = (str(number or "-") for number in (move.from_version, move.to_version))
+    return display.moment(move.time), move.alias, *ends, move.key_name or "", move.reason
 
 
 def _report_move(moved: Alias, as_json: bool) -> None:

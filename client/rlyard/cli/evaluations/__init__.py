@@ -1,7 +1,6 @@
 """Commands for evaluations."""
 
 import sys
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -100,19 +99,8 @@ def list_evaluations(
     """List evaluations, newest first."""
     with connect() as client:
         matching = client.evaluations(state=state or (), project=project, name=name)
-        found = list(islice(matching, limit + 1))
-    if as_json:
-        display.print_json({"evaluations": found[:limit]})
-    elif found:
-        rows = [
-            (each.id, views.title_of(each), display.state_of(each), views.episodes_of(each))
-            for each in found[:limit]
-        ]
-        display.print_table(("ID", "NAME", "STATE", "EPISODES"), rows)
-    else:
-        display.say("No evaluations.")
-    if len(found) > limit:
-        display.say("There are more. Raise --limit to see them.")
+        headers = ("ID", "NAME", "STATE", "EPISODES")
+        display.print_list("evaluations", matching, limit, as_json, headers, views.row_of)
 
 
 @evaluations.command()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rich.progress import TimeElapsedColumn
+from rich.text import Text
 
 from rlyard.cli import display
 from rlyard.evaluation import Evaluation
@@ -23,6 +24,15 @@ def title_of(evaluation: EvaluationSummary) -> str:
 
 def episodes_of(evaluation: EvaluationSummary) -> str:
     return f"{evaluation.episodes_played:,}/{evaluation.total_episodes:,}"
+
+
+def row_of(evaluation: EvaluationSummary) -> tuple[str | Text, ...]:
+    return (
+        evaluation.id,
+        title_of(evaluation),
+        display.state_of(evaluation),
+        episodes_of(evaluation),
+    )
 
 
 def follow(evaluation: Evaluation) -> None:

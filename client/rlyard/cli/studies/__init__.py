@@ -1,7 +1,6 @@
 """Commands for studies."""
 
 import json
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -114,25 +113,9 @@ def list_studies(
 ) -> None:
     """List studies, newest first."""
     with connect() as client:
-        found = list(islice(client.studies(state=state or (), project=project), limit + 1))
-    if as_json:
-        display.print_json({"studies": found[:limit]})
-    elif found:
-        rows = [
-            (
-                study.id,
-                views.title_of(study),
-                display.state_of(study),
-                views.jobs_of(study),
-                views.with_interval(study.summary.mean, study.summary.interval),
-            )
-            for study in found[:limit]
-        ]
-        display.print_table(("ID", "NAME", "STATE", "JOBS", "MEAN"), rows)
-    else:
-        display.say("No studies.")
-    if len(found) > limit:
-        display.say("There are more. Raise --limit to see them.")
+        matching = client.studies(state=state or (), project=project)
+        headers = ("ID", "NAME", "STATE", "JOBS", "MEAN")
+        display.print_list("studies", matching, limit, as_json, headers, views.row_of)
 
 
 @studies.command()

@@ -26,6 +26,11 @@ def jobs_of(study: Study) -> str:
     return f"{progress.jobs_succeeded:,}/{progress.jobs_total:,} scored"
 
 
+def row_of(study: Study) -> tuple[str | Text, ...]:
+    mean = with_interval(study.summary.mean, study.summary.interval)
+    return study.id, title_of(study), display.state_of(study), jobs_of(study), mean
+
+
 def follow(study: Study) -> None:
     """Show a progress bar until the study has finished."""
     with display.progress_bar(TimeElapsedColumn()) as progress:

@@ -125,6 +125,7 @@ def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
         found.result("new", "wider")
 
 
+@pytest.mark.slow
 def test_one_with_no_result_at_all_fails_and_shows_no_secret(store, idle_client, monkeypatch):
     monkeypatch.setenv("STALL_TOKEN", "open-sesame")
     env = STALL | {"kwargs": {"fault": "raise"}, "secrets": "STALL_TOKEN"}
@@ -199,6 +200,7 @@ def test_a_claim_drops_the_episodes_of_a_cell_that_was_cut_short(store, idle_cli
     assert 1000 < len(list(found.episodes_csv())) <= 2500
 
 
+@pytest.mark.slow
 def test_it_takes_its_world_from_its_first_policy_and_outlives_that_job(
     store, idle_client, tmp_path
 ):
@@ -247,6 +249,7 @@ def test_a_policy_that_loses_its_wrappers_is_named(client):
     assert evaluate().warnings == evaluate(env={"wrappers": []}).warnings == []
 
 
+@pytest.mark.slow
 def test_records_stand_for_policies_and_a_key_outlasts_them(store, idle_client, http):
     with supervising(store):
         job = idle_client.submit(stall_job(project="shop")).wait()

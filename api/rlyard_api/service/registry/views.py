@@ -15,6 +15,7 @@ from rlyard_schemas.records.policies import (
     PolicyVersion,
     PolicyVersionSummary,
 )
+from rlyard_schemas.spec.job import EnvSpec
 from rlyard_store.database import Row, as_datetime, fields_of
 from rlyard_store.registry import aliases
 
@@ -56,11 +57,11 @@ def present_alias(policy: Row, move: Row) -> Alias:
 
 
 def _fields(version: Row, standing: Sequence[Row]) -> dict[str, Any]:
-    file, env = version.files[POLICY_FILE], version.spec["env"]
+    file = version.files[POLICY_FILE]
     return version._asdict() | {
         "aliases": [move.alias for move in standing if move.to_version == version.version],
         "algorithm": version.spec["algorithm"]["name"],
-        "env": env["id"] or env["entry_point"] or (env.get("fmu") or {}).get("path", ""),
+        "env": EnvSpec(**version.spec["env"]).name,
         "sha256": file["sha256"],
         "size_bytes": file["size"],
         "servable": version.error is None,

@@ -9,7 +9,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos kernels servers gpu-check check-install check-floors search dashboard-speed stubs release reference constraints
+.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos kernels servers gpu-check check-install check-images check-floors search dashboard-speed stubs release reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -67,6 +67,9 @@ gpu-check: $(VENV)/.dev kernels ## Test and time the trainers and the service on
 
 check-install: $(VENV)/.dev ## Train from a built wheel and from a git install
 	scripts/check-install.sh $(BIN)/python
+
+check-images: $(VENV)/.dev servers ## Build the images with buildah, and train in them
+	PYTHONPATH=tests/support $(BIN)/python scripts/check_images.py $(ARGS)
 
 check-floors: $(VENV)/.dev servers ## Run the tests with the lowest versions that are allowed
 	scripts/check-floors.sh $(BIN)/python $(ARGS)

@@ -6,12 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from rlyard.audit import AuditLog
 from rlyard.errors import InvalidRequestError
 from rlyard.evaluation import Evaluation
 from rlyard.handle import Attached, attach
 from rlyard.job import Job
 from rlyard.keys import Keys
 from rlyard.policies import SENT_FOLDERS
+from rlyard.projects import Projects
 from rlyard.registry import Policies
 from rlyard.source.staging import Folder, Stage, refusal
 from rlyard.study import Study
@@ -54,6 +56,8 @@ class Client:
         self._transport = Transport(url, api_key, timeout, retries)
         self.url = self._transport.url
         self.keys = Keys(self._transport)
+        self.audit = AuditLog(self._transport)
+        self.projects = Projects(self._transport)
         self.webhooks = Webhooks(self._transport)
         self.policies = Policies(self._transport, self.upload_bundle)
 

@@ -16,7 +16,7 @@ from rlyard_store.disk import Disk
 from rlyard_store.engines import create_engine
 from rlyard_store.settings import SetupError
 
-SCHEMA_REVISION = "0008"
+SCHEMA_REVISION = "0012"
 
 # In SQLite, a reader that turns writer fails at once if another has written; this waits.
 _BEGIN_WRITE = "BEGIN IMMEDIATE"

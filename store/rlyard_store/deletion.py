@@ -25,29 +25,34 @@ _LINES_AT_ONCE = 200
 _POINTS_AT_ONCE = 40_000
 _EPISODE_BATCHES_AT_ONCE = 20
 
+Find = Callable[[sa.Connection], Row]
+Record = Callable[[sa.Connection, Row], object]
 
-def delete_job(store: Store, find: Callable[[sa.Connection], Row]) -> None:
+
+def delete_job(store: Store, find: Find, record: Record = lambda *_: None) -> None:
     """`find` locks the job's row, or raises if it may not be deleted. Each transaction calls it.
 
+    `record` is called in the transaction that deletes the row.
     If this is cut short, the job is still listed, and can be deleted again.
     """
     try:
-        job = _delete_rows(store.database, find)
+        job = _delete_rows(store.database, find, record)
     except DatabaseFullError:  # Even that needs the space that the files take.
         with store.database.write(urgent=True) as connection:
             job = find(connection)
         _delete_files(store, job)
-        _delete_rows(store.database, find)
+        _delete_rows(store.database, find, record)
     _delete_files(store, job)
     compact(store.database)
 
 
-def _delete_rows(database: Database, find: Callable[[sa.Connection], Row]) -> Row:
+def _delete_rows(database: Database, find: Find, record: Record) -> Row:
     while True:
         began = time.monotonic()
         with database.write(urgent=True) as connection:
             job = find(connection)
             if not _trim(connection, job):
+                record(connection, job)
                 jobs.delete(connection, job)
                 return job
             if job.state == JobState.QUEUED:  # No worker may take up what is left of it.

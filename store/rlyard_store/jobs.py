@@ -46,6 +46,7 @@ def create(
     idempotency_key: str | None = None,
     origin: dict[str, Any] | None = None,
     study_id: str | None = None,
+    created_by: str | None = None,
 ) -> Row:
     return enqueue(
         connection,
@@ -54,6 +55,7 @@ def create(
         search_text=search_text(job_id, spec, _task_of(spec)),
         origin=origin,
         study_id=study_id,
+        created_by=created_by,
         needs_gpu=spec.resources.device == "cuda",
         gpu_share=gpus_for(spec),
         extra=extra_for(spec),

@@ -44,6 +44,7 @@ def _place(entry: str) -> str:
     return entry
 
 
+_Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 _Places = Annotated[list[Annotated[str, AfterValidator(_place)]], NoDecode, BeforeValidator(_split)]
 _Pauses = Annotated[list[Annotated[float, Field(ge=0, le=1e7)]], NoDecode, BeforeValidator(_split)]
 
@@ -61,6 +62,10 @@ class Settings(BaseSettings, Limits):
         30.0, ge=1, le=3600, description="How long a silent worker keeps its jobs."
     )
     bootstrap_key: SecretStr | None = Field(None, description="A first admin key.")
+    allowed_envs: _Words = Field([], description="Installed environments that need no code scope.")
+    keep_deleted_days: float = Field(
+        0, ge=0, le=3650, description="How long a deleted file stays, for database backups."
+    )
     webhook_allow: _Places = Field([], description="Private targets that webhooks may reach.")
     webhook_retry_seconds: _Pauses = Field(
         [1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 24 * 3600],

@@ -2,9 +2,14 @@
 
 import random
 import unicodedata
+from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
 
+import rlyard_migrations
 from records import finish
 from rlyard_migrations import upgrade
 from rlyard_schemas.records.jobs import JobState
@@ -14,22 +19,39 @@ from rlyard_store.tables.jobs import jobs as table
 from rows import claim, submit, transact
 
 
+def schema_at(revision):
+    config, schema = Config(), sa.MetaData()
+    config.set_main_option("script_location", str(Path(rlyard_migrations.__file__).parent))
+    with sa.create_engine("sqlite://").begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
+        schema.reflect(connection)
+    return schema
+
+
+def drop_all_but(connection, kept):
+    for new in reversed(table.metadata.sorted_tables):
+        if (old := kept.tables.get(new.name)) is None:
+            new.drop(connection)
+            continue
+        added = set(new.c.keys()) - set(old.c.keys())
+        for index in new.indexes:
+            if index.name not in {each.name for each in old.indexes}:
+                index.drop(connection)
+        for index in old.indexes:
+            if index.name not in {each.name for each in new.indexes}:
+                index.create(connection)
+        for column in added:
+            connection.exec_driver_sql(f"ALTER TABLE {new.name} DROP COLUMN {column}")
+
+
 def as_release_1_left_it(connection):
     for job in connection.execute(table.select()).all():
         env = job.spec["env"]
         text = f"{job.id}\n{job.spec.get('name', '')}\n{env.get('id') or env['entry_point']}"
         folded = unicodedata.normalize("NFKC", text).casefold()
         connection.execute(table.update().where(table.c.id == job.id).values(search_text=folded))
-    for column in ("resting", "free_gpu_share", "tags", "secrets"):
-        connection.exec_driver_sql(f"ALTER TABLE workers DROP COLUMN {column}")
-    connection.exec_driver_sql("DROP INDEX ix_jobs_kind_serial")
-    connection.exec_driver_sql("ALTER TABLE jobs DROP COLUMN kind")
-    connection.exec_driver_sql("ALTER TABLE jobs DROP COLUMN naming")
-    connection.exec_driver_sql("ALTER TABLE checkpoints DROP COLUMN objective")
-    for name in ("job_needs", "evaluated_files", "evaluation_cells", "evaluation_episodes"):
-        connection.exec_driver_sql(f"DROP TABLE {name}")
-    for name in ("policy_aliases", "alias_moves", "policy_versions", "policies"):
-        connection.exec_driver_sql(f"DROP TABLE {name}")
+    drop_all_but(connection, schema_at("0004"))
     connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0004'")
 
 

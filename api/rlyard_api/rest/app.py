@@ -13,12 +13,14 @@ from rlyard_api.rest import openapi, problems
 from rlyard_api.rest.loopback import LoopbackOnly
 from rlyard_api.rest.prefix import UnderPrefix
 from rlyard_api.rest.routes import (
+    audit,
     bundles,
     evaluations,
     exports,
     jobs,
     keys,
     policies,
+    projects,
     registry,
     results,
     stream,
@@ -30,7 +32,7 @@ from rlyard_api.service.service import Service
 
 _ROUTERS = (
     *(jobs, results, exports, policies, stream, bundles, studies, evaluations),
-    *(registry, webhooks, keys, system),
+    *(registry, webhooks, projects, keys, audit, system),
 )
 
 

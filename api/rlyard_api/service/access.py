@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.records.keys import KeyRequest, Scope
+from rlyard_schemas.records.keys import Identity, KeyRequest, Scope
 from rlyard_store import jobs, keys
 from rlyard_store.database import Row
 from rlyard_store.store import Store
@@ -27,6 +27,19 @@ class Caller:
     project: str | None = None
     key_id: str | None = None
     key_name: str | None = None
+
+    @property
+    def name(self) -> str | None:
+        """As `created_by` and the audit log give it. A service with no keys knows no names."""
+        return self.key_name
+
+    def identity(self) -> Identity:
+        return Identity(
+            key_id=self.key_id,
+            key_name=self.key_name,
+            scopes=[s for s in Scope if (s in self.scopes if s == Scope.ACT else self.may(s))],
+            project=self.project,
+        )
 
     def require_still_valid(self, connection: sa.Connection) -> None:
         """For a stream, which outlasts the check that let it in."""

@@ -21,13 +21,7 @@ class Operations:
         self._database, self._caller = store.database, caller
 
     def identity(self) -> Identity:
-        caller = self._caller
-        return Identity(
-            key_id=caller.key_id,
-            key_name=caller.key_name,
-            scopes=[s for s in Scope if (s in caller.scopes if s == Scope.ACT else caller.may(s))],
-            project=caller.project,
-        )
+        return self._caller.identity()
 
     def require_more_than_act(self) -> None:
         """For what needs no one scope, and for refusing such a key before a request is read."""

@@ -5,6 +5,7 @@ from typing import cast
 
 from rlyard_api.service.access import Caller, Gate
 from rlyard_api.service.acting.cache import ModelCache
+from rlyard_api.service.audit import AuditLog
 from rlyard_api.service.bulkhead import Bulkhead
 from rlyard_api.service.bundles import Bundles
 from rlyard_api.service.evaluations.use_cases import Evaluations
@@ -12,6 +13,7 @@ from rlyard_api.service.feed import Feed, Notifier
 from rlyard_api.service.jobs import Jobs
 from rlyard_api.service.operations import Operations
 from rlyard_api.service.policies import Policies
+from rlyard_api.service.projects import Projects
 from rlyard_api.service.quota import Quota
 from rlyard_api.service.registry.serving import WarmUp
 from rlyard_api.service.registry.use_cases import Registry
@@ -40,6 +42,8 @@ class UseCases:
         self.studies = Studies(store, caller)
         self.evaluations = Evaluations(store, caller)
         self.registry = Registry(store, caller, models)
+        self.audit = AuditLog(store, caller)
+        self.projects = Projects(store, caller)
         self.operations = Operations(store, caller)
 
 

@@ -9,7 +9,7 @@ import typer
 
 import rlyard
 from rlyard.cli import check, evaluations, jobs, policies, studies, training
-from rlyard.cli.admin import kernels, operations, roles, webhooks
+from rlyard.cli.admin import audit, backups, kernels, operations, projects, roles, webhooks
 from rlyard.cli.display import complain, say
 from rlyard.cli.results import downloads, metrics
 from rlyard.errors import ApiError, InvalidRequestError, RlyardError
@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _FOR_USERS = (training, check, studies, jobs, downloads, metrics, evaluations, policies)
-for module in (*_FOR_USERS, roles, operations, webhooks, kernels):
+for module in (*_FOR_USERS, roles, operations, projects, audit, webhooks, backups, kernels):
     app.add_typer(module.commands)
 
 

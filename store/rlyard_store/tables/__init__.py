@@ -3,22 +3,28 @@
 # Tables refer to each other by name, so all must be declared before any is used.
 from rlyard_store.tables import (
     artifacts,
+    audit,
+    backups,
     evaluations,
     integrations,
     jobs,
     metrics,
     operations,
     policies,
+    projects,
     studies,
 )
 
 __all__ = [
     "artifacts",
+    "audit",
+    "backups",
     "evaluations",
     "integrations",
     "jobs",
     "metrics",
     "operations",
     "policies",
+    "projects",
     "studies",
 ]

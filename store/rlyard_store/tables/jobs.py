@@ -47,6 +47,7 @@ jobs = sa.Table(
     sa.Column("study_id", sa.Text),
     required("kind", sa.Text, server_default="job"),  # See `Kind`.
     sa.Column("naming", Json),  # Its name and labels, once they have been edited.
+    sa.Column("created_by", sa.Text),
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),

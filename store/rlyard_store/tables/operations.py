@@ -23,6 +23,7 @@ api_keys = sa.Table(
     sa.Column("project", sa.Text),
     required("created_at", sa.Double),
     sa.Column("revoked_at", sa.Double),
+    sa.Column("expires_at", sa.Double),
 )
 
 workers = sa.Table(

@@ -1,0 +1,5 @@
+"""The audit log."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/v1/audit", tags=["audit"])

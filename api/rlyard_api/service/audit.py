@@ -1,0 +1,9 @@
+"""The audit log."""
+
+from rlyard_api.service.access import Caller
+from rlyard_store.store import Store
+
+
+class AuditLog:
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store, self._caller = store, caller

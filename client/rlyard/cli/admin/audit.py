@@ -1,0 +1,5 @@
+"""Commands for audit."""
+
+import typer
+
+commands = typer.Typer()

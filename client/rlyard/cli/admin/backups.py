@@ -1,0 +1,5 @@
+"""Commands for backups."""
+
+import typer
+
+commands = typer.Typer()

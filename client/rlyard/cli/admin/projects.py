@@ -1,0 +1,5 @@
+"""Commands for projects."""
+
+import typer
+
+commands = typer.Typer()

@@ -44,7 +44,10 @@ def send(made, code=None):
 
 def result_elsewhere(made, code=None):
     """What calling it gives in a new interpreter that has only what was sent."""
-    entry_point, folder = send(made, code)
+    return result_of(*send(made, code))
+
+
+def result_of(entry_point, folder):
     program = f"import pkgutil; print(repr(pkgutil.resolve_name({entry_point!r})()))"
     done = subprocess.run([sys.executable, "-B", "-c", program], cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
@@ -284,6 +287,28 @@ TRAVELS = {
 def test_it_behaves_elsewhere_as_in_the_notebook(notebook, cells):
     made = notebook("print('top level'); unused = open", *cells)
     assert result_elsewhere(made) == repr(made())
+
+
+@pytest.mark.parametrize(
+    ("body", "seen"),
+    [
+        ("coin = toss()", "coin"),
+        ("count, coin = 0, toss()", "coin"),
+        ("if toss(): coin = True\n    else: coin = False", "coin"),
+        ("tosses = array.array('b', [toss()]); coin = tosses[0] > 0", "coin"),
+        ("class Inner: coin = toss()", "Inner.coin"),
+        ("def play(coin=toss()): return coin", "play()"),
+        ("def play(*, coin=toss()): return coin", "play()"),
+    ],
+)
+@pytest.mark.slow
+def test_a_draw_travels_even_if_the_rehearsal_draws_the_same(notebook, tmp_path, body, seen):
+    (heads := tmp_path / "heads").touch()
+    toss = f"import array, os\ndef toss(): return os.path.exists({str(heads)!r})"
+    made = notebook(toss, f"class Game:\n    {body}", f"def made(): return Game.{seen}")
+    sent = send(made)
+    heads.unlink()
+    assert result_of(*sent) == "True"
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import builtins
 import inspect
 import re
 import sys
-from abc import ABCMeta
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from contextlib import suppress
 from copy import copy
 from enum import Enum
@@ -17,7 +16,8 @@ from typing import Any, Union, get_args, get_origin
 
 from rlyard.source import names
 from rlyard.source.cells import Cell, Namespace, cells_of, import_of, magic_around
-from rlyard.source.definitions import Definition, find_class, find_function, members_of
+from rlyard.source.computed import computed_parts
+from rlyard.source.definitions import Definition, find_class, find_function
 from rlyard.source.instances import instance
 from rlyard.source.literals import NotPlainError, literal, refuse
 from rlyard.source.modules import home_of
@@ -191,19 +191,9 @@ class ModuleWriter:
             self._bring(each, namespace, name)
         self.definitions.append(name)
         self.file = namespace.get("__file__") or self.file
-        for attribute in _computed_attributes(value, definition):
+        for path, part in computed_parts(name, value, definition.node):
             with suppress(NotPlainError):
-                statement.text += f"\n{name}.{attribute} = {literal(vars(value)[attribute])}"
-
-
-def _computed_attributes(value: Any, definition: Definition) -> Iterator[str]:
-    """Those that a call made. A random one could match in a rehearsal, and not in the job."""
-    if isinstance(definition.node, ast.ClassDef) and type(value) in (type, ABCMeta):
-        for name, written in members_of(definition.node).items():
-            if isinstance(written, ast.expr) and name in vars(value) and name[:2] != "__":
-                has_call = any(isinstance(each, ast.Call) for each in ast.walk(written))
-                if has_call and "__file__" not in ast.unparse(written):
-                    yield name
+                statement.text += f"\n{_assignment(path, literal(part))}"
 
 
 def _assignment(path: str, text: str) -> str:

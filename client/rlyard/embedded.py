@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Self
 
 import sqlalchemy as sa
 
 from rlyard.errors import RlyardError
+from rlyard.installation import require_training_libraries
 from rlyard_api.monitoring.logs import configure as configure_logs
 from rlyard_api.server import ApiServer
 from rlyard_api.service.access import OWNER
@@ -18,7 +20,7 @@ from rlyard_store.database import SCHEMA_REVISION, Database, DatabaseUnavailable
 from rlyard_store.scheduling import roster
 from rlyard_store.settings import SetupError, load_settings
 from rlyard_store.store import Store
-from rlyard_workers.worker import Worker
+from rlyard_workers import worker
 
 __all__ = [
     "SCHEMA_REVISION",
@@ -30,6 +32,14 @@ __all__ = [
     "is_offered",
     "open_store",
 ]
+
+
+class Worker(worker.Worker):
+    """A worker that refuses to start where every job that it claimed would fail."""
+
+    def __enter__(self) -> Self:
+        require_training_libraries()
+        return super().__enter__()
 
 
 @contextmanager

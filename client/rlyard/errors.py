@@ -14,6 +14,10 @@ class UnreachableError(RlyardError):
     """No service was found, or it did not answer."""
 
 
+class NotInstalledError(RlyardError, ImportError):
+    """This needs a part of rlyard that is not installed. The message says how to add it."""
+
+
 class ApiError(RlyardError):
     """The service refused a request. `code` is stable, and `errors` point at single values."""
 

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rlyard.installation import explaining_failed_imports
 from rlyard.source.staging import Folder, Stage, prefer_imported_modules
 
 if TYPE_CHECKING:
@@ -22,7 +23,8 @@ def load_policy(path: str | PathLike[str], *, code: Code = False) -> "Policy":
     folder, class or function that the job was sent, a list if it was sent several, or True if its
     modules are installed.
     """
-    import rlyard_core
+    with explaining_failed_imports():
+        import rlyard_core
 
     if not isinstance(folder := _folder_with(code), bool):
         prefer_imported_modules(folder)

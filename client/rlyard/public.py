@@ -1,7 +1,5 @@
 """The names that `rlyard` offers."""
 
-from importlib.metadata import version
-
 from rlyard.client import Client
 from rlyard.errors import (
     AccessError,
@@ -12,12 +10,14 @@ from rlyard.errors import (
     JobFailedError,
     LimitError,
     NotFoundError,
+    NotInstalledError,
     RlyardError,
     StudyFailedError,
     UnavailableError,
     UnreachableError,
 )
 from rlyard.evaluation import Evaluation
+from rlyard.installation import installed_version
 from rlyard.job import Job
 from rlyard.policies import load_policy
 from rlyard.study import Study
@@ -25,7 +25,7 @@ from rlyard.updates import Update
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import StudyState
 
-__version__ = version("rlyard")
+__version__ = installed_version()
 
 __all__ = [
     "AccessError",
@@ -40,6 +40,7 @@ __all__ = [
     "JobState",
     "LimitError",
     "NotFoundError",
+    "NotInstalledError",
     "RlyardError",
     "Study",
     "StudyFailedError",

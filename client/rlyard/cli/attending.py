@@ -11,8 +11,10 @@ from rlyard.cli.signals import on_ending_signals
 from rlyard.client import Client
 from rlyard.errors import ConflictError
 from rlyard.evaluation import Evaluation
+from rlyard.installation import require_training_libraries
 from rlyard.job import Job
 from rlyard.study import Study
+from rlyard.wire.transport import find_service
 
 Work = TypeVar("Work", bound=Job | Study | Evaluation)
 
@@ -22,6 +24,8 @@ def attend(
     start: Callable[[Client], Work], follow: Callable[[Work], None], what_is_kept: str
 ) -> Iterator[Work]:
     """Gives it once it has stopped, while its service is still there to ask."""
+    if not find_service():
+        require_training_libraries()  # Before anything is queued that no worker would take.
     interrupted = _interrupt_on_signals()
     with connect_to_train() as (client, provide_worker):
         work = start(client)

@@ -13,6 +13,7 @@ policies = sa.Table(
     required("project", sa.Text),
     required("last_version", sa.Integer),
     required("created_at", sa.Double),
+    sa.Column("created_by", sa.Text),
     sa.UniqueConstraint("name", "project"),
     sqlite_autoincrement=True,
 )
@@ -43,6 +44,7 @@ policy_versions = sa.Table(
     required("created_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("published_at", sa.Double),
+    sa.Column("created_by", sa.Text),
     sa.UniqueConstraint("policy", "version"),
     sa.UniqueConstraint("name", "idempotency_key", "project"),
     sa.Index(None, "finished_at"),

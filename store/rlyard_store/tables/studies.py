@@ -21,6 +21,7 @@ studies = sa.Table(
     sa.Column("error", Json),
     required("created_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("created_by", sa.Text),
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in StudyState)}", name="state"),
     sa.Index(None, "state", "serial"),

@@ -24,6 +24,15 @@ _SETUP_LOCK = int.from_bytes(b"rlyard")
 # A worker that is frozen inside a transaction would keep its job's row locked. This is set in each
 # transaction, since a pooler shares sessions out among its clients.
 _IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+# A process may outlive a migration, as in a rolling upgrade, and must then leave the tables alone.
+# Its lock and the migration's keep the two apart. The error's code makes this count as an outage.
+_SCHEMA_FENCE = (
+    "LOCK alembic_version IN ACCESS SHARE MODE; DO $$ BEGIN "
+    f"IF (SELECT version_num FROM alembic_version) <> '{SCHEMA_REVISION}' THEN "
+    "RAISE object_not_in_prerequisite_state USING MESSAGE = "
+    "'it has been migrated for another version of rlyard, which must replace this process'; "
+    "END IF; END $$"
+)
 # PostgreSQL does not tell its free space, but this makes it write a temporary file of 500 kB.
 _SPILL = (
     "SET LOCAL work_mem = '64kB'; "
@@ -81,6 +90,7 @@ class Database:
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.disk = Disk(Path(str(self._engine.url.database))) if self.is_sqlite else None
         self._has_room_until = 0.0
+        self._fence: str | None = None  # Set once the schema has been found to be ours.
         if self.disk:  # The first connection makes a file, and the pool then keeps it open.
             with self._translated(), self.disk.lending_reserve():
                 self._engine.connect().close()
@@ -119,6 +129,8 @@ class Database:
         """
         if not self.is_sqlite:
             with self.write_alone() as connection:
+                if sa.inspect(connection).has_table("alembic_version"):
+                    connection.exec_driver_sql("LOCK alembic_version")  # See `_SCHEMA_FENCE`.
                 yield connection
             return
         with self._transaction("PRAGMA foreign_keys = OFF", urgent=True) as connection:
@@ -148,7 +160,7 @@ class Database:
         return False
 
     def revision(self) -> str | None:
-        with self.read() as connection:
+        with self._transaction("BEGIN" if self.is_sqlite else None, fenced=False) as connection:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return None
             found: str | None = connection.scalar(
@@ -157,7 +169,10 @@ class Database:
             return found
 
     def check_schema(self, *, allow_older: bool = False) -> None:
-        """Revisions are zero-padded numbers, so they compare as text."""
+        """Refuse another version's schema: now and, on PostgreSQL, in each later transaction.
+
+        Revisions are zero-padded numbers, so they compare as text.
+        """
         revision = self.revision()
         if revision is not None and revision > SCHEMA_REVISION:
             raise SetupError(
@@ -166,15 +181,20 @@ class Database:
             )
         if revision != SCHEMA_REVISION and not allow_older:
             raise SetupError("The database's schema is missing or old. Run `rlyard migrate`.")
+        if not allow_older:
+            self._fence = _SCHEMA_FENCE
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
-    def _transaction(self, opening: str | None, urgent: bool = False) -> Iterator[sa.Connection]:
+    def _transaction(
+        self, opening: str | None, urgent: bool = False, *, fenced: bool = True
+    ) -> Iterator[sa.Connection]:
         room = self.disk.lending_reserve() if self.disk and urgent else nullcontext()
         with self._translated(), room, self._engine.begin() as connection:
-            statements = [opening] if self.is_sqlite else [opening, _IDLE_LIMIT]
+            fence = self._fence if fenced else None
+            statements = [opening] if self.is_sqlite else [opening, _IDLE_LIMIT, fence]
             connection.exec_driver_sql("; ".join(filter(None, statements)))
             yield connection
 

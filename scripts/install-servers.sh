@@ -7,7 +7,8 @@ umask 022
 
 install_programs() {
   local missing=() pair installer action
-  for pair in postgres=postgresql redis-server weed=seaweedfs docker-compose grpcurl buf jq curl openssl socat; do
+  for pair in postgres=postgresql redis-server weed=seaweedfs docker-compose grpcurl buf jq curl openssl socat \
+    helm=kubernetes-helm kube-apiserver=kubernetes-server etcd; do
     PATH="$folder/bin:$PATH" command -v "${pair%=*}" >/dev/null || missing+=("${pair#*=}")
   done
   [ ${#missing[@]} -gt 0 ] || return 0

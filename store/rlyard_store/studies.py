@@ -24,7 +24,11 @@ _IS_RUNNING = studies.c.state == StudyState.RUNNING.value
 
 
 def create(
-    connection: sa.Connection, spec: StudySpec, caller: dict[str, Any], idempotency_key: str | None
+    connection: sa.Connection,
+    spec: StudySpec,
+    caller: dict[str, Any],
+    idempotency_key: str | None,
+    created_by: str | None,
 ) -> Row:
     statement = studies.insert().values(
         id=new_id("study"),
@@ -35,6 +39,7 @@ def create(
         caller=caller,
         bundle=spec.job.bundle,
         idempotency_key=idempotency_key,
+        created_by=created_by,
         created_at=Now(),
     )
     return connection.execute(statement.returning(studies)).one()
@@ -112,9 +117,12 @@ def finish(
     return connection.execute(ended.returning(studies)).one()
 
 
-def delete(connection: sa.Connection, study: Row) -> None:
+def delete(connection: sa.Connection, study: Row) -> bool:
+    """False if it had gone already."""
     connection.execute(jobs.update().where(jobs.c.study_id == study.id).values(study_id=None))
-    connection.execute(studies.delete().where(studies.c.serial == study.serial))
+    return bool(
+        connection.execute(studies.delete().where(studies.c.serial == study.serial)).rowcount
+    )
 
 
 def trials_of(connection: sa.Connection, study: Row) -> Sequence[Row]:

@@ -10,6 +10,8 @@ from rlyard_api.service.paging import Pager
 from rlyard_schemas.records.audit import Action, ActorType, AuditPage, AuditQuery
 from rlyard_schemas.records.keys import Scope
 from rlyard_store import audit
+from rlyard_store.database import Row
+from rlyard_store.kinds import naming_of
 from rlyard_store.store import Store
 
 _PAGER = Pager(b"a")
@@ -32,6 +34,15 @@ def record(
 ) -> None:
     """Add an entry, in the transaction that makes the change. `details` must hold no secret."""
     audit.record(connection, _actor(caller), action, target, project, details)
+
+
+def record_work(
+    connection: sa.Connection, caller: Caller, action: Action, work: Row, **details: Any
+) -> None:
+    """The same for a job or an evaluation, with its name. Details that are None are left out."""
+    named = {"name": naming_of(work)["name"], **details}
+    given = {key: value for key, value in named.items() if value is not None}
+    record(connection, caller, action, work.id, work.project, given)
 
 
 def _actor(caller: Caller) -> audit.Actor:

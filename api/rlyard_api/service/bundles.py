@@ -6,10 +6,11 @@ from typing import IO
 
 import sqlalchemy as sa
 
-from rlyard_api.service import zips
+from rlyard_api.service import audit, zips
 from rlyard_api.service.access import Caller
 from rlyard_api.service.refusals import needing_temporary_space
 from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.bundles import Bundle, check_upload_size
 from rlyard_schemas.records.keys import Scope
 from rlyard_store import bundles
@@ -63,6 +64,14 @@ class Bundles:
         return file if file and self._store.objects.is_intact(file) else None
 
     def _record(self, bundle_id: str, file: StoredFile) -> None:
+        project = self._caller.project
         with self._store.database.write() as connection:
+            is_repeat = (
+                bundles.touch(connection, bundle_id)
+                and bundles.file_of(connection, bundle_id) == file
+                and bundles.is_visible(connection, bundle_id, project)
+            )
             bundles.put(connection, bundle_id, file)
-            bundles.show_to(connection, bundle_id, self._caller.project)
+            bundles.show_to(connection, bundle_id, project)
+            if not is_repeat:
+                audit.record(connection, self._caller, Action.BUNDLE_UPLOAD, bundle_id, project)

@@ -5,10 +5,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.edits import JobEdit
 from rlyard_schemas.records.jobs import Job, JobPage, JobState
 from rlyard_schemas.records.keys import Scope
@@ -97,8 +99,13 @@ class Jobs:
     def edit(self, job_id: str, edit: JobEdit) -> Job:
         with self._database.write() as connection:
             job = self._caller.job(connection, job_id, Scope.WRITE)
-            name, labels = edit.applied_to(**naming_of(job))
-            return present(connection, jobs.rename(connection, job, name, labels))
+            before = naming_of(job)
+            name, labels = edit.applied_to(**before)
+            if (after := {"name": name, "labels": labels}) != before:
+                job = jobs.rename(connection, job, name, labels)
+                changed = [key for key in after if after[key] != before[key]]
+                self._record(connection, Action.JOB_EDIT, job, changed=changed)
+            return present(connection, job)
 
     def cancel(self, job_id: str) -> Job:
         """The fence refuses the job's writes from this moment, and its worker then kills it."""
@@ -106,16 +113,20 @@ class Jobs:
             job = self._caller.job(connection, job_id, Scope.WRITE)
             if job.state != JobState.CANCELLED:
                 job = change_state(connection, job, JobState.CANCELLED, "Cancelled on request.")
+                self._record(connection, Action.JOB_CANCEL, job)
             return present(connection, job)
 
     def pause(self, job_id: str) -> Job:
         """A running job stays `running` until it has saved a checkpoint."""
         with self._database.write() as connection:
             job = self._caller.job(connection, job_id, Scope.WRITE)
+            if job.state == JobState.PAUSED or job.pause_requested:
+                return present(connection, job)
             if job.state == JobState.RUNNING:
                 job = update(connection, job, pause_requested=True)
-            elif job.state != JobState.PAUSED:
+            else:
                 job = change_state(connection, job, JobState.PAUSED, "Paused on request.")
+            self._record(connection, Action.JOB_PAUSE, job)
             return present(connection, job)
 
     def resume(self, job_id: str, total_steps: int | None = None) -> Job:
@@ -137,6 +148,7 @@ class Jobs:
             changes = {"retries": 0, "error": None, "summary": summary}
             changes |= _extension(job, total_steps)
             job = change_state(connection, job, JobState.QUEUED, reason, **changes)
+            self._record(connection, Action.JOB_RESUME, job, total_steps=total_steps)
             resumed = present(connection, job)
         self._store.broker.wake(job.needs_gpu)
         return resumed
@@ -151,7 +163,13 @@ class Jobs:
             _require_no_running_study(connection, job, "deleted")
             return job
 
-        delete_job(self._store, find)
+        def record(connection: sa.Connection, job: Row) -> None:
+            self._record(connection, Action.JOB_DELETE, job)
+
+        delete_job(self._store, find, record)
+
+    def _record(self, connection: sa.Connection, action: Action, job: Row, **details: Any) -> None:
+        audit.record_work(connection, self._caller, action, job, **details)
 
 
 def _extension(job: Row, total_steps: int | None) -> dict[str, Any]:

@@ -1,9 +1,13 @@
 """Looking after the service: its keys, its queue and its workers."""
 
+import sqlalchemy as sa
+
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.evaluations.use_cases import summarize_all
 from rlyard_api.service.jobs import present_all
 from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Identity, Key, KeyList, KeyRequest, NewKey, Scope
 from rlyard_schemas.records.queue import SHOWN_OF_QUEUE, Queue
 from rlyard_schemas.records.workers import Worker, WorkerList
@@ -12,6 +16,8 @@ from rlyard_store.database import Row, fields_of
 from rlyard_store.kinds import Kind
 from rlyard_store.scheduling import queue, roster
 from rlyard_store.store import Store
+
+_AUDITED_OF_KEY = {"name", "scopes", "expires_at"}
 
 
 class Operations:
@@ -35,7 +41,9 @@ class Operations:
             self._caller.require_project(request.project)
         request = request.model_copy(update={"project": request.project or self._caller.project})
         with self._database.write() as connection:
-            return keys.create(connection, request)
+            made = keys.create(connection, request)
+            self._record(connection, Action.KEY_CREATE, made)
+        return made
 
     def keys(self) -> KeyList:
         self._caller.require(Scope.ADMIN)
@@ -44,8 +52,16 @@ class Operations:
 
     def revoke_key(self, key_id: str) -> Key:
         self._caller.require(Scope.ADMIN)
-        with self._database.write(urgent=True) as connection:
-            return keys.revoke(connection, key_id, self._caller.project)
+        with self._database.write_alone() as connection:
+            before = keys.oldest_first(connection, self._caller.project)
+            key = keys.revoke(connection, key_id, self._caller.project)
+            if key not in before:  # Or it had been revoked already.
+                self._record(connection, Action.KEY_REVOKE, key)
+        return key
+
+    def _record(self, connection: sa.Connection, action: Action, key: Key) -> None:
+        about = key.model_dump(mode="json", include=_AUDITED_OF_KEY, exclude_none=True)
+        audit.record(connection, self._caller, action, key.id, key.project, about)
 
     def queue(self) -> Queue:
         self._caller.require(Scope.READ)

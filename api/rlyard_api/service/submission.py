@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import present, require_code_if_needed, require_room
@@ -12,6 +13,7 @@ from rlyard_api.service.registry.finding import FoundVersion, find_nearest_versi
 from rlyard_api.service.results import choose_checkpoint
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.jobs import Job
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.admission import check_limits
@@ -63,12 +65,16 @@ class Submission:
         spec = self.admit(source)
         if earlier := self._replay(spec, idempotency_key):
             return earlier
-        job_id, complete = new_id("job"), self._with_code(spec)
+        caller, job_id, complete = self._caller, new_id("job"), self._with_code(spec)
         origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
                 require_room(connection, spec.project, self._store.settings)
-                row = jobs.create(connection, complete, job_id, idempotency_key, origin)
+                row = jobs.create(
+                    connection, complete, job_id, idempotency_key, origin, created_by=caller.name
+                )
+                about = {"algorithm": spec.algorithm.name, "env": spec.env.name}
+                audit.record_work(connection, caller, Action.JOB_SUBMIT, row, **about)
                 job = present(connection, row)
         except sa.exc.IntegrityError:
             if earlier := self._replay(spec, idempotency_key):  # It came twice at once.

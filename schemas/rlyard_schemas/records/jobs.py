@@ -10,6 +10,11 @@ from rlyard_schemas.errors import Fault, FieldProblem, storable
 from rlyard_schemas.spec.ambiguities import ambiguities
 from rlyard_schemas.spec.fields import Block, Steps
 
+CreatedBy = Annotated[
+    str | None,
+    Field(description="The key's name, or the token's subject. Null if the service had no keys."),
+]
+
 
 class JobState(StrEnum):
     QUEUED = "queued"
@@ -99,6 +104,7 @@ class Job(BaseModel):
     versions: dict[str, str] = Field(description="Of the libraries in the latest attempt.")
     summary: Summary
     error: Fault | None
+    created_by: CreatedBy = None
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

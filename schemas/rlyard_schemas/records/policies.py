@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from rlyard_schemas.evaluations.records import Evidence
 from rlyard_schemas.limits import MAX_PAGE_SIZE
+from rlyard_schemas.records.jobs import CreatedBy
 from rlyard_schemas.records.queries import Parameters, Text
 from rlyard_schemas.spec.fields import COUNT, KEYWORD, TEXT, Block, NonNegative
 from rlyard_schemas.spec.job import Goal, Name
@@ -95,6 +96,7 @@ class NamedPolicy(BaseModel):
     latest_version: int
     version_count: int
     aliases: dict[str, int] = Field(description="The version that each points to.")
+    created_by: str | None = Field(None, description="Who published its first version.")
     created_at: datetime
     published_at: datetime = Field(description="Of its latest version.")
 
@@ -134,6 +136,7 @@ class PolicyVersionSummary(BaseModel):
     size_bytes: int
     servable: bool = Field(description="Whether it has an ONNX file, and so answers `/act`.")
     unservable_reason: str | None
+    created_by: CreatedBy = None
     created_at: datetime
 
 
@@ -172,7 +175,7 @@ class AliasMove(BaseModel):
     evaluation_id: str | None = Field(description="The evaluation that it had to pass.")
     forced: bool = Field(description="Whether `force` overrode a check.")
     rollback: bool
-    key_name: str | None = Field(description="Of the key that asked for it.")
+    key_name: str | None = Field(description="Who asked: a key's name, or a token's subject.")
     time: datetime
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from rlyard_schemas.errors import Fault, FieldProblem
 from rlyard_schemas.metrics import Reading
+from rlyard_schemas.records.jobs import CreatedBy
 
 Interval = tuple[float, float]
 
@@ -124,6 +125,7 @@ class Study(BaseModel):
     summary: StudySummary
     best: BestTrial | None = Field(description="In a search: the best trial so far, or the winner.")
     error: Fault | None = Field(description="Why it failed.")
+    created_by: CreatedBy = None
     created_at: datetime
     finished_at: datetime | None
 

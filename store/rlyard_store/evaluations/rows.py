@@ -22,6 +22,7 @@ def create(
     plan: Plan,
     evaluation_id: str,
     idempotency_key: str | None,
+    created_by: str | None,
 ) -> Row:
     """The request is complete: it has its `env`."""
     assert request.env
@@ -38,6 +39,7 @@ def create(
         gpu_share=0,
         extra=extra_of(request.env, request.bundle),
         idempotency_key=idempotency_key,
+        created_by=created_by,
         total_steps=request.episodes * len(plan.cells),
     )
     if plan.files:

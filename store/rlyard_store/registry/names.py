@@ -29,11 +29,12 @@ def lock(connection: sa.Connection, name: str, project: str) -> Row:
     return policy or connection.execute(query.with_for_update()).one()
 
 
-def take_number(connection: sa.Connection, policy: Row) -> int:
-    """The next version's. The caller has locked the name."""
+def take_number(connection: sa.Connection, policy: Row, created_by: str | None) -> int:
+    """The next version's. The caller has locked the name, whose creator is its first version's."""
     number: int = policy.last_version + 1
     statement = policies.update().where(policies.c.serial == policy.serial)
-    connection.execute(statement.values(last_version=number))
+    creator = created_by if number == 1 else policy.created_by
+    connection.execute(statement.values(last_version=number, created_by=creator))
     return number
 
 

@@ -72,12 +72,17 @@ def create_draft(connection: sa.Connection, *, is_exported: bool, **columns: Any
 
 
 def publish(
-    connection: sa.Connection, draft: Row, policy: Row, number: int, provenance: str
+    connection: sa.Connection,
+    draft: Row,
+    policy: Row,
+    number: int,
+    provenance: str,
+    created_by: str | None,
 ) -> Row:
     """The caller has locked the name."""
     values = {"policy": policy.serial, "version": number, "provenance": provenance}
     statement = policy_versions.update().where(_COLUMNS.id == draft.id)
-    statement = statement.values(**values, published_at=Now())
+    statement = statement.values(**values, created_by=created_by, published_at=Now())
     return connection.execute(statement.returning(policy_versions)).one()
 
 

@@ -107,7 +107,7 @@ GOAL_MAX: Goal
 GOAL_MIN: Goal
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "resolved_json", "step", "total_steps", "attempt", "retries", "device", "backend", "resumed_exactly", "versions", "summary", "error", "created_at", "started_at", "finished_at", "study_id")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "resolved_json", "step", "total_steps", "attempt", "retries", "device", "backend", "resumed_exactly", "versions", "summary", "error", "created_at", "started_at", "finished_at", "study_id", "created_by")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -144,6 +144,7 @@ class Job(_message.Message):
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -166,7 +167,8 @@ class Job(_message.Message):
     started_at: _timestamp_pb2.Timestamp
     finished_at: _timestamp_pb2.Timestamp
     study_id: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., resolved_json: _Optional[str] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., attempt: _Optional[int] = ..., retries: _Optional[int] = ..., device: _Optional[str] = ..., backend: _Optional[str] = ..., resumed_exactly: _Optional[bool] = ..., versions: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., study_id: _Optional[str] = ...) -> None: ...
+    created_by: str
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., resolved_json: _Optional[str] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., attempt: _Optional[int] = ..., retries: _Optional[int] = ..., device: _Optional[str] = ..., backend: _Optional[str] = ..., resumed_exactly: _Optional[bool] = ..., versions: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., study_id: _Optional[str] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("best_eval_return", "last_eval_return", "steps_per_second", "stop_reason", "warnings", "random_return", "choice", "best_objective", "last_objective")
@@ -696,7 +698,7 @@ class Queue(_message.Message):
     def __init__(self, length: _Optional[int] = ..., jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., positions: _Optional[_Iterable[int]] = ..., total_length: _Optional[int] = ..., evaluations: _Optional[_Iterable[_Union[EvaluationSummary, _Mapping]]] = ..., evaluation_positions: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Study(_message.Message):
-    __slots__ = ("id", "name", "project", "state", "waiting_reason", "spec_json", "job_ids", "progress", "runs", "summary", "best", "error", "created_at", "finished_at")
+    __slots__ = ("id", "name", "project", "state", "waiting_reason", "spec_json", "job_ids", "progress", "runs", "summary", "best", "error", "created_at", "finished_at", "created_by")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
@@ -711,6 +713,7 @@ class Study(_message.Message):
     ERROR_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -725,7 +728,8 @@ class Study(_message.Message):
     error: Fault
     created_at: _timestamp_pb2.Timestamp
     finished_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., state: _Optional[_Union[StudyState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., progress: _Optional[_Union[StudyProgress, _Mapping]] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., best: _Optional[_Union[BestTrial, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., state: _Optional[_Union[StudyState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., progress: _Optional[_Union[StudyProgress, _Mapping]] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., best: _Optional[_Union[BestTrial, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class StudyProgress(_message.Message):
     __slots__ = ("jobs_finished", "jobs_succeeded", "jobs_total", "trials", "trials_total")
@@ -961,7 +965,7 @@ class Comparison(_message.Message):
     def __init__(self, study_id: _Optional[str] = ..., baseline_id: _Optional[str] = ..., probability_of_improvement: _Optional[float] = ..., interval: _Optional[_Union[Interval, _Mapping]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., baseline_summary: _Optional[_Union[StudySummary, _Mapping]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "results", "differences", "failures", "warnings")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "results", "differences", "failures", "warnings", "created_by")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -990,6 +994,7 @@ class Evaluation(_message.Message):
     DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -1011,10 +1016,11 @@ class Evaluation(_message.Message):
     differences: _containers.RepeatedCompositeFieldContainer[Difference]
     failures: _containers.RepeatedCompositeFieldContainer[Failure]
     warnings: _containers.RepeatedCompositeFieldContainer[JobWarning]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class EvaluationSummary(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "created_by")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1039,6 +1045,7 @@ class EvaluationSummary(_message.Message):
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -1056,7 +1063,8 @@ class EvaluationSummary(_message.Message):
     created_at: _timestamp_pb2.Timestamp
     started_at: _timestamp_pb2.Timestamp
     finished_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class Player(_message.Message):
     __slots__ = ("name", "kind", "job_id", "checkpoint_id", "version", "entry_point", "sha256", "project")
@@ -1215,7 +1223,7 @@ class ExportEpisodesRequest(_message.Message):
     def __init__(self, evaluation_id: _Optional[str] = ...) -> None: ...
 
 class NamedPolicy(_message.Message):
-    __slots__ = ("name", "project", "latest_version", "version_count", "aliases", "created_at", "published_at")
+    __slots__ = ("name", "project", "latest_version", "version_count", "aliases", "created_at", "published_at", "created_by")
     class AliasesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1230,6 +1238,7 @@ class NamedPolicy(_message.Message):
     ALIASES_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
     PUBLISHED_AT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     name: str
     project: str
     latest_version: int
@@ -1237,10 +1246,11 @@ class NamedPolicy(_message.Message):
     aliases: _containers.ScalarMap[str, int]
     created_at: _timestamp_pb2.Timestamp
     published_at: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., latest_version: _Optional[int] = ..., version_count: _Optional[int] = ..., aliases: _Optional[_Mapping[str, int]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., published_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., latest_version: _Optional[int] = ..., version_count: _Optional[int] = ..., aliases: _Optional[_Mapping[str, int]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., published_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class PolicyVersion(_message.Message):
-    __slots__ = ("name", "project", "version", "aliases", "algorithm", "env", "job_id", "checkpoint_id", "step", "bundle", "sha256", "size_bytes", "servable", "unservable_reason", "created_at", "spec_json", "spaces", "evaluations")
+    __slots__ = ("name", "project", "version", "aliases", "algorithm", "env", "job_id", "checkpoint_id", "step", "bundle", "sha256", "size_bytes", "servable", "unservable_reason", "created_at", "spec_json", "spaces", "evaluations", "created_by")
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -1259,6 +1269,7 @@ class PolicyVersion(_message.Message):
     SPEC_JSON_FIELD_NUMBER: _ClassVar[int]
     SPACES_FIELD_NUMBER: _ClassVar[int]
     EVALUATIONS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     name: str
     project: str
     version: int
@@ -1277,10 +1288,11 @@ class PolicyVersion(_message.Message):
     spec_json: str
     spaces: PolicySpaces
     evaluations: _containers.RepeatedCompositeFieldContainer[Evidence]
-    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., version: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ..., algorithm: _Optional[str] = ..., env: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., step: _Optional[int] = ..., bundle: _Optional[str] = ..., sha256: _Optional[str] = ..., size_bytes: _Optional[int] = ..., servable: _Optional[bool] = ..., unservable_reason: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., spec_json: _Optional[str] = ..., spaces: _Optional[_Union[PolicySpaces, _Mapping]] = ..., evaluations: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., version: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ..., algorithm: _Optional[str] = ..., env: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., step: _Optional[int] = ..., bundle: _Optional[str] = ..., sha256: _Optional[str] = ..., size_bytes: _Optional[int] = ..., servable: _Optional[bool] = ..., unservable_reason: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., spec_json: _Optional[str] = ..., spaces: _Optional[_Union[PolicySpaces, _Mapping]] = ..., evaluations: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class PolicyVersionSummary(_message.Message):
-    __slots__ = ("name", "project", "version", "aliases", "algorithm", "env", "job_id", "checkpoint_id", "step", "bundle", "sha256", "size_bytes", "servable", "unservable_reason", "created_at")
+    __slots__ = ("name", "project", "version", "aliases", "algorithm", "env", "job_id", "checkpoint_id", "step", "bundle", "sha256", "size_bytes", "servable", "unservable_reason", "created_at", "created_by")
     NAME_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -1296,6 +1308,7 @@ class PolicyVersionSummary(_message.Message):
     SERVABLE_FIELD_NUMBER: _ClassVar[int]
     UNSERVABLE_REASON_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BY_FIELD_NUMBER: _ClassVar[int]
     name: str
     project: str
     version: int
@@ -1311,7 +1324,8 @@ class PolicyVersionSummary(_message.Message):
     servable: bool
     unservable_reason: str
     created_at: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., version: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ..., algorithm: _Optional[str] = ..., env: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., step: _Optional[int] = ..., bundle: _Optional[str] = ..., sha256: _Optional[str] = ..., size_bytes: _Optional[int] = ..., servable: _Optional[bool] = ..., unservable_reason: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    created_by: str
+    def __init__(self, name: _Optional[str] = ..., project: _Optional[str] = ..., version: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ..., algorithm: _Optional[str] = ..., env: _Optional[str] = ..., job_id: _Optional[str] = ..., checkpoint_id: _Optional[str] = ..., step: _Optional[int] = ..., bundle: _Optional[str] = ..., sha256: _Optional[str] = ..., size_bytes: _Optional[int] = ..., servable: _Optional[bool] = ..., unservable_reason: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ...) -> None: ...
 
 class PolicySpaces(_message.Message):
     __slots__ = ("observation_json", "action_json", "frame_stack", "action_masks", "state_size")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import require_room
@@ -16,6 +17,7 @@ from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.evaluations import validation
 from rlyard_schemas.evaluations.records import Player
 from rlyard_schemas.evaluations.spec import EvaluationRequest, PlayerSpec
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.equality import canonical
 from rlyard_store.database import Row
@@ -117,7 +119,8 @@ class Admission:
         try:
             with store.database.write() as connection:
                 require_room(connection, request.project, store.settings)
-                row = rows.create(connection, request, plan, evaluation_id, key)
+                row = rows.create(connection, request, plan, evaluation_id, key, self._caller.name)
+                audit.record_work(connection, self._caller, Action.EVALUATION_SUBMIT, row)
         except sa.exc.IntegrityError:
             if earlier := self._replay(key, plan.submitted, request.project):
                 return earlier

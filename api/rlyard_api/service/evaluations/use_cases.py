@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.evaluations.admission import Admission
 from rlyard_api.service.paging import Pager
@@ -18,6 +19,7 @@ from rlyard_schemas.evaluations.records import (
     EvaluationValidation,
     PlayedEpisode,
 )
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.jobs import JobState, LogPage
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import LogQuery
@@ -100,6 +102,7 @@ class Evaluations:
             row = self._find(connection, evaluation_id, Scope.WRITE)
             if row.state != JobState.CANCELLED:
                 row = change_state(connection, row, JobState.CANCELLED, "Cancelled on request.")
+                audit.record_work(connection, self._caller, Action.EVALUATION_CANCEL, row)
             return _present(connection, row)
 
     def delete(self, evaluation_id: str) -> None:
@@ -110,7 +113,10 @@ class Evaluations:
                 raise RefusalError(RefusalCode.WRONG_STATE, detail)
             return row
 
-        delete_job(self._store, find)
+        def record(connection: sa.Connection, row: Row) -> None:
+            audit.record_work(connection, self._caller, Action.EVALUATION_DELETE, row)
+
+        delete_job(self._store, find, record)
 
     def logs(self, evaluation_id: str, query: LogQuery) -> LogPage:
         with self._database.read() as connection:

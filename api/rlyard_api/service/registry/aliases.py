@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.registry import finding
@@ -11,6 +12,7 @@ from rlyard_api.service.registry.damage import require_sound
 from rlyard_api.service.registry.promotion import check_move
 from rlyard_api.service.registry.views import present_alias
 from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.policies import (
     Alias,
@@ -30,6 +32,7 @@ from rlyard_store.registry import aliases, versions
 from rlyard_store.store import Store
 
 _PAGER = Pager(b"m")
+_AUDITED = ("alias", "from_version", "to_version", "forced")
 
 
 class Aliases:
@@ -143,12 +146,20 @@ class Aliases:
         key: str | None,
         history: dict[str, Any],
     ) -> Row:
-        asker = {"key_name": self._caller.key_name, "idempotency_key": key}
+        asker = {"key_name": self._caller.name, "idempotency_key": key}
         move = aliases.move(connection, policy, alias, version, **history, **asker)
         subject = {"id": f"{policy.name}@{alias}", "name": policy.name, "project": policy.project}
         news = subject | {"version": version} | dict(AliasMove(**fields_of(move)))
         outbox.publish(connection, EventType.POLICY_ALIAS_MOVED, policy.project, news)
+        details = {name: getattr(move, name) for name in _AUDITED}
+        audit.record(connection, self._caller, _action(move), policy.name, policy.project, details)
         return move
+
+
+def _action(move: Row) -> Action:
+    if move.to_version is None:
+        return Action.ALIAS_DELETE
+    return Action.ALIAS_ROLLBACK if move.rollback else Action.ALIAS_MOVE
 
 
 def _standing(connection: sa.Connection, policy: Row, alias: str) -> Row:

@@ -1,10 +1,12 @@
 """Listing named policies and their versions, and deleting a version."""
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.registry import finding, views
 from rlyard_api.service.registry.drafts import delete_files
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.policies import (
     NamedPolicyPage,
@@ -68,4 +70,6 @@ class Catalog:
                 example = finding.reference_of(version)
                 raise invalid_parameter("reference", f"must name one version, as {example} does")
             versions.delete(connection, version.id)
+            action, details = Action.VERSION_DELETE, {"version": version.version}
+            audit.record(connection, self._caller, action, policy.name, policy.project, details)
         delete_files(self._store, version.id)

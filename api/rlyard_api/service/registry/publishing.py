@@ -5,6 +5,7 @@ Only then does it get a number, so a draft that fails leaves no gap.
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.acting.cache import ModelCache
 from rlyard_api.service.evaluations.evidence import evidence_for
@@ -16,6 +17,7 @@ from rlyard_api.service.registry.serving import preload
 from rlyard_api.service.registry.views import present_version
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.errors import MACHINE_FAULTS, FaultCode, RefusalCode, RefusalError
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.policies import PolicyVersion
 from rlyard_schemas.records.webhooks import EventType
@@ -26,6 +28,7 @@ from rlyard_store.results import exports
 from rlyard_store.store import Store
 
 _ANNOUNCED = {"name", "project", "version", "job_id", "checkpoint_id", "sha256", "servable"}
+_AUDITED = {"version", "job_id", "sha256"}
 
 
 class Publishing:
@@ -48,7 +51,7 @@ class Publishing:
             policy = names.lock(connection, draft.name, draft.project)
             if (draft := _get(connection, draft_id)).version:  # The request is a repeat.
                 return present_version(connection, draft)
-            return _publish(connection, policy, draft)
+            return _publish(connection, self._caller, policy, draft)
 
     def _require_exported(self, draft: Row) -> None:
         """A sound policy that ONNX cannot express passes, to be published as unservable."""
@@ -80,14 +83,16 @@ def _get(connection: sa.Connection, draft_id: str) -> Row:
     raise RefusalError(RefusalCode.UNAVAILABLE, detail)
 
 
-def _publish(connection: sa.Connection, policy: Row, draft: Row) -> PolicyVersion:
-    number = names.take_number(connection, policy)
+def _publish(connection: sa.Connection, caller: Caller, policy: Row, draft: Row) -> PolicyVersion:
+    number = names.take_number(connection, policy, caller.name)
     evidence = evidence_for(connection, draft.project, draft.files[POLICY_FILE]["sha256"])
     provenance = provenance_of(draft, number, evidence)
-    row = versions.publish(connection, draft, policy, number, provenance)
+    row = versions.publish(connection, draft, policy, number, provenance, caller.name)
     version = present_version(connection, row)
     news = {"id": reference_of(row), **version.model_dump(include=_ANNOUNCED)}
     outbox.publish(connection, EventType.POLICY_PUBLISHED, row.project, news)
+    details = version.model_dump(include=_AUDITED, exclude_none=True)
+    audit.record(connection, caller, Action.VERSION_PUBLISH, row.name, row.project, details)
     return version
 
 

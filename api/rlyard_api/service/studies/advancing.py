@@ -150,7 +150,7 @@ def _launch(store: Store, snapshot: Snapshot, runs: Sequence[Row]) -> Move:
 
 
 def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
-    job_id = new_id("job")
+    study, job_id = snapshot.study, new_id("job")
     settings = snapshot.spec.job_with(snapshot.trials[run.trial].params)
     try:
         spec = admit_job(submission, settings | {"seed": run.seed, "name": _name(snapshot, run)})
@@ -160,7 +160,9 @@ def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
         return partial(studies.update_run, run=run, outcome=RunState.FAILED.value, error=fault)
 
     def move(connection: sa.Connection) -> list[Row]:
-        job = jobs.create(connection, spec, job_id, origin=origin, study_id=snapshot.study.id)
+        job = jobs.create(
+            connection, spec, job_id, origin=origin, study_id=study.id, created_by=study.created_by
+        )
         studies.update_run(connection, run, job_id=job_id)
         return [job]
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.jobs import Jobs, require_room
 from rlyard_api.service.paging import Pager
@@ -14,6 +15,7 @@ from rlyard_api.service.studies.endings import end_study
 from rlyard_api.service.studies.snapshot import Snapshot, scores_of
 from rlyard_api.service.submission import Submission, as_stored
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.spec.ambiguities import ambiguities
@@ -125,6 +127,7 @@ class Studies:
             if study.state == StudyState.RUNNING:
                 studies.revise(connection, study)
                 end_study(connection, Snapshot(connection, study), StudyState.CANCELLED)
+                self._record(connection, Action.STUDY_CANCEL, study)
             elif study.state != StudyState.CANCELLED:
                 detail = f"Study {study.id} has already {study.state}."
                 raise RefusalError(RefusalCode.WRONG_STATE, detail)
@@ -143,7 +146,12 @@ class Studies:
         for job in sorted(doomed, key=lambda job: job.state != JobState.RUNNING):
             Jobs(self._store, self._caller).delete(job.id)
         with self._database.write(urgent=True) as connection:
-            studies.delete(connection, study)
+            if studies.delete(connection, study):  # Or another request has just done so.
+                self._record(connection, Action.STUDY_DELETE, study)
+
+    def _record(self, connection: sa.Connection, action: Action, study: Row, **more: int) -> None:
+        named = {"name": name} if (name := study.spec.get("name")) else {}
+        audit.record(connection, self._caller, action, study.id, study.project, named | more)
 
     def _study(self, connection: sa.Connection, study_id: str, scope: Scope) -> Row:
         """Locked, if it is to be written. Another project's study looks as if it did not exist."""
@@ -167,7 +175,10 @@ class Studies:
         try:
             with self._database.write() as connection:
                 require_room(connection, spec.job.project, self._store.settings)
-                study = studies.create(connection, complete, caller, idempotency_key)
+                study = studies.create(
+                    connection, complete, caller, idempotency_key, self._caller.name
+                )
+                self._record(connection, Action.STUDY_SUBMIT, study, jobs=complete.job_count)
                 views.announce(connection, study)
                 return study
         except sa.exc.IntegrityError:

@@ -2,10 +2,14 @@
 
 from urllib.parse import urlsplit
 
+import sqlalchemy as sa
+
+from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.webhooks.targets import ADVICE, Targets
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.webhooks import (
     MAX_WEBHOOKS,
@@ -16,6 +20,7 @@ from rlyard_schemas.records.webhooks import (
     WebhookList,
     WebhookRequest,
 )
+from rlyard_store.database import Row
 from rlyard_store.integrations import deliveries, webhooks
 from rlyard_store.store import Store
 
@@ -40,7 +45,9 @@ class Webhooks:
             if len(webhooks.oldest_first(connection, None)) >= MAX_WEBHOOKS:
                 detail = f"There are {MAX_WEBHOOKS} webhooks, which is the limit. Delete one."
                 raise RefusalError(RefusalCode.WRONG_STATE, detail)
-            return webhooks.create(connection, request)
+            made = webhooks.create(connection, request)
+            self._record(connection, Action.WEBHOOK_CREATE, made, events=made.events)
+        return made
 
     def all(self) -> WebhookList:
         self._caller.require(Scope.ADMIN)
@@ -49,8 +56,10 @@ class Webhooks:
 
     def delete(self, webhook_id: str) -> None:
         self._caller.require(Scope.ADMIN)
-        with self._database.write() as connection:
-            webhooks.delete(connection, webhooks.get(connection, webhook_id, self._caller.project))
+        with self._database.write_alone() as connection:
+            webhook = webhooks.get(connection, webhook_id, self._caller.project)
+            webhooks.delete(connection, webhook)
+            self._record(connection, Action.WEBHOOK_DELETE, webhook)
 
     def deliveries(self, webhook_id: str, query: DeliveryQuery) -> DeliveryPage:
         self._caller.require(Scope.ADMIN)
@@ -67,4 +76,13 @@ class Webhooks:
         self._caller.require(Scope.ADMIN)
         with self._database.write() as connection:
             webhook = webhooks.get(connection, webhook_id, self._caller.project)
-            return deliveries.present(deliveries.resend(connection, webhook, delivery_id))
+            delivery = deliveries.resend(connection, webhook, delivery_id)
+            self._record(connection, Action.WEBHOOK_RESEND, webhook, delivery=delivery.id)
+        return deliveries.present(delivery)
+
+    def _record(
+        self, connection: sa.Connection, action: Action, webhook: Row | NewWebhook, **more: object
+    ) -> None:
+        """Of the URL only the host, since a password, a path or a query may be a secret."""
+        details = {"host": urlsplit(webhook.url).hostname, **more}
+        audit.record(connection, self._caller, action, webhook.id, webhook.project, details)

@@ -67,10 +67,6 @@ def forget_unused(connection: sa.Connection, named: Collection[str], seconds: fl
     return {file["key"] for file in connection.scalars(statement.returning(bundles.c.file))}
 
 
-def keys_in_use(connection: sa.Connection) -> set[str]:
-    return {file["key"] for file in connection.scalars(sa.select(bundles.c.file))}
-
-
 def _was_uploaded(bundle_id: str, project: str) -> sa.Exists:
     columns = bundle_projects.c
     return sa.exists().where(columns.bundle == bundle_id, columns.project == project)

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
-from rlyard_store import jobs
+from rlyard_store import jobs, keeping
 from rlyard_store.compaction import compact
 from rlyard_store.database import Database, DatabaseFullError, Row
 from rlyard_store.evaluations import cells
@@ -40,7 +41,12 @@ def delete_job(store: Store, find: Find, record: Record = lambda *_: None) -> No
     except DatabaseFullError:  # Even that needs the space that the files take.
         with store.database.write(urgent=True) as connection:
             job = find(connection)
-        _delete_files(store, job)
+            is_for_days = keeping.days_kept(connection, store.settings) > 0
+            is_held = keeping.is_held(connection)
+        if is_for_days and not is_held:
+            _erase_to_make_room(store, job)
+        else:
+            _delete_files(store, job)
         _delete_rows(store.database, find, record)
     _delete_files(store, job)
     compact(store.database)
@@ -80,6 +86,15 @@ def _trim_metrics(connection: sa.Connection, job: Row) -> bool:
     if step is not None:
         metrics.rewind(connection, job, step)
     return step is not None
+
+
+def _erase_to_make_room(store: Store, job: Row) -> None:
+    """The one exception to RLYARD_KEEP_DELETED_DAYS: files that leave no room to delete rows."""
+    folder, disk = store.objects.folder, store.database.disk
+    if folder and disk and disk.holds(folder):
+        log.warning("The disk is full, so the files of %s cannot be kept.", job.id)
+        with suppress(StorageError):
+            store.objects.erase(store.objects.keys(checkpoints.job_prefix(job.id)))
 
 
 def _delete_files(store: Store, job: Row) -> None:

@@ -4,10 +4,10 @@ import errno
 import hashlib
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
@@ -39,14 +39,23 @@ class DamagedFileError(Exception):
     """A file is missing, or is not what was stored."""
 
 
+class MissingFileError(DamagedFileError):
+    """A file is not in the storage at all."""
+
+
 class Objects:
-    def __init__(self, url: str, deployment_id: str) -> None:
+    def __init__(
+        self, url: str, deployment_id: str, must_stay: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`must_stay` says whether files that have lost their rows are to be kept for now."""
+        self._must_stay = must_stay
         self._store: LocalStore | S3Store
         self._slow_uploads: S3Store | None = None
         if url.startswith("s3://"):
             self._store, self._slow_uploads = s3.connect(url, deployment_id)
         else:
             self._store = _folder(url, deployment_id)
+        self.folder = self._store.prefix if isinstance(self._store, LocalStore) else None
         self._resting_until = 0.0
 
     def mark(self) -> None:
@@ -62,12 +71,17 @@ class Objects:
     def upload(self, path: Path, key: str) -> StoredFile:
         with _translated(), path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if self._slow_uploads and file.tell() > s3.SMALL_UPLOAD_BYTES:
-                self.is_marked()  # Finds out sooner if the server is silent.
-                self._slow_uploads.put(key, path, max_concurrency=s3.PARTS_AT_ONCE)
-            else:
-                self._store.put(key, path)
+            self.put(key, path, file.tell())
             return StoredFile(key, file.tell(), digest)
+
+    def put(self, key: str, content: Path | IO[bytes], size: int) -> None:
+        """Like `upload`, for content whose checksum is known."""
+        store = self._store
+        if self._slow_uploads and size > s3.SMALL_UPLOAD_BYTES:
+            self.is_marked()  # Finds out sooner if the server is silent.
+            store = self._slow_uploads
+        with _translated():
+            store.put(key, content, max_concurrency=s3.PARTS_AT_ONCE)
 
     def copy(self, stored: StoredFile, key: str) -> StoredFile:
         with _translated():
@@ -79,17 +93,23 @@ class Objects:
 
     def download(self, stored: StoredFile, path: Path) -> None:
         with path.open("wb") as file:
-            file.writelines(self._chunks(stored))
+            file.writelines(self.chunks(stored))
 
     def read(self, stored: StoredFile) -> bytes:
-        return b"".join(self._chunks(stored))
+        return b"".join(self.chunks(stored))
 
     def is_intact(self, stored: StoredFile) -> bool:
         with suppress(DamagedFileError):
-            return sum(map(len, self._chunks(stored))) == stored.size
+            return sum(map(len, self.chunks(stored))) == stored.size
         return False
 
     def delete(self, keys: Iterable[str]) -> None:
+        """Call this after the commit that drops their rows. The sweeper gets any that must stay."""
+        if (keys := list(keys)) and not self._must_stay():
+            self.erase(keys)
+
+    def erase(self, keys: Iterable[str]) -> None:
+        """Delete at once, whatever a backup may need."""
         for key in keys:
             with _translated(), suppress(FileNotFoundError):
                 self._store.delete(key)
@@ -113,12 +133,8 @@ class Objects:
             for page in self._store.list(prefix, chunk_size=1000):
                 yield from ((found["path"], found["last_modified"].timestamp()) for found in page)
 
-    def _missing(self, stored: StoredFile) -> Exception:
-        if self.is_marked():
-            return DamagedFileError(f"{stored.key} is missing")
-        return StorageError("it holds none of this database's files; is it mounted?")
-
-    def _chunks(self, stored: StoredFile) -> Iterator[bytes]:
+    def chunks(self, stored: StoredFile) -> Iterator[bytes]:
+        """Damage is raised only after the last."""
         digest = hashlib.sha256()
         with _translated():
             try:
@@ -130,6 +146,11 @@ class Objects:
                 yield chunk
         if digest.hexdigest() != stored.sha256:
             raise DamagedFileError(f"{stored.key} does not match its checksum")
+
+    def _missing(self, stored: StoredFile) -> Exception:
+        if self.is_marked():
+            return MissingFileError(f"{stored.key} is missing")
+        return StorageError("it holds none of this database's files; is it mounted?")
 
 
 def _folder(url: str, deployment_id: str) -> LocalStore:

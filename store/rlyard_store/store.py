@@ -1,13 +1,16 @@
 """The three back ends, opened together."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
+from rlyard_store import keeping
 from rlyard_store.broker import Broker
 from rlyard_store.database import Database, Now
 from rlyard_store.objects import MARKER, Objects, StorageError
 from rlyard_store.settings import Settings, SetupError
+from rlyard_store.tables.backups import unfinished_restores
 from rlyard_store.tables.operations import deployment
 
 
@@ -23,8 +26,11 @@ class Store:
         database = Database(settings.database_url)
         database.check_schema()
         with database.write_alone() as connection:
+            refuse_unfinished_restore(connection)
+            keeping.share_setting(connection, settings)
             deployment_id = connection.execute(sa.select(deployment.c.id)).scalar_one()
-            objects = Objects(settings.storage_url, deployment_id)
+            must_stay = partial(keeping.must_files_stay, database, settings)
+            objects = Objects(settings.storage_url, deployment_id, must_stay)
             broker = Broker(settings.broker_url)
             broker.declare()
         return cls(settings, database, objects, broker)
@@ -42,14 +48,26 @@ class Store:
                 with self.database.write() as connection:
                     connection.execute(deployment.update().values(storage_marked_at=Now()))
             elif not self.objects.is_marked():
-                raise SetupError(
-                    f"{self.settings.storage_url} is not where this database keeps its files. "
-                    "Correct RLYARD_STORAGE_URL. If the files are gone for good, create the file "
-                    f"{ours.id}/{MARKER} there."
-                )
+                raise wrong_storage(self.settings, ours.id)
         except StorageError as error:
             raise SetupError(f"Cannot use {self.settings.storage_url}: {error}") from None
 
     def close(self) -> None:
         self.broker.close()
         self.database.close()
+
+
+def wrong_storage(settings: Settings, deployment_id: str) -> SetupError:
+    return SetupError(
+        f"{settings.storage_url} is not where this database keeps its files. "
+        "Correct RLYARD_STORAGE_URL. If the files are gone for good, create the file "
+        f"{deployment_id}/{MARKER} there."
+    )
+
+
+def refuse_unfinished_restore(connection: sa.Connection) -> None:
+    if connection.scalar(sa.select(unfinished_restores.select().exists())):
+        raise SetupError(
+            "A restore into this database has not finished. If it was interrupted, "
+            "run `rlyard restore` again."
+        )

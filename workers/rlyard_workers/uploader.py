@@ -180,7 +180,8 @@ class Uploader:
                 files[name] = self._store.objects.upload(item.files[name], key)
         except StorageError:
             uploaded = [file.key for name, file in files.items() if name not in self._held]
-            discard(self._store.objects, uploaded)
+            with suppress(StorageError):  # No row has named them, so no backup needs them.
+                self._store.objects.erase(uploaded)
             raise
         self._held = {name: file for name, file in files.items() if is_replay(name)}
         attempt = self._recorder.lease.attempt

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from rlyard_schemas.spec.objective import objective_in, rank_of
 from rlyard_store.database import Now, Row
 from rlyard_store.objects import StoredFile
-from rlyard_store.tables.artifacts import exports, videos
-from rlyard_store.tables.jobs import checkpoints, jobs
+from rlyard_store.tables.artifacts import exports
+from rlyard_store.tables.jobs import checkpoints
 
 ALL_JOBS = "jobs"
 
@@ -35,10 +35,6 @@ class Saved:
 def job_prefix(job_id: str) -> str:
     """Every object of a job lies under this."""
     return f"{ALL_JOBS}/{job_id}"
-
-
-def job_of(key: str) -> str:
-    return key.split("/")[1]
 
 
 def pack_files(files: dict[str, StoredFile]) -> dict[str, Any]:
@@ -99,17 +95,6 @@ def forget(connection: sa.Connection, surplus: Sequence[Saved], kept: Sequence[S
     exported = _export_keys(connection, surplus)
     connection.execute(checkpoints.delete().where(checkpoints.c.id.in_([c.id for c in surplus])))
     return sorted((_keys(surplus) - _keys(kept)) | exported)
-
-
-def keys_in_use(connection: sa.Connection, job_id: str) -> set[str]:
-    job = connection.execute(jobs.select().where(jobs.c.id == job_id)).one_or_none()
-    if job is None:
-        return set()
-    origin = unpack_files(job.origin["files"]) if job.origin else {}
-    saved = newest_first(connection, job)
-    filmed = connection.scalars(sa.select(videos.c.file).where(videos.c.job == job.serial))
-    others = {file.key for file in origin.values()} | {file["key"] for file in filmed}
-    return _keys(saved) | _export_keys(connection, saved) | others
 
 
 def _export_keys(connection: sa.Connection, saved: Sequence[Saved]) -> set[str]:

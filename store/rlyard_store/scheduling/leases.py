@@ -68,6 +68,7 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
         f"Claimed by {worker.name}.",
         worker=worker.id,
         commits=0,
+        held_gpus=queue.gpus_needed(job, worker),
         attempt=job.attempt + 1,
         lease_expires_at=Now() + seconds,
         started_at=job.started_at or Now(),

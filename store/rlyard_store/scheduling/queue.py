@@ -40,7 +40,7 @@ def turn_at(connection: sa.Connection, worker: Profile, room: Room, *, lock: boo
     if worker.only_study:
         return Turn(first(jobs.c.study_id == worker.only_study))
     job = first(able := _is_able(worker))
-    if job and _gpus_needed(job, worker) > room.gpu_share:
+    if job and gpus_needed(job, worker) > room.gpu_share:
         return Turn(first(able & ~jobs.c.needs_gpu), passed_over=job)
     return Turn(job)
 
@@ -58,14 +58,14 @@ def shortage(job: Row, worker: Profile, room: Room) -> Shortage | None:
     """
     if worker.only_job:
         return None
-    if (gpus := _gpus_needed(job, worker)) > room.gpu_share:
+    if (gpus := gpus_needed(job, worker)) > room.gpu_share:
         return Shortage("GPU", gpus, room.gpu_share)
     if (cpus := min(job.cpus, worker.cpus)) > room.cpus:
         return Shortage("CPU", cpus, room.cpus)
     return None
 
 
-def _gpus_needed(job: Row, worker: Profile) -> float:
+def gpus_needed(job: Row, worker: Profile) -> float:
     return float(min(job.gpu_share, worker.gpus) if job.needs_gpu else 0)
 
 

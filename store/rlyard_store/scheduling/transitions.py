@@ -10,6 +10,7 @@ from rlyard_schemas.records.webhooks import EventType
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.integrations import counters, mirrors, outbox
 from rlyard_store.kinds import Kind, naming_of
+from rlyard_store.scheduling import usage
 from rlyard_store.tables.jobs import job_events, jobs
 
 
@@ -24,10 +25,13 @@ def change_state(
         "state": state.value,
         "pause_requested": False,
         "lease_expires_at": None,
+        "claimed_at": Now() if state == JobState.RUNNING else None,
         "finished_at": Now() if state.finished else None,
     }
     if state == JobState.RUNNING:
         _count_wait(connection, job)
+    elif job.state == JobState.RUNNING:
+        usage.record(connection, job)
     changed = update(connection, job, **values | changes)
     record_event(connection, changed, reason, changes.get("resumed_from_step"))
     return changed

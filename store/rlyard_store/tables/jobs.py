@@ -48,6 +48,11 @@ jobs = sa.Table(
     required("kind", sa.Text, server_default="job"),  # See `Kind`.
     sa.Column("naming", Json),  # Its name and labels, once they have been edited.
     sa.Column("created_by", sa.Text),
+    sa.Column("claimed_at", sa.Double),  # When the running attempt began.
+    required("held_gpus", sa.Double, server_default="0"),  # By the running attempt.
+    required("memory_gb", sa.Double, server_default="0"),  # As stated, or else as estimated.
+    required("states_memory", sa.Boolean, server_default=sa.false()),
+    required("precedence", sa.Integer, server_default="0"),  # See `Precedence`.
     sa.UniqueConstraint("project", "idempotency_key"),
     sa.CheckConstraint(f"state IN {tuple(state.value for state in JobState)}", name="state"),
     sa.CheckConstraint("(state = 'running') = (lease_expires_at IS NOT NULL)", name="lease"),
@@ -61,6 +66,9 @@ jobs = sa.Table(
     sqlite_autoincrement=True,
 )
 sa.Index("ix_jobs_queue", jobs.c.state, jobs.c.priority.desc(), jobs.c.serial)
+sa.Index(
+    "ix_jobs_project_queue", jobs.c.state, jobs.c.project, jobs.c.priority.desc(), jobs.c.serial
+)
 
 job_labels = sa.Table(
     "job_labels",

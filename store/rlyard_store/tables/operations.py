@@ -44,6 +44,7 @@ workers = sa.Table(
     required("resting", sa.Boolean, server_default=sa.false()),
     # Its `Room.gpu_share`. Only the worker knows how its jobs are packed onto its GPUs.
     required("free_gpu_share", sa.Double, server_default="0"),
+    sa.Column("memory_gb", sa.Double),
     required("tags", Json, server_default="[]"),
     required("secrets", Json, server_default="[]"),  # Their names. No value leaves its worker.
 )

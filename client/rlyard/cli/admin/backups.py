@@ -1,6 +1,7 @@
 """Commands that back up, restore and verify the server's own database and storage."""
 
 import shutil
+import sqlite3
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -104,6 +105,7 @@ def _settings(home: Path | None) -> Iterator["Settings"]:
 
     from rlyard_store.backups.archive import BackupError
     from rlyard_store.database import DatabaseUnavailableError
+    from rlyard_store.disk import is_out_of_space
     from rlyard_store.objects import StorageError
     from rlyard_store.settings import SetupError, load_settings
 
@@ -116,6 +118,10 @@ def _settings(home: Path | None) -> Iterator["Settings"]:
         raise RlyardError(f"Cannot use the storage: {error}") from None
     except (DatabaseUnavailableError, DBAPIError) as error:
         raise RlyardError(f"Cannot use the database: {getattr(error, 'orig', error)}") from None
+    except (OSError, sqlite3.OperationalError) as error:  # SQLite holds the list of files.
+        if isinstance(error, OSError) and not is_out_of_space(error):
+            raise
+        raise RlyardError(f"{error}. Both the backup's folder and TMPDIR need room.") from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rlyard_api.service import audit
+from rlyard_api.service import audit, priorities
 from rlyard_api.service.access import Caller
 from rlyard_api.service.paging import Pager
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
@@ -22,6 +22,7 @@ from rlyard_store.deletion import delete_job
 from rlyard_store.kinds import naming_of
 from rlyard_store.scheduling import queue, waiting
 from rlyard_store.scheduling.transitions import change_state, update
+from rlyard_store.settings import Settings
 from rlyard_store.store import Store
 
 _PAGER = Pager(b"j")
@@ -36,8 +37,8 @@ def present(connection: sa.Connection, job: Row) -> Job:
     return present_all(connection, [job])[0]
 
 
-def require_code_if_needed(caller: Caller, spec: dict[str, Any]) -> None:
-    if reason := why_code_is_needed(spec):
+def require_code_if_needed(caller: Caller, spec: dict[str, Any], settings: Settings) -> None:
+    if reason := why_code_is_needed(spec, settings.allowed_envs):
         caller.require(Scope.CODE, because=reason)
 
 
@@ -132,7 +133,7 @@ class Jobs:
     def resume(self, job_id: str, total_steps: int | None = None) -> Job:
         with self._database.write() as connection:
             job = self._caller.job(connection, job_id, Scope.WRITE)
-            require_code_if_needed(self._caller, job.resolved or job.spec)
+            require_code_if_needed(self._caller, job.resolved or job.spec, self._store.settings)
             if JobState(job.state).active:
                 advice = (
                     "wait until it has paused" if job.pause_requested else "it needs no resuming"
@@ -146,7 +147,8 @@ class Jobs:
             reason = f"Resumed, to {total_steps:,} steps." if total_steps else "Resumed."
             summary = job.summary | {"stop_reason": None}
             changes = {"retries": 0, "error": None, "summary": summary}
-            changes |= _extension(job, total_steps)
+            changes |= {"resolved": job.resolved} | _extension(job, total_steps)
+            changes |= priorities.changes_to_cap(connection, job, changes["resolved"])
             job = change_state(connection, job, JobState.QUEUED, reason, **changes)
             self._record(connection, Action.JOB_RESUME, job, total_steps=total_steps)
             resumed = present(connection, job)

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rlyard_api.service import audit
+from rlyard_api.service import audit, priorities
 from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import present, require_code_if_needed, require_room
@@ -37,10 +37,18 @@ class Submission:
 
     def validate(self, source: bytes | str) -> JobSpec:
         """The spec as a job would keep it."""
+        return self.admit_priority(self.check(source))
+
+    def check(self, source: bytes | str) -> JobSpec:
+        """Every check but that of its priority."""
         spec = self._with_code(self.admit(source))
         if spec.start_from and spec.start_from.job:
             self.find_origin(spec.start_from)
         return spec
+
+    def admit_priority(self, spec: JobSpec) -> JobSpec:
+        with self._store.database.read() as connection:
+            return priorities.admit(connection, spec)
 
     def read_draft(self, source: bytes) -> Draft:
         self._caller.require(Scope.WRITE)
@@ -69,6 +77,7 @@ class Submission:
         origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
+                complete = priorities.admit(connection, complete)
                 require_room(connection, spec.project, self._store.settings)
                 row = jobs.create(
                     connection, complete, job_id, idempotency_key, origin, created_by=caller.name
@@ -91,7 +100,7 @@ class Submission:
         if caller.project and "project" not in spec.model_fields_set:
             spec = spec.model_copy(update={"project": caller.project})
         caller.require_project(spec.project)
-        require_code_if_needed(caller, spec.as_submitted())
+        require_code_if_needed(caller, spec.as_submitted(), limits)
         check_limits(spec, limits)
         return spec
 
@@ -132,7 +141,8 @@ class Submission:
         with self._store.database.read() as connection:
             if not (earlier := jobs.submitted_with(connection, spec.project, idempotency_key)):
                 return None
-            if canonical(earlier.spec) == canonical(as_stored(spec, earlier.spec)):
+            given = as_stored(priorities.as_capped_in(connection, spec, earlier), earlier.spec)
+            if canonical(earlier.spec) == canonical(given):
                 return present(connection, earlier)
         raise RefusalError(
             RefusalCode.IDEMPOTENCY_KEY_REUSED,

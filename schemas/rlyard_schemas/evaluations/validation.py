@@ -1,7 +1,7 @@
 """Checking an evaluation's settings, and completing them from its first trained policy."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rlyard_schemas.errors import FieldProblem, RefusalError, SpecError
@@ -78,14 +78,14 @@ def wrapper_warnings(
             yield JobWarning(code="other_wrappers", message=message)
 
 
-def why_code_is_needed(request: EvaluationRequest) -> str | None:
+def why_code_is_needed(request: EvaluationRequest, allowed_envs: Sequence[str]) -> str | None:
     """Whether it lets its author choose a module to import or a path to read, as a job can."""
     if request.bundle:
         return "the evaluation runs a bundle"
     if any(player.entry_point for player in request.policies.values()):
         return "a controller names a module to import"
     env = request.as_submitted()["env"]
-    if reason := why_job_needs_code({"env": env}):
+    if reason := why_job_needs_code({"env": env}, allowed_envs):
         return reason
     arguments = [request.attributes]
     for scenario in request.scenarios.values():

@@ -1,13 +1,14 @@
 """What a valid spec must also pass before a service queues it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rlyard_schemas.errors import FieldProblem, SpecError
 from rlyard_schemas.limits import Limits
 from rlyard_schemas.spec import costs
 from rlyard_schemas.spec.algorithms import SACSpec
+from rlyard_schemas.spec.allowed_envs import why_not_allowed
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.resolution import possible_completions
 
@@ -59,13 +60,16 @@ def _costs(spec: JobSpec) -> Iterator[tuple[str, int, str, str]]:
         yield dotted, each, "processes for each of resources.cpus", "max_processes_per_cpu"
 
 
-def why_code_is_needed(spec: dict[str, Any]) -> str | None:
+def why_code_is_needed(spec: dict[str, Any], allowed_envs: Sequence[str] = ()) -> str | None:
     """Whether a spec, as submitted, lets its author choose a module to import or a path to read."""
     env = spec["env"]
+    if spec.get("bundle"):
+        return "the job runs a bundle"
+    for setting in ("id", "entry_point"):
+        name = env.get(setting) or ""
+        if ":" in name and (why := why_not_allowed(name, allowed_envs)):
+            return f"env.{setting} names a module to import, and {why}"
     reasons = {
-        "the job runs a bundle": spec.get("bundle"),
-        "env.id names a module to import": ":" in (env.get("id") or ""),
-        "env.entry_point names a module to import": env.get("entry_point"),
         "env.fmu names a model to run": env.get("fmu"),
         "env.variables sets variables": env.get("variables"),
         "env.secrets asks for the worker's secrets": env.get("secrets"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from rlyard_api.service import audit
+from rlyard_api.service import audit, priorities
 from rlyard_api.service.access import Caller
 from rlyard_api.service.bundles import hold_bundle
 from rlyard_api.service.jobs import require_room
@@ -89,6 +89,8 @@ class Admission:
         first = next(iter(trained.values()), {}) | ({"project": project} if project else {})
         request = validation.complete(given, first, self._store.settings)
         self._require_code_if_needed(request, entrants)
+        with self._store.database.read() as connection:
+            request = priorities.admit(connection, request)
         plan = Plan(
             players=[each.player for each in entrants],
             baseline=request.baseline,
@@ -163,7 +165,7 @@ class Admission:
         return _Entrant(Player(name=name, kind=kind, entry_point=spec.entry_point))
 
     def _require_code_if_needed(self, request: EvaluationRequest, entrants: list[_Entrant]) -> None:
-        if reason := validation.why_code_is_needed(request):
+        if reason := validation.why_code_is_needed(request, self._store.settings.allowed_envs):
             self._caller.require(Scope.CODE, because=reason)
         for each in entrants:
             if each.has_own_network:

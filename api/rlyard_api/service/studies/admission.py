@@ -29,11 +29,14 @@ def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> 
 def validate_study(submission: Submission, admitted: StudySpec) -> StudySpec:
     with _blaming_the_job():
         study = admitted.model_copy(update={"job": submission.complete(admitted.job)})
+        submission.admit_priority(study.job)
     checked = 0
     for params in _corners(study) if study.search else ():
         try:
             text = _text(study.job_with(params))
-            submission.admit(text)
+            job = submission.admit(text)
+            if "priority" in params:
+                submission.admit_priority(job)
         except SpecError as error:
             raise SpecError(*(_blame(params, problem) for problem in error.errors)) from None
         checked += text.count(",")
@@ -43,7 +46,8 @@ def validate_study(submission: Submission, admitted: StudySpec) -> StudySpec:
 
 
 def admit_job(submission: Submission, settings: dict[str, Any]) -> JobSpec:
-    return submission.validate(_text(settings))
+    """Its priority is not refused, since the study's was admitted. The caller caps it."""
+    return submission.check(_text(settings))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from rlyard_api.service import priorities
 from rlyard_api.service.access import Caller
 from rlyard_api.service.studies import estimates
 from rlyard_api.service.studies.admission import admit_job
@@ -160,8 +161,14 @@ def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
         return partial(studies.update_run, run=run, outcome=RunState.FAILED.value, error=fault)
 
     def move(connection: sa.Connection) -> list[Row]:
+        capped = priorities.cap(connection, spec)
         job = jobs.create(
-            connection, spec, job_id, origin=origin, study_id=study.id, created_by=study.created_by
+            connection,
+            capped,
+            job_id,
+            origin=origin,
+            study_id=study.id,
+            created_by=study.created_by,
         )
         studies.update_run(connection, run, job_id=job_id)
         return [job]

@@ -95,6 +95,8 @@ def test_a_full_home_is_named_survives_a_restart_and_is_cleared_by_deleting_a_jo
             job = client.job(job.id)
             disk.fill()
             client.job("job_large").delete()
+            latest = [entry.action for entry in client.audit.list()][:3]
+            assert latest == ["job.delete", "job.cancel", "job.submit"]
             assert readiness(second.url) == (200, None)
             assert upload(second.url).status_code == 201
             wait_until_training(job, past=saved + 80)
@@ -148,6 +150,7 @@ def test_postgresqls_full_disk_is_named_and_cleared_by_deleting_a_job(home):
             assert_refused(lambda: client.submit(toy_job(env=kwargs)))
 
             client.job(large.id).delete()
+            assert [(e.action, e.target) for e in client.audit.list()] == [("job.delete", large.id)]
             assert readiness(api.url) == (200, None)
             client.submit(toy_job(env=kwargs))
             assert [line.text for line in client.job(kept.id).logs()] == [lines[0].text]

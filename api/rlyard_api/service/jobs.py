@@ -17,8 +17,9 @@ from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import JobQuery
 from rlyard_schemas.spec.admission import why_code_is_needed
 from rlyard_store import jobs, studies
-from rlyard_store.database import Row
-from rlyard_store.deletion import delete_job
+from rlyard_store.compaction import compact
+from rlyard_store.database import DatabaseFullError, Row
+from rlyard_store.deletion import Find, delete_job
 from rlyard_store.kinds import naming_of
 from rlyard_store.scheduling import queue, waiting
 from rlyard_store.scheduling.transitions import change_state, update
@@ -54,6 +55,19 @@ def why_no_room(connection: sa.Connection, project: str, limits: Limits) -> str 
 def require_room(connection: sa.Connection, project: str, limits: Limits) -> None:
     if reason := why_no_room(connection, project, limits):
         raise RefusalError(RefusalCode.QUEUE_FULL, reason)
+
+
+def delete_work(store: Store, caller: Caller, action: Action, find: Find) -> None:
+    """Delete a job or an evaluation, with an entry in the audit log."""
+
+    def record(connection: sa.Connection, work: Row) -> None:
+        audit.record_work(connection, caller, action, work)
+
+    try:
+        delete_job(store, find, record)
+    except DatabaseFullError:  # PostgreSQL has no reserve, so the entry needs what the log took.
+        compact(store.database)
+        delete_job(store, find, record)
 
 
 def _require_no_running_study(connection: sa.Connection, job: Row, action: str) -> None:
@@ -165,10 +179,7 @@ class Jobs:
             _require_no_running_study(connection, job, "deleted")
             return job
 
-        def record(connection: sa.Connection, job: Row) -> None:
-            self._record(connection, Action.JOB_DELETE, job)
-
-        delete_job(self._store, find, record)
+        delete_work(self._store, self._caller, Action.JOB_DELETE, find)
 
     def _record(self, connection: sa.Connection, action: Action, job: Row, **details: Any) -> None:
         audit.record_work(connection, self._caller, action, job, **details)

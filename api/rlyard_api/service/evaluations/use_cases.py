@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from rlyard_api.service import audit
 from rlyard_api.service.access import Caller
 from rlyard_api.service.evaluations.admission import Admission
+from rlyard_api.service.jobs import delete_work
 from rlyard_api.service.paging import Pager
 from rlyard_api.service.results import log_page
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -25,7 +26,6 @@ from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import LogQuery
 from rlyard_store import jobs
 from rlyard_store.database import Row
-from rlyard_store.deletion import delete_job
 from rlyard_store.evaluations import cells, rows
 from rlyard_store.evaluations.cells import Report
 from rlyard_store.evaluations.plan import Cell, Plan
@@ -113,10 +113,7 @@ class Evaluations:
                 raise RefusalError(RefusalCode.WRONG_STATE, detail)
             return row
 
-        def record(connection: sa.Connection, row: Row) -> None:
-            audit.record_work(connection, self._caller, Action.EVALUATION_DELETE, row)
-
-        delete_job(self._store, find, record)
+        delete_work(self._store, self._caller, Action.EVALUATION_DELETE, find)
 
     def logs(self, evaluation_id: str, query: LogQuery) -> LogPage:
         with self._database.read() as connection:

@@ -79,7 +79,7 @@ def all_rows(store):
     own = rows.LOCAL_TABLES | {"deployment", "audit_entries"}
     with store.database.read() as connection:
         return {
-            table.name: sorted(map(repr, connection.execute(table.select())))
+            table.name: sorted(repr(tuple(row)) for row in connection.execute(table.select()))
             for table in metadata.sorted_tables
             if table.name not in own
         }
@@ -123,7 +123,7 @@ def test_bytes_survive_and_what_postgresql_cannot_hold_takes_the_nearest_form(st
     def loaded(connection, dump):
         connection.execute(table.delete())
         rows.load(connection, table, io.BytesIO(dump))
-        return repr(connection.execute(table.select()).all())
+        return repr(list(map(tuple, connection.execute(table.select()))))
 
     with (
         store.database.write() as sqlite,

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from functools import partial
 
-from rlyard_api.background import sweeper
+from rlyard_api.background import retention, sweeper
 from rlyard_api.background.chores import Chores
 from rlyard_api.background.mlflow import mirror
 from rlyard_api.background.reconciler import STUDY_PERIOD_SECONDS, Reconciler
@@ -30,6 +30,8 @@ class Background:
         start("reconciler", reconciler.reconcile, reconciler.period, reconciler.period)
         start("studies", reconciler.advance_studies, STUDY_PERIOD_SECONDS, STUDY_PERIOD_SECONDS)
         start("sweeper", partial(sweeper.sweep, self._store), *hourly)
+        delete_old_work = partial(retention.delete_old_work, self._store)
+        start("retention", delete_old_work, retention.FIRST_SECONDS, retention.PERIOD_SECONDS)
         start("webhook courier", self._courier.dispatch, 0, courier.PERIOD_SECONDS)
         start("pruning of deliveries", self._courier.forget_old_history, *hourly)
         if self._mirror:

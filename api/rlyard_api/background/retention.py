@@ -1,0 +1,53 @@
+"""Deleting the finished work that has outlived its project's `keep_days`."""
+
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from rlyard_schemas.records.audit import Action
+from rlyard_store import audit, expiry, studies
+from rlyard_store.database import Row
+from rlyard_store.deletion import delete_job
+from rlyard_store.store import Store
+
+FIRST_SECONDS = 10.0
+PERIOD_SECONDS = 60.0
+
+_REASON = {"reason": "keep_days"}
+
+
+class _SparedError(Exception):
+    """The job is no longer due to be deleted."""
+
+
+def delete_old_work(store: Store) -> None:
+    """Several API processes may do this at once."""
+    with store.database.read() as connection:
+        study_ids = expiry.old_studies(connection)
+    for study_id in study_ids:
+        _delete_study(store, study_id)
+    with store.database.read() as connection:
+        job_ids = expiry.old_jobs(connection)
+    for job_id in job_ids:
+        _delete_job(store, job_id)
+
+
+def _delete_study(store: Store, study_id: str) -> None:
+    with store.database.write(urgent=True) as connection:
+        if study := expiry.lock_old_study(connection, study_id):
+            studies.delete(connection, study)
+            _record(connection, "study", study)
+
+
+def _delete_job(store: Store, job_id: str) -> None:
+    def find(connection: sa.Connection) -> Row:
+        if job := expiry.lock_old_job(connection, job_id):
+            return job
+        raise _SparedError
+
+    with suppress(_SparedError):
+        delete_job(store, find, lambda connection, job: _record(connection, job.kind, job))
+
+
+def _record(connection: sa.Connection, kind: str, work: Row) -> None:
+    audit.record(connection, audit.SERVICE, Action(f"{kind}.delete"), work.id, work.project, _REASON)

@@ -51,8 +51,8 @@ scores: $(VENV)/.bench ## Check that the default settings learn, beside Stable-B
 scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a million points
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/scale.py $(ARGS)
 
-chaos: $(VENV)/.dev servers ## Run 200 jobs under random faults
-	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py
+chaos: $(VENV)/.dev servers ## Run 1,000 jobs under random faults, and finish them again from a backup
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py $(ARGS)
 
 search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/search.py

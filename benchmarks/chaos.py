@@ -1,4 +1,8 @@
-"""Many short jobs on PostgreSQL, Redis and S3, under random faults. See docs/benchmarks.md."""
+"""Many short jobs and evaluations on PostgreSQL, Redis and S3, under random faults.
+
+A backup is taken meanwhile, and restored onto SQLite and a folder, where the work is finished
+again. See docs/benchmarks.md.
+"""
 
 import argparse
 import random
@@ -7,17 +11,27 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 import rlyard
 from cluster import Cluster, assert_equals_an_unbroken_run
-from processes import wait_for
+from processes import Command, wait_for
 from servers import Postgres, Redis, Seaweed
 
 LEASE_SECONDS = 6
-SEEDS = 8
+SEEDS = 5
+JOBS_FOR_EACH_EVALUATION = 20
+BACKUP_AT = 0.7  # Of the jobs finished.
+PROJECTS = {"heavy": {"weight": 3}, "plain": {}, "limited": {"max_running_jobs": 1}}
+TASKS = (
+    ("a2c", "CartPole-v1"),
+    ({"name": "a3c", "actors": 2}, "CartPole-v1"),
+    ({"name": "ppo", "rollout_steps": 32, "epochs": 2}, "Pendulum-v1"),
+    ({"name": "sac", "batch_size": 16, "learning_starts": 4200, "train_every": 4}, "Pendulum-v1"),
+)
 
 
 class Mischief:
@@ -52,6 +66,16 @@ class Mischief:
         self.api.process.wait()
         self.api = self._cluster.api()
 
+    def restart_each_in_turn(self):
+        """As a rolling restart does: each is asked to stop once the one before it is back."""
+        self.api.process.terminate()
+        self.api.process.wait()
+        self.api = self._cluster.api()
+        for old in list(self.workers):
+            self.workers.append(self._cluster.worker("--slots", 1))
+            self._retire(old, signal.SIGTERM)
+            old.process.wait()
+
     def wipe_redis(self):
         self._redis.kill()
         self._redis.start()
@@ -67,22 +91,24 @@ class Mischief:
         self._s3.signal(signal.SIGCONT)
 
     def _replace_a_worker(self, number):
-        self.retired.append(self.workers.pop(self._rng.randrange(len(self.workers))))
-        self.retired[-1].process.send_signal(number)
+        self._retire(self._rng.choice(self.workers), number)
         self.workers.append(self._cluster.worker("--slots", 1))
+
+    def _retire(self, worker, number):
+        self.workers.remove(worker)
+        self.retired.append(worker)
+        worker.process.send_signal(number)
 
 
 FAULTS = [name for name in vars(Mischief) if not name.startswith("_")]
 
 
 def job_spec(index):
-    algorithms = (
-        "a2c",
-        {"name": "sac", "batch_size": 16, "learning_starts": 4200, "train_every": 4},
-    )
+    algorithm, env = TASKS[index % len(TASKS)]
     return {
-        "algorithm": algorithms[index % 2],
-        "env": {"id": ("CartPole-v1", "Pendulum-v1")[index % 2], "num_envs": 8},
+        "project": list(PROJECTS)[index % len(PROJECTS)],
+        "algorithm": algorithm,
+        "env": {"id": env, "num_envs": 8},
         "network": {"hidden": [16]},
         "seed": index % SEEDS,
         "total_steps": 12_000,
@@ -93,58 +119,153 @@ def job_spec(index):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    rng, began = random.Random(arguments.seed), time.monotonic()
+def evaluation_spec(job):
+    return {
+        "policies": {"trained": {"job": job.id, "checkpoint": "latest"}, "chance": "random"},
+        "scenarios": {"first": {}, "second": {}},
+        "episodes": 100,
+        "priority": 1,
+        "max_retries": 100,
+    }
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Postgres() as postgres,
-        Redis() as redis,
-        Seaweed() as s3,
-    ):
-        variables = {
-            "RLYARD_DATABASE_URL": postgres.new_database(),
-            "RLYARD_BROKER_URL": redis.new_database(),
-            "RLYARD_STORAGE_URL": "s3://rlyard",
-            **s3.variables(),
-        }
-        with Cluster(Path(folder, "home"), variables, LEASE_SECONDS) as cluster:
-            mischief = Mischief(cluster, postgres, redis, s3, rng)
-            client = mischief.api.client()
-            jobs = [client.submit(job_spec(index)) for index in range(arguments.jobs)]
-            faults, deadline = Counter(), began + 120 + 15 * len(jobs)
-            while left := unfinished(client):
-                assert time.monotonic() < deadline, f"{left} jobs never finished"
-                time.sleep(rng.uniform(1, 6))
-                fault = rng.choice(FAULTS)
-                print(f"{left:>4} jobs left: {fault.replace('_', ' ')}", flush=True)
-                getattr(mischief, fault)()
-                faults[fault] += 1
 
-            for job in jobs:
-                assert_equals_an_unbroken_run(job.refresh(), Path(folder))
-            wait_for(lambda: not any(worker.family() for worker in mischief.retired))
-            wait_for(lambda: not any(worker.busy_processes() for worker in mischief.workers))
+def patiently(call):
+    """What a call gives, once the service is able to answer it."""
 
-    resumed = [job for job in jobs if job.attempt > 1]
-    assert all(job.resumed_exactly for job in resumed)
-    print(
-        f"\n{len(jobs)} jobs under {faults.total()} faults, in {time.monotonic() - began:.0f} s. "
-        f"{len(resumed)} were interrupted. Each succeeded exactly once, with the weights and "
-        f"curves of an unbroken run, and no process was left.\n{dict(faults)}"
-    )
+    def attempt():
+        with suppress(rlyard.RlyardError):
+            return [call()]
+
+    return wait_for(attempt)[0]
 
 
 def unfinished(client):
     def count():
-        with suppress(rlyard.RlyardError):
-            return [len(list(client.jobs(state=["queued", "running"], page_size=1000)))]
+        return sum(p.usage.queued_jobs + p.usage.running_jobs for p in client.projects.list())
 
-    return wait_for(count)[0]
+    return patiently(count)
+
+
+def evaluate_more(client, evaluations):
+    """Keep the evaluations in proportion to the jobs that have succeeded."""
+    done = patiently(lambda: list(client.jobs(state="succeeded", page_size=1000)))
+    wanted = len(done) // JOBS_FOR_EACH_EVALUATION - len(evaluations)
+    for job in [job for job in done if job.id not in evaluations][:wanted]:
+        submit = partial(client.evaluate, evaluation_spec(job), idempotency_key=job.id)
+        evaluations[job.id] = patiently(submit).id
+
+
+def rlyard_command(cluster, *arguments):
+    with Command(cluster.home, *arguments, **cluster.variables) as command:
+        assert command.process.wait() == 0, command.output
+
+
+def check_jobs(client, job_ids, folder):
+    """Returns those that were interrupted."""
+    jobs = list(client.jobs(page_size=1000))
+    assert sorted(job.id for job in jobs) == sorted(job_ids)
+    for job in jobs:
+        if job.resolved["algorithm"]["name"] == "a3c":
+            check_a3c(job, folder)
+        else:
+            assert_equals_an_unbroken_run(job, folder)
+            assert job.attempt == 1 or job.resumed_exactly, job.id
+    return [job for job in jobs if job.attempt > 1]
+
+
+def check_a3c(job, folder):
+    """Its actors race, so no two runs are alike."""
+    assert job.step >= job.total_steps, job.id
+    assert [event.state for event in job.events()].count("succeeded") == 1
+    assert job.state == "succeeded", job.error
+    rlyard.load_policy(job.download_policy(folder, checkpoint="latest"))
+    for series in job.metrics(max_points=100_000).series.values():
+        assert series.steps == sorted(set(series.steps)), job.id
+
+
+def check_evaluations(client, evaluation_ids):
+    """Each must equal one that is played now, with no faults. Returns the interrupted ones."""
+    found = list(client.evaluations())
+    assert sorted(each.id for each in found) == sorted(evaluation_ids)
+    for each in found:
+        played = client.evaluation(each.id)
+        again = client.evaluate(played.spec).wait()
+        assert (played.state, played.failures) == ("succeeded", []), played.id
+        assert (played.results, played.differences) == (again.results, again.differences)
+    return [each for each in found if each.attempt > 1]
+
+
+def run_under_faults(cluster, mischief, count, rng, folder):
+    """Returns the ids of the jobs, and of the evaluations that the backup holds."""
+    client, faults, upcoming = mischief.api.client(), Counter(), []
+    for name, settings in PROJECTS.items():
+        client.projects.set(name, **settings)
+    job_ids = [client.submit(job_spec(index)).id for index in range(count)]
+    evaluations, backed_up, deadline = {}, None, time.monotonic() + 120 + 15 * count
+    while left := unfinished(client):
+        assert time.monotonic() < deadline, f"{left} jobs never finished"
+        evaluate_more(client, evaluations)
+        if backed_up is None and left <= (1 - BACKUP_AT) * count:
+            print(f"{left:>4} left: back up", flush=True)
+            rlyard_command(cluster, "backup", folder / "backup")
+            backed_up = list(evaluations.values())
+        time.sleep(rng.uniform(1, 6))
+        upcoming = upcoming or rng.sample(FAULTS, len(FAULTS))  # So that each kind comes.
+        faults[fault := upcoming.pop()] += 1
+        print(f"{left:>4} left: {fault.replace('_', ' ')}", flush=True)
+        getattr(mischief, fault)()
+
+    assert backed_up is not None, "The jobs ended before a backup was taken. Ask for more."
+    jobs = check_jobs(client, job_ids, folder)
+    played = check_evaluations(client, evaluations.values())
+    rlyard_command(cluster, "verify")
+    wait_for(lambda: not any(worker.family() for worker in mischief.retired))
+    wait_for(lambda: not any(worker.busy_processes() for worker in mischief.workers))
+    print(
+        f"{count:,} jobs and {len(evaluations)} evaluations under {faults.total()} faults, which "
+        f"interrupted {len(jobs)} and {len(played)}: {dict(faults)}"
+    )
+    return job_ids, backed_up
+
+
+def finish_elsewhere(job_ids, evaluation_ids, folder):
+    with Cluster(folder / "elsewhere", {}, LEASE_SECONDS) as cluster:
+        rlyard_command(cluster, "restore", folder / "backup")
+        rlyard_command(cluster, "verify")
+        client = cluster.api().client()
+        left = unfinished(client)
+        cluster.worker("--slots", 2)
+        wait_for(lambda: not unfinished(client), 120 + 15 * left)
+        check_jobs(client, job_ids, folder)
+        check_evaluations(client, evaluation_ids)
+    print(f"The backup held {left} unfinished, which were finished on SQLite and a folder.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    rng, began = random.Random(arguments.seed), time.monotonic()
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with Postgres() as postgres, Redis() as redis, Seaweed() as s3:
+            variables = {
+                "RLYARD_DATABASE_URL": postgres.new_database(),
+                "RLYARD_BROKER_URL": redis.new_database(),
+                "RLYARD_STORAGE_URL": "s3://rlyard",
+                **s3.variables(),
+            }
+            with Cluster(folder / "home", variables, LEASE_SECONDS) as cluster:
+                mischief = Mischief(cluster, postgres, redis, s3, rng)
+                ids = run_under_faults(cluster, mischief, arguments.jobs, rng, folder)
+        finish_elsewhere(*ids, folder)
+
+    print(
+        "In both places each succeeded exactly once, and but for A3C's with the results of an "
+        f"unbroken run. No process was left. This took {time.monotonic() - began:.0f} s."
+    )
 
 
 if __name__ == "__main__":

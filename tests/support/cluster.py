@@ -87,7 +87,8 @@ def _unbroken(resolved):
 
 def assert_equals_an_unbroken_run(job, folder):
     assert job.state == "succeeded", job.error
-    unbroken = _unbroken(json.dumps(job.resolved | {"max_retries": 0, "checkpoints": {}}))
+    beside_the_point = {"project": "default", "max_retries": 0, "checkpoints": {}}
+    unbroken = _unbroken(json.dumps(job.resolved | beside_the_point))
     unbroken.policy.save(folder / "unbroken")
     policy = job.download_policy(folder, checkpoint="latest")
     assert policy.read_bytes() == (folder / "unbroken").read_bytes()

@@ -9,10 +9,6 @@ from pydantic_core import to_jsonable_python
 
 from rlyard_schemas.spec import algorithms, curriculum, fmu, job
 from rlyard_schemas.spec.fields import Block
-from rlyard_schemas.spec.presets import PRESETS
-from rlyard_schemas.spec.resolution import resolve
-from rlyard_schemas.spec.traits import TYPICAL, EnvKind
-from rlyard_schemas.spec.validation import check_spec
 
 INTRODUCTION = """\
 # Settings
@@ -23,12 +19,13 @@ Every setting of a job spec. [Jobs](jobs.md) explains the file format and schedu
 *preset* depends on the algorithm and the environment: see [Presets](#presets).
 """
 
-PRESETS_INTRODUCTION = """\
+PRESETS = """\
 ## Presets
 
 A preset goes by the kind of environment: `atari` for those games, `pixels` for other images,
 `discrete` for discrete actions, `small_continuous` for Box actions with at most 10 observed
-numbers, and `continuous` for the rest.
+numbers, and `continuous` for the rest. [`presets.py`](../schemas/rlyard_schemas/spec/presets.py) and
+`GET /v1/algorithms` list the values, which these rules then fit to a job. Its `resolved` has the result.
 
 A run gets 20 evaluations over `total_steps`, at least 1,000 steps apart. Without it, they take a
 fifth as many steps as training (SAC: half), or under `stop.seconds` about half of that. Each
@@ -114,52 +111,5 @@ def section(title: str, block: type[Block], base: type[Block] | None) -> Iterato
     yield ""
 
 
-# The introduction, or the page on environments or simulators, has the rule for these.
-BY_RULE = ("every_steps", "float_images", "copies", "processes")
-
-
-def preset_values(spec: Block, prefix: str = "") -> dict[str, str]:
-    found = {}
-    for name, field in type(spec).model_fields.items():
-        value = getattr(spec, name)
-        if not prefix and isinstance(value, Block):
-            found |= preset_values(value, f"{name}.")
-        elif field.default_factory and name not in BY_RULE:
-            found[prefix + name] = spelled(getattr(value, "name", value))
-    return found
-
-
-def preset_rows(name: str) -> dict[str, list[str]]:
-    """Each setting's value, for each kind of environment."""
-    columns = []
-    for kind in EnvKind:
-        spec = check_spec({"algorithm": name, "env": "ALE/Any-v5" if kind == "atari" else "any"})
-        columns.append(preset_values(resolve(spec, TYPICAL[kind])))
-    return {setting: [column[setting] for column in columns] for setting in columns[0]}
-
-
-def preset_table(name: str) -> Iterator[str]:
-    rows = preset_rows(name)
-    yield f"### `{name}`\n"
-    if name != "a2c":
-        like = preset_rows("a2c")
-        rows = {setting: cells for setting, cells in rows.items() if cells != like.get(setting)}
-        yield "As for `a2c`, but for these.\n"
-    alike = [setting for setting, cells in rows.items() if len(set(cells[:-1])) == 1]
-    if varied := [setting for setting in rows if setting not in alike]:
-        yield f"| Setting | {' | '.join(EnvKind)} |\n|---|{'---|' * len(EnvKind)}"
-        yield from (f"| `{setting}` | {' | '.join(rows[setting])} |" for setting in varied)
-        yield ""
-    if alike:
-        yield f"For every kind: {', '.join(inline(setting, rows[setting]) for setting in alike)}.\n"
-
-
-def inline(setting: str, cells: list[str]) -> str:
-    """A value that all kinds share, except perhaps the last."""
-    exception = "" if cells[-1] == cells[0] else f" ({EnvKind.ATARI}: {cells[-1]})"
-    return f"`{setting}: {cells[0].strip('`')}`{exception}"
-
-
 lines = [INTRODUCTION, *(line for each in SECTIONS for line in section(*each))]
-lines += [PRESETS_INTRODUCTION, *(line for name in PRESETS for line in preset_table(name))]
-print("\n".join(lines).rstrip())
+print("\n".join([*lines, PRESETS]).rstrip())

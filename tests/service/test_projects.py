@@ -20,7 +20,6 @@ from rlyard_store.tables.studies import studies as study_rows
 from rlyard_store.results.checkpoints import Saved
 from processes import wait_for
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
-from rlyard_store.audit import SERVICE
 from rows import bearer, claim, transact
 from studying import JOB, finish, play
 
@@ -147,7 +146,7 @@ def test_only_finished_work_that_is_older_than_keep_days_is_deleted(store, idle_
     assert remaining(store) == {each.id for each in (elsewhere, paused, resumed, recent, heir)}
     assert store.objects.keys(checkpoints.job_prefix(old.id)) == []
     assert len(store.objects.keys(checkpoints.job_prefix(heir.id))) == len(FILES)
-    deletions = {entry.target: entry.action for entry in client.audit.entries(actor=SERVICE.name)}
+    deletions = {entry.target: entry.action for entry in client.audit.entries(actor_type="service")}
     assert deletions == {old.id: "job.delete", old_evaluation.id: "evaluation.delete"}
 
 

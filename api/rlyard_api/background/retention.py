@@ -50,4 +50,5 @@ def _delete_job(store: Store, job_id: str) -> None:
 
 
 def _record(connection: sa.Connection, kind: str, work: Row) -> None:
-    audit.record(connection, audit.SERVICE, Action(f"{kind}.delete"), work.id, work.project, _REASON)
+    action = Action(f"{kind}.delete")
+    audit.record(connection, audit.SERVICE, action, work.id, work.project, _REASON)

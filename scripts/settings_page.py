@@ -24,8 +24,9 @@ PRESETS = """\
 
 A preset goes by the kind of environment: `atari` for those games, `pixels` for other images,
 `discrete` for discrete actions, `small_continuous` for Box actions with at most 10 observed
-numbers, and `continuous` for the rest. [`presets.py`](../schemas/rlyard_schemas/spec/presets.py) and
-`GET /v1/algorithms` list the values, which these rules then fit to a job. Its `resolved` has the result.
+numbers, and `continuous` for the rest. `GET /v1/algorithms` and
+[`presets.py`](../schemas/rlyard_schemas/spec/presets.py) list the values, which these rules then
+fit to a job. Its `resolved` has the result.
 
 A run gets 20 evaluations over `total_steps`, at least 1,000 steps apart. Without it, they take a
 fifth as many steps as training (SAC: half), or under `stop.seconds` about half of that. Each

@@ -1,25 +1,22 @@
 """Projects' settings and usage, and the deletion of their old work."""
 
-import hashlib
 import json
 
 import pytest
 import sqlalchemy as sa
 
-import rlyard
 from commands import output_of, run_here
+from processes import wait_for
 from publishing import policy_file, publish
 from rlyard_api.background.retention import delete_old_work
+from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store import jobs
-from rlyard_store.kinds import Kind
 from rlyard_store.results import checkpoints
+from rlyard_store.results.checkpoints import Saved
 from rlyard_store.scheduling.transitions import change_state, update
 from rlyard_store.tables.jobs import jobs as job_rows
 from rlyard_store.tables.studies import studies as study_rows
-from rlyard_store.results.checkpoints import Saved
-from processes import wait_for
-from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rows import bearer, claim, transact
 from studying import JOB, finish, play
 
@@ -38,7 +35,11 @@ def test_put_replaces_settings_and_patch_keeps_the_others(http):
     assert http.get(route).json() == {"name": "Über/team.1", **DEFAULTS, "usage": UNUSED}
     http.put(route, content="weight: 3\nmax_running_jobs: '2'\nkeep_days: 0.5")
     patched = http.patch(route, json={"max_priority": -1, "keep_days": None})
-    assert settings_of(patched) == DEFAULTS | {"weight": 3, "max_running_jobs": 2, "max_priority": -1}
+    assert settings_of(patched) == DEFAULTS | {
+        "weight": 3,
+        "max_running_jobs": 2,
+        "max_priority": -1,
+    }
     assert settings_of(http.put(route, json={"weight": 2})) == DEFAULTS | {"weight": 2}
     assert settings_of(http.get(route)) == DEFAULTS | {"weight": 2}
 
@@ -47,7 +48,7 @@ def test_put_replaces_settings_and_patch_keeps_the_others(http):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("weight: 0", "weight: must be at least 0.001"),
+        ("weight: 0", "weight: must be greater than or equal to 0.001"),
         ("weight: .nan", "weight"),
         ("keep_days: 0", "keep_days: must be"),
         ("max_running_jobs: 1.5", "max_running_jobs"),
@@ -87,7 +88,9 @@ def test_the_command_sets_and_lists_projects_with_their_usage(store, api, idle_c
     assert idle_client.projects.get("busy").usage.cpu_hours > 0
     earlier = json.loads(output_of("projects", "list", "--until=2020-01-31", "--json", url=api.url))
     assert earlier["projects"][1]["usage"]["cpu_hours"] == 0
-    backwards = run_here("projects", "list", "--since=2020-02-01", "--until=2020-01-01", url=api.url)
+    backwards = run_here(
+        "projects", "list", "--since=2020-02-01", "--until=2020-01-01", url=api.url
+    )
     assert (backwards.returncode, "until: must not be before" in backwards.stderr) == (2, True)
 
 

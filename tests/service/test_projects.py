@@ -149,7 +149,7 @@ def test_only_finished_work_that_is_older_than_keep_days_is_deleted(store, idle_
     assert remaining(store) == {each.id for each in (elsewhere, paused, resumed, recent, heir)}
     assert store.objects.keys(checkpoints.job_prefix(old.id)) == []
     assert len(store.objects.keys(checkpoints.job_prefix(heir.id))) == len(FILES)
-    deletions = {entry.target: entry.action for entry in client.audit.entries(actor_type="service")}
+    deletions = {entry.target: entry.action for entry in client.audit.list(actor_type="service")}
     assert deletions == {old.id: "job.delete", old_evaluation.id: "evaluation.delete"}
 
 

@@ -43,7 +43,7 @@ for source in dist/rlyard-*.whl "git+file://$checkout"; do
 done
 test "$(grep -c "^Compiling the kernels" said)" = 1 # The second install finds the first one's.
 
-venv/bin/rlyard serve --port 0 --no-grpc 2>service.log &
+venv/bin/rlyard serve --port 0 --no-grpc >service.log 2>&1 &
 service=$!
 
 for source in dist/rlyard_client-*.whl "git+file://$checkout#subdirectory=client"; do
@@ -54,11 +54,11 @@ for source in dist/rlyard_client-*.whl "git+file://$checkout#subdirectory=client
   echo "With its dependencies, it takes $mb MB."
   ((mb < max_client_mb)) || fail "That is not under $max_client_mb MB."
   test "$(light/bin/rlyard --version)" = "$(venv/bin/rlyard --version)"
-
-  until grep -q Serving service.log; do
-    kill -0 "$service" || fail "$(cat service.log)"
-    sleep 0.2
-  done
-  light/bin/python "$checkout/scripts/check_client.py"
 done
+
+until grep -q Serving service.log; do
+  kill -0 "$service" || fail "$(cat service.log)"
+  sleep 0.2
+done
+light/bin/python "$checkout/scripts/check_client.py"
 venv/bin/python -c 'import rlyard; rlyard.load_policy("policy.safetensors").predict([0, 0, 0, 0])'

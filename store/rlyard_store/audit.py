@@ -1,6 +1,6 @@
 """Writing and searching the audit log. An entry is never changed or deleted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.tables.audit import audit_entries
 
 _COLUMNS = audit_entries.c
-_FILTERS = ("target", "key_id", "actor", "action", "project", "actor_type")
+_FILTERS = ("target", "key_id", "actor", "action", "project", "actor_type")  # Narrowest first.
 _ROUNDING_SECONDS = 0.0005  # Times are shown to the millisecond, and are compared as shown.
 
 
@@ -50,25 +50,28 @@ def record(
 def newest_first(
     connection: sa.Connection, wanted: AuditQuery, *, limit: int, before: int | None
 ) -> Sequence[Row]:
-    query = audit_entries.select().where(*_conditions(wanted))
+    query = audit_entries.select().where(*_matches(connection, wanted))
+    if wanted.since:
+        query = query.where(_COLUMNS.time >= wanted.since.timestamp() - _ROUNDING_SECONDS)
     if before is not None:
         last = sa.select(_COLUMNS.time).where(_COLUMNS.serial == before)
         if (time := connection.scalar(last)) is None:
             return []
         is_older = (_COLUMNS.time < time) | (_COLUMNS.serial < before)
         query = query.where(_COLUMNS.time <= time, is_older)
+    if wanted.until:
+        query = query.where(_COLUMNS.time < wanted.until.timestamp() - _ROUNDING_SECONDS)
     query = query.order_by(_COLUMNS.time.desc(), _COLUMNS.serial.desc())
     return connection.execute(query.limit(limit)).all()
 
 
-def _conditions(wanted: AuditQuery) -> Iterator[sa.ColumnElement[bool]]:
-    for name in _FILTERS:
-        if (value := getattr(wanted, name)) is not None:
-            yield _COLUMNS[name] == str(value)
-    if wanted.since:
-        yield _COLUMNS.time >= wanted.since.timestamp() - _ROUNDING_SECONDS
-    if wanted.until:
-        yield _COLUMNS.time < wanted.until.timestamp() - _ROUNDING_SECONDS
+def _matches(connection: sa.Connection, wanted: AuditQuery) -> list[sa.ColumnElement[bool]]:
+    """SQLite has no statistics to choose an index by, so `likely` steers it to the first's."""
+    given = ((name, getattr(wanted, name)) for name in _FILTERS)
+    matches = [_COLUMNS[name] == str(value) for name, value in given if value is not None]
+    if connection.dialect.name == "sqlite":
+        matches[1:] = map(sa.func.likely, matches[1:])
+    return matches
 
 
 def present(entry: Row) -> AuditEntry:

@@ -52,8 +52,12 @@ class Walk:
 
     def __init__(self, store, via, rest):
         self.store, self.via, self.rest = store, via, rest
-        self.key, self.done = make_key(store, project="robots"), set()
-        via.headers["Authorization"] = rest.headers["Authorization"] = f"Bearer {self.key.key}"
+        self.done = set()
+        self.use(make_key(store, project="robots"))
+
+    def use(self, key):
+        self.key = key
+        self.via.headers = self.rest.headers = {"Authorization": f"Bearer {key.key}"}
 
     def call(self, operation, **fields):
         return (self.via if operation in METHODS else self.rest).call(operation, **fields)
@@ -122,6 +126,9 @@ def test_every_route_that_changes_something_leaves_one_entry(store, via, rest):
     walk.change("bundle.upload", "create_bundle", data=zipped())
     key = walk.change("key.create", "create_key", name="other", repeatable=True)
     walk.change("key.revoke", "revoke_key", key_id=key["id"])
+    walk.use(make_key(store))
+    walk.change("project.update", "set_project", "robots", name="robots", weight=2)
+    walk.change("project.update", "edit_project", "robots", name="robots", weight=3)
 
     paths = openapi_document()["paths"].values()
     changing = {op["operationId"] for path in paths for verb, op in path.items() if verb != "get"}

@@ -57,7 +57,8 @@ class ApiServer:
         if not (self._service.gate.needs_keys() or is_loopback(host)):
             raise SetupError(
                 f"With no keys, rlyard listens on loopback only, not on {host}. First run "
-                "`rlyard keys create NAME --scope admin`, or set RLYARD_BOOTSTRAP_KEY."
+                "`rlyard keys create NAME --scope admin`, or set RLYARD_BOOTSTRAP_KEY or "
+                "RLYARD_OIDC_ISSUER."
             )
         self._socket = _listen(host, port)
         name = f"[{host}]" if ":" in host else host
@@ -76,7 +77,7 @@ class ApiServer:
             self.grpc_address = f"{name}:{self._grpc.bind(name, grpc_ports, certificate)}"
 
         config = uvicorn.Config(
-            Observed(create_app(self._service, monitor), monitor),
+            Observed(create_app(self._service, monitor, settings), monitor),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -95,6 +96,11 @@ class ApiServer:
         if not self._is_temporary:
             self._service.warm_up.import_runtime()
             self._chores.start("warm-up", self._service.warm_up.run, 0, _WARM_UP_SECONDS)
+        if tokens := self._service.tokens:
+            provider = tokens.provider
+            self._chores.start(
+                "OpenID provider check", provider.refresh, 0, provider.REFRESH_SECONDS
+            )
         self._thread.start()
         while not self._server.started:
             if not self._thread.is_alive():

@@ -19,6 +19,7 @@ from rlyard.source.staging import Folder, Stage, refusal
 from rlyard.study import Study
 from rlyard.upload import bundles
 from rlyard.webhooks import Webhooks
+from rlyard.wire.credentials import ApiKey
 from rlyard.wire.retries import RETRIES
 from rlyard.wire.transport import Model, Transport, encode, idempotency, segment
 from rlyard_schemas.errors import Problem, RefusalError
@@ -43,17 +44,23 @@ Spec = Mapping[str, Any] | str | PathLike[str]
 class Client:
     """Talks to the service at `url`, or else at `RLYARD_URL`, or else to a local `rlyard serve`.
 
-    The key is `api_key`, or else `RLYARD_API_KEY`.
+    The key or token is `api_key`, or else `RLYARD_API_KEY`, or else in the file that
+    `RLYARD_API_KEY_FILE` names. Each request reads that file again, or calls `api_key` if it is a
+    function, so a short-lived token can be replaced during a long wait.
+
+    `project`, or else `RLYARD_PROJECT`, is the one to act in, and `*` is all of them.
     """
 
     def __init__(
         self,
         url: str | None = None,
-        api_key: str | None = None,
+        api_key: ApiKey = None,
         timeout: float = 30.0,
         retries: int = RETRIES,
+        *,
+        project: str | None = None,
     ) -> None:
-        self._transport = Transport(url, api_key, timeout, retries)
+        self._transport = Transport(url, api_key, timeout, retries, project)
         self.url = self._transport.url
         self.keys = Keys(self._transport)
         self.audit = AuditLog(self._transport)

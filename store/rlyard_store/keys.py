@@ -11,6 +11,8 @@ from rlyard_store.database import Now, fields_of
 from rlyard_store.ids import new_id
 from rlyard_store.tables.operations import api_keys
 
+PREFIX = "rly_"
+
 _BY_HASH = api_keys.select().where(api_keys.c.hash == sa.bindparam("hash"))
 _ANY = sa.select(api_keys.select().exists())
 
@@ -21,7 +23,7 @@ def _hash(secret: str) -> str:
 
 
 def create(connection: sa.Connection, request: KeyRequest, secret: str | None = None) -> NewKey:
-    secret = secret or f"rly_{secrets.token_urlsafe(32)}"
+    secret = secret or f"{PREFIX}{secrets.token_urlsafe(32)}"
     statement = api_keys.insert().values(
         id=new_id("key"),
         name=request.name,
@@ -29,6 +31,7 @@ def create(connection: sa.Connection, request: KeyRequest, secret: str | None = 
         scopes=list(dict.fromkeys(request.scopes)),
         project=request.project,
         created_at=Now(),
+        expires_at=request.expires_at.timestamp() if request.expires_at else None,
     )
     return NewKey(key=secret, **fields_of(connection.execute(statement.returning(api_keys)).one()))
 

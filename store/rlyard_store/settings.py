@@ -44,6 +44,7 @@ def _place(entry: str) -> str:
     return entry
 
 
+_Trimmed = Annotated[str, AfterValidator(str.strip)]
 _Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 _Places = Annotated[list[Annotated[str, AfterValidator(_place)]], NoDecode, BeforeValidator(_split)]
 _Pauses = Annotated[list[Annotated[float, Field(ge=0, le=1e7)]], NoDecode, BeforeValidator(_split)]
@@ -62,6 +63,14 @@ class Settings(BaseSettings, Limits):
         30.0, ge=1, le=3600, description="How long a silent worker keeps its jobs."
     )
     bootstrap_key: SecretStr | None = Field(None, description="A first admin key.")
+    oidc_issuer: _Trimmed = Field("", description="The OpenID provider whose tokens are taken.")
+    oidc_audience: _Words = Field([], description="A token must be meant for one of these.")
+    oidc_groups: str = Field("", description="Rules of the form GROUP=PROJECT:SCOPES.")
+    oidc_groups_claim: _Trimmed = Field("groups", description="Where a token lists its groups.")
+    oidc_client_id: _Trimmed = Field("", description="Turns the dashboard's sign-in on.")
+    oidc_client_secret: SecretStr | None = Field(None, description="Unless the client is public.")
+    oidc_scopes: _Words = Field([], description="What the sign-in asks for, if not the usual.")
+    metrics_need_key: bool = Field(False, description="Whether /metrics needs the read scope.")
     allowed_envs: _Words = Field([], description="Installed environments that need no code scope.")
     keep_deleted_days: float = Field(
         0, ge=0, le=3650, description="How long a deleted file stays, for database backups."

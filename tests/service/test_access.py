@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -64,7 +65,8 @@ def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_clien
         answer = http.request(method, path)
         problem(answer, 401, "unauthenticated")
         assert answer.headers["www-authenticate"] == "Bearer"
-    assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
+    for path in ("/healthz", "/readyz", "/docs", "/metrics"):
+        assert http.get(path).status_code == 200
 
     admin = rlyard.Client(api.url, api_key=made.key)
     assert admin.job(job.id).state == "queued"
@@ -81,13 +83,56 @@ def test_after_the_first_key_every_call_needs_one_for_good(http, api, idle_clien
 
 def test_a_caller_learns_which_key_it_uses(idle_client, api, store):
     everything = ["read", "write", "code", "admin"]
-    anyone = {"key_id": None, "key_name": None, "scopes": everything, "project": None}
+
+    def identity(key_id, key_name, **access):
+        no_token = dict.fromkeys(("subject", "display_name", "expires_at"))
+        return {"key_id": key_id, "key_name": key_name, "projects": [access]} | access | no_token
+
+    anyone = identity(None, None, scopes=everything, project=None)
     assert idle_client.keys.current().model_dump() == anyone
     for given, scopes in {"admin": everything, "code": ["code"]}.items():
         made = transact(store, keys.create, KeyRequest(name="ci", scopes=[given], project="p"))
         with rlyard.Client(api.url, api_key=made.key) as client:
             found = client.keys.current().model_dump()
-        assert found == {"key_id": made.id, "key_name": "ci", "scopes": scopes, "project": "p"}
+        assert found == identity(made.id, "ci", scopes=scopes, project="p")
+
+
+@on_both_databases
+def test_a_key_expires_when_it_is_asked_to(api, store):
+    admin = rlyard.Client(api.url, bearer(store, "admin")["Authorization"].split()[1])
+    day = datetime(datetime.now(UTC).year + 2, 1, 31, tzinfo=UTC)
+    for typed in (day, day.date(), f"{day:%F}", f"{day:%F}T02:00+02:00", f"{day:%F} 00:00z"):
+        assert admin.keys.create("k", expires_at=typed).expires_at == day
+    for typed in ("30d", " 30 Days", "720h", timedelta(days=30)):
+        before = datetime.now(UTC) - timedelta(milliseconds=1)
+        made = admin.keys.create("k", expires_at=typed)
+        assert before <= made.expires_at - timedelta(days=30) <= datetime.now(UTC)
+    assert rlyard.Client(api.url, made.key).keys.current().expires_at == made.expires_at
+    for typed in ("30", "soon", "0d", "2001-01-01", "9999-12-31T23:59-12:00", "9" * 400 + "y"):
+        with pytest.raises(rlyard.InvalidRequestError, match="expires_at: must be"):
+            admin.keys.create("k", expires_at=typed)
+
+
+def test_the_project_header_narrows_a_key_and_never_widens_it(http, store):
+    def jobs(key, project):
+        return http.get("/v1/jobs", headers=key | {"Rlyard-Project": project})
+
+    job, _ = submit(store, project="é"), submit(store, project="other")
+    wide, tied = bearer(store, "read"), bearer(store, "read", project="é")
+    for key, project in ((wide, "%C3%A9"), (wide, "é".encode()), (tied, "%C3%A9")):
+        assert [each["id"] for each in jobs(key, project).json()["jobs"]] == [job.id]
+    for project in ("other", "*"):
+        problem(jobs(tied, project), 403, "forbidden")
+    for project in ("%FF", "%00", "p" * 201):
+        problem(jobs(wide, project), 422, "invalid_request")
+
+
+@pytest.mark.parametrize("limits", [{"metrics_need_key": True}])
+def test_metrics_can_need_a_key_that_reads(http, store):
+    assert "has none yet" in problem(http.get("/metrics"), 401, "unauthenticated")["detail"]
+    problem(http.get("/metrics", headers=bearer(store, "write")), 403, "forbidden")
+    problem(http.get("/metrics"), 401, "unauthenticated")
+    assert "rlyard_" in http.get("/metrics", headers=bearer(store, "read", project="p")).text
 
 
 def test_only_a_hash_is_stored_or_listed(http, store):
@@ -209,6 +254,9 @@ def test_keys_are_managed_on_the_servers_own_database(store, monkeypatch):
     assert "did you mean admin?" in complaint("keys", "create", "x", "--scope", "amdin")
     output_of("keys", "revoke", key["id"])
     assert "revoked" in output_of("keys", "list")
+    assert "such as 12h" in complaint("keys", "create", "x", "--expires", "soon")
+    output_of("keys", "create", "brief", "--expires", "30d")
+    assert "expires 2" in output_of("keys", "list")
 
 
 BIG_SAC = {"algorithm": {"name": "sac", "buffer_size": 2000}, "env": "X"}

@@ -1,10 +1,10 @@
-"""The dashboard: static files that use the public REST API alone.
+"""The dashboard: static files that use the public REST API alone, but for signing in.
 
 The files in `static` are served as they are. Their URLs carry a hash of their content, so restart
 the service after an edit.
 
     base/              elements, the router, the theme, and the wording of numbers and YAML
-    api/               requests, the key, and polling
+    api/               requests, the key, signing in, and polling
     widgets/, charts/  what views are made of
     views/             a folder or a file for each view
     styles/            the style sheets; colours are in tokens.css
@@ -53,7 +53,7 @@ class _LastingFiles(StaticFiles):
         return response
 
 
-def install(app: FastAPI) -> None:
+def install(app: FastAPI, *, offers_sign_in: bool) -> None:
     """Views are told apart by the URL's fragment, so one page serves them all.
 
     The files lie under a path that changes with their content. So a browser fetches each only
@@ -61,6 +61,8 @@ def install(app: FastAPI) -> None:
     """
     folder = f"dashboard/{_fingerprint()}"
     page = _PAGE.read_text(encoding="utf-8").replace('="static/', f'="{folder}/')
+    if offers_sign_in:
+        page = page.replace("<body>", "<body data-offers-sign-in>")
 
     async def front_page(_: Request) -> Response:
         return Response(page, 200, _GUARDS | {"Cache-Control": "no-cache"}, "text/html")

@@ -29,6 +29,7 @@ from rlyard_api.rest.routes import (
     webhooks,
 )
 from rlyard_api.service.service import Service
+from rlyard_store.settings import Settings
 
 _ROUTERS = (
     *(jobs, results, exports, policies, stream, bundles, studies, evaluations),
@@ -36,11 +37,16 @@ _ROUTERS = (
 )
 
 
-def create_app(service: Service, monitor: Monitor) -> FastAPI:
+def create_app(service: Service, monitor: Monitor, settings: Settings) -> FastAPI:
     app = describe_routes()
     app.state.service, app.state.monitor = service, monitor
     app.state.stream_threads = CapacityLimiter(stream.THREADS)
-    dashboard.install(app)
+    app.state.metrics_need_key = settings.metrics_need_key
+    if service.tokens and settings.oidc_client_id:
+        from rlyard_api.rest.routes import sign_in  # Only now, since PyJWT is slow to load.
+
+        sign_in.install(app, settings, service.tokens)
+    dashboard.install(app, offers_sign_in=bool(settings.oidc_client_id))
     app.add_route("/docs", _docs_page, include_in_schema=False)
     app.add_middleware(UnderPrefix)
     app.add_middleware(LoopbackOnly, gate=service.gate)

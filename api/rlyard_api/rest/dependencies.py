@@ -5,13 +5,23 @@ from contextlib import ExitStack
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from rlyard_api.service.service import Service, UseCases
+from rlyard_schemas.errors import RefusalCode, RefusalError
+from rlyard_schemas.records.keys import PROJECT_HEADER, Scope
 from rlyard_schemas.records.queries import Text
 from rlyard_schemas.spec.documents import check_size
 
-_BEARER = HTTPBearer(auto_error=False, description="Needed once any key has been made.")
+_BEARER = HTTPBearer(
+    auto_error=False,
+    description="A key, or a token from the OpenID provider. Needed once there is either.",
+)
+_PROJECT = Header(
+    alias=PROJECT_HEADER,
+    description="The project to act in, percent-encoded, or `*` for all. See `/v1/caller`.",
+)
 
 
 async def _service(request: Request) -> Service:
@@ -22,13 +32,20 @@ async def _service(request: Request) -> Service:
 TheService = Annotated[Service, Depends(_service)]
 
 
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
 def _admit(
     request: Request,
     service: TheService,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+    project: Annotated[str | None, _PROJECT] = None,
 ) -> UseCases:
-    address = request.client.host if request.client else ""
-    return service.enter(bearer.credentials if bearer else None, address)
+    secret = bearer.credentials if bearer else None
+    use = service.enter(secret, address_of(request), (project or "").encode("latin-1"))
+    request.state.caller = use.caller
+    return use
 
 
 AnyKey = Annotated[UseCases, Depends(_admit)]  # One with only the act scope too.
@@ -37,6 +54,17 @@ AnyKey = Annotated[UseCases, Depends(_admit)]  # One with only the act scope too
 async def enter(use: AnyKey) -> UseCases:
     use.operations.require_more_than_act()
     return use
+
+
+async def guard_metrics(request: Request, service: TheService) -> None:
+    """Any project's reader will do, since the metrics name no project."""
+    if not request.app.state.metrics_need_key:
+        return
+    use = await run_in_threadpool(_admit, request, service, await _BEARER(request))
+    if use.caller.name is None:
+        detail = "/metrics needs a key (RLYARD_METRICS_NEED_KEY), and this service has none yet."
+        raise RefusalError(RefusalCode.UNAUTHENTICATED, detail)
+    use.caller.require(Scope.READ)
 
 
 async def _body(request: Request, service: TheService) -> bytes:

@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rlyard_api.rest.problems import respond
-from rlyard_api.service.access import LOOPBACK_ONLY, Gate
+from rlyard_api.service.gate import LOOPBACK_ONLY, Gate
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.home import is_loopback
 from rlyard_store.database import DatabaseUnavailableError

@@ -35,7 +35,8 @@ def install(app: FastAPI) -> None:
 
 
 def _handle(request: Request, error: Exception) -> Response:
-    response = respond(_refusal(request, error))
+    refusal, caller = _refusal(request, error), getattr(request.state, "caller", None)
+    response = respond(caller.explain(refusal) if caller else refusal)
     if request.method == "GET" and response.status_code == 429:
         response.headers["Connection"] = "close"  # Refused streams must not fill the connections.
     if isinstance(error, HTTPException):

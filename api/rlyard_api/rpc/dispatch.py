@@ -21,12 +21,13 @@ from rlyard_api.rpc.messages import fields_for, query_in
 from rlyard_api.rpc.methods import Method, method_for
 from rlyard_api.rpc.statuses import status_for
 from rlyard_api.rpc.v1 import training_pb2
-from rlyard_api.service.access import LOOPBACK_ONLY
+from rlyard_api.service.gate import LOOPBACK_ONLY
 from rlyard_api.service.quota import Quota
 from rlyard_api.service.refusals import refusal_for
 from rlyard_api.service.service import Service
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.home import is_loopback
+from rlyard_schemas.records.keys import PROJECT_HEADER
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +107,7 @@ class Dispatcher:
         visit = self._monitor.begin("grpc", metadata.get(REQUEST_ID, ""), job_id)
         is_stream = method.server_streaming or method.client_streaming
         holds_thread = is_stream or method.name in _WAITING_FOR_A_WORKER
+        call = None
         try:
             context.send_initial_metadata(((REQUEST_ID, visit.request_id),))
             call = self._enter(metadata, context)
@@ -121,7 +123,7 @@ class Dispatcher:
         except Exception as error:
             if (refusal := refusal_for(error)).code == RefusalCode.INTERNAL:
                 log.exception("%s failed.", method.name)
-            status = status_for(refusal)
+            status = status_for(call.use.caller.explain(refusal) if call else refusal)
             visit.answered(operation_of(method), status.code.name)
             context.abort_with_status(status)
 
@@ -131,7 +133,10 @@ class Dispatcher:
         if ("origin" in metadata or not is_loopback(address)) and not service.gate.needs_keys():
             raise RefusalError(RefusalCode.FORBIDDEN, LOOPBACK_ONLY)
         scheme, _, secret = metadata.get("authorization", "").partition(" ")
-        use = service.enter(secret.strip() if scheme.lower() == "bearer" else None, address)
+        project = metadata.get(PROJECT_HEADER.lower(), "").encode()
+        use = service.enter(
+            secret.strip() if scheme.lower() == "bearer" else None, address, project
+        )
         return Call(
             use,
             service.limits,

@@ -22,6 +22,7 @@ _GRACE_SECONDS = 5
 _SPARE_BYTES = 4 * 2**20
 _OPTIONS = {
     "grpc.so_reuseport": 0,  # Or two services would share a port, and each get half the calls.
+    "grpc.max_metadata_size": 2**16,  # A token that lists many groups passes the usual 8 KB.
     "grpc.keepalive_time_ms": 60_000,  # Frees the streams of callers that have vanished.
     "grpc.http2.max_pings_without_data": 0,
     "grpc.keepalive_permit_without_calls": 1,

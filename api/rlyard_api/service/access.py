@@ -1,52 +1,104 @@
-"""Who is calling, what they may do, and how often."""
+"""Who is calling, and what they may do."""
 
-import math
-import threading
-import time
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from rlyard_schemas.errors import RefusalCode, RefusalError
-from rlyard_schemas.records.keys import Identity, KeyRequest, Scope
+from rlyard_schemas.records.keys import ALL_PROJECTS, PROJECT_HEADER, Access, Identity, Scope
 from rlyard_store import jobs, keys
 from rlyard_store.database import Row
-from rlyard_store.store import Store
 
-LOOPBACK_ONLY = "With no keys, this service answers only at a loopback address, to no other site."
+NEEDS_A_KEY = "This service needs a key: `Authorization: Bearer KEY`, or RLYARD_API_KEY."
+REVOKED = "This key has been revoked."
 
-_BURST_SECONDS = 2
-_MOST_REMEMBERED = 10_000
-_NEEDS_A_KEY = "This service needs a key: `Authorization: Bearer KEY`, or RLYARD_API_KEY."
-_REVOKED = "This key has been revoked."
+_MOST_NAMED = 10
+
+# The scopes that someone has in each project. Those under None hold in every project.
+Grants = Mapping[str | None, frozenset[Scope]]
 
 
 @dataclass(frozen=True)
 class Caller:
+    """A key, or the `subject` of a token, acting with `scopes` in one project or in all.
+
+    Only `scopes` and `project` allow anything. `grants` is what it could switch to.
+    """
+
     scopes: frozenset[Scope]
     project: str | None = None
     key_id: str | None = None
     key_name: str | None = None
+    subject: str | None = None
+    display_name: str | None = None
+    expires_at: datetime | None = None
+    grants: Grants = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str | None:
         """As `created_by` and the audit log give it. A service with no keys knows no names."""
-        return self.key_name
+        return self.key_name or self.subject
 
     def identity(self) -> Identity:
+        choices = map(self._within, self._all_grants())
         return Identity(
             key_id=self.key_id,
             key_name=self.key_name,
-            scopes=[s for s in Scope if (s in self.scopes if s == Scope.ACT else self.may(s))],
+            scopes=self._listed_scopes(),
             project=self.project,
+            subject=self.subject,
+            display_name=self.display_name,
+            expires_at=self.expires_at,
+            projects=[Access(project=c.project, scopes=c._listed_scopes()) for c in choices],
         )
+
+    def acting_in(self, asked: str | None) -> "Caller":
+        """The same caller in the project that it asked for, or else where it can do most."""
+        grants = self._all_grants()
+        if asked is None:
+            return max(map(self._within, grants), key=Caller._usefulness)
+        project = None if asked == ALL_PROJECTS and asked not in grants else asked
+        if project in grants or None in grants:
+            return self._within(project)
+        whose = "Your groups give you" if self.subject else "This key is for"
+        detail = f"{whose} only {_in_words(grants)}, and {PROJECT_HEADER} asks for {asked}."
+        raise RefusalError(RefusalCode.FORBIDDEN, detail)
+
+    def explain(self, refusal: RefusalError) -> RefusalError:
+        """Add how to switch projects, if that might help. It tells nothing of what others hold."""
+        others = [project for project in self._all_grants() if project != self.project]
+        may_help = refusal.code == RefusalCode.FORBIDDEN or (
+            refusal.code == RefusalCode.NOT_FOUND and self.project is not None
+        )
+        if not (others and may_help):
+            return refusal
+        advice = (
+            f"You are acting in {_in_words([self.project])}. To switch to {_in_words(others)}, "
+            f"use the header `{PROJECT_HEADER}`, RLYARD_PROJECT or the dashboard's menu."
+        )
+        return RefusalError(refusal.code, f"{refusal.detail} {advice}", refusal.errors)
+
+    def patience(self, seconds: float) -> float:
+        """So many seconds, or fewer if its key or token expires sooner."""
+        if self.expires_at is None:
+            return seconds
+        return min(seconds, max((self.expires_at - datetime.now(UTC)).total_seconds(), 0))
+
+    def require_unexpired(self) -> None:
+        if self.expires_at and self.expires_at <= datetime.now(UTC):
+            what = "token" if self.subject else "key"
+            detail = f"This {what} expired at {self.expires_at:%Y-%m-%d %H:%M:%S} UTC."
+            raise RefusalError(RefusalCode.UNAUTHENTICATED, detail)
 
     def require_still_valid(self, connection: sa.Connection) -> None:
         """For a stream, which outlasts the check that let it in."""
-        if self.key_id is None and keys.any_made(connection):
-            raise RefusalError(RefusalCode.UNAUTHENTICATED, _NEEDS_A_KEY)
+        self.require_unexpired()
+        if self.name is None and keys.any_made(connection):
+            raise RefusalError(RefusalCode.UNAUTHENTICATED, NEEDS_A_KEY)
         if self.key_id and keys.is_revoked(connection, self.key_id):
-            raise RefusalError(RefusalCode.UNAUTHENTICATED, _REVOKED)
+            raise RefusalError(RefusalCode.UNAUTHENTICATED, REVOKED)
 
     def may(self, scope: Scope) -> bool:
         including = {Scope.READ, Scope.ADMIN} if scope == Scope.ACT else {Scope.ADMIN}
@@ -54,7 +106,8 @@ class Caller:
 
     def require(self, scope: Scope, because: str = "") -> None:
         if not self.may(scope):
-            detail = f"This needs a key with the {scope} scope{because and f', because {because}'}."
+            holder, reason = "group" if self.subject else "key", because and f", because {because}"
+            detail = f"This needs a {holder} with the {scope} scope{reason}."
             raise RefusalError(RefusalCode.FORBIDDEN, detail)
 
     def sees(self, project: str) -> bool:
@@ -62,7 +115,8 @@ class Caller:
 
     def require_project(self, project: str) -> None:
         if not self.sees(project):
-            detail = f"This key is for the project {self.project} only."
+            is_tied = self.key_id and None not in self._all_grants()
+            detail = f"This {'key' if is_tied else 'call'} is for the project {self.project} only."
             raise RefusalError(RefusalCode.FORBIDDEN, detail)
 
     def job(self, connection: sa.Connection, job_id: str, scope: Scope) -> Row:
@@ -70,59 +124,25 @@ class Caller:
         self.require(scope)
         return jobs.get(connection, job_id, project=self.project, lock=scope == Scope.WRITE)
 
+    def _all_grants(self) -> Grants:
+        return self.grants or {self.project: self.scopes}
+
+    def _within(self, project: str | None) -> "Caller":
+        grants, nothing = self._all_grants(), frozenset[Scope]()
+        scopes = grants.get(None, nothing) | grants.get(project, nothing)
+        return replace(self, scopes=scopes, project=project, grants=grants)
+
+    def _usefulness(self) -> tuple[bool, ...]:
+        return self.may(Scope.WRITE), self.may(Scope.READ), self.project is None
+
+    def _listed_scopes(self) -> list[str]:
+        return [s for s in Scope if (s in self.scopes if s == Scope.ACT else self.may(s))]
+
 
 OWNER = Caller(frozenset(Scope) - {Scope.ACT})  # `read` includes it.
 
 
-class Gate:
-    def __init__(self, store: Store) -> None:
-        self._database = store.database
-        self._pace = _Pace(store.settings.max_requests_per_second)
-        self._has_had_keys = False
-
-    def install_bootstrap_key(self, secret: str) -> None:
-        """Once only: if it has been revoked, it stays revoked."""
-        with self._database.write_alone() as connection:
-            if not keys.find(connection, secret):
-                keys.create(connection, KeyRequest(name="bootstrap", scopes=[Scope.ADMIN]), secret)
-
-    def needs_keys(self) -> bool:
-        if not self._has_had_keys:
-            with self._database.read() as connection:
-                self._has_had_keys = keys.any_made(connection)
-        return self._has_had_keys
-
-    def admit(self, secret: str | None, address: str) -> Caller:
-        key = None
-        if (needs_keys := self.needs_keys()) and secret:
-            with self._database.read() as connection:
-                key = keys.find(connection, secret)
-        self._pace.count(key.id if key else address)
-        if not needs_keys:
-            return OWNER
-        if key and not key.revoked_at:
-            return Caller(frozenset(map(Scope, key.scopes)), key.project, key.id, key.name)
-        detail = _REVOKED if key else "This key is not known." if secret else _NEEDS_A_KEY
-        raise RefusalError(RefusalCode.UNAUTHENTICATED, detail)
-
-
-class _Pace:
-    """A leaky bucket for each caller, kept as the moment at which it will be empty."""
-
-    def __init__(self, per_second: float) -> None:
-        self._per_second = per_second
-        self._empty_at: dict[str, float] = {}
-        self._lock = threading.Lock()
-
-    def count(self, caller: str) -> None:
-        now, cost = time.monotonic(), 1 / self._per_second
-        with self._lock:
-            backlog = max(self._empty_at.pop(caller, now) - now, 0)
-            wait = backlog - max(_BURST_SECONDS - cost, 0)
-            self._empty_at[caller] = now + backlog + (0 if wait > 0 else cost)
-            if len(self._empty_at) > _MOST_REMEMBERED:
-                del self._empty_at[next(iter(self._empty_at))]
-        if wait > 0:
-            limit = f"{self._per_second:g} a second (RLYARD_MAX_REQUESTS_PER_SECOND)"
-            detail = f"Too many requests. The limit is {limit}."
-            raise RefusalError(RefusalCode.RATE_LIMITED, detail, retry_after=math.ceil(wait))
+def _in_words(projects: Iterable[str | None]) -> str:
+    names = [f"all projects ({ALL_PROJECTS})" if p is None else f"project {p}" for p in projects]
+    rest = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+    return " or ".join([*names[:_MOST_NAMED], *rest])

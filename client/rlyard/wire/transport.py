@@ -14,9 +14,11 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from rlyard.errors import ApiError, RlyardError, UnreachableError, error_for
+from rlyard.wire.credentials import ApiKey, key_source
 from rlyard.wire.retries import RETRIES, pause_after
 from rlyard_schemas.errors import Problem
 from rlyard_schemas.home import default_home, is_loopback, local_url
+from rlyard_schemas.records.keys import PROJECT_HEADER
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -76,7 +78,12 @@ def _authorities(url: str) -> ssl.SSLContext:
 
 class Transport:
     def __init__(
-        self, url: str | None, api_key: str | None, timeout: float, retries: int = RETRIES
+        self,
+        url: str | None,
+        api_key: ApiKey,
+        timeout: float,
+        retries: int = RETRIES,
+        project: str | None = None,
     ) -> None:
         if not (url := url or find_service()):
             raise UnreachableError(
@@ -85,10 +92,9 @@ class Transport:
             )
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._retries = retries
-        key = (api_key or os.environ.get("RLYARD_API_KEY", "")).strip()
-        if not (key.isascii() and key.isprintable()):
-            raise RlyardError("The API key holds characters that no key has. Copy it again.")
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._key = key_source(api_key)
+        project = (project or os.environ.get("RLYARD_PROJECT", "")).strip()
+        headers = {PROJECT_HEADER: quote(project, safe="*", errors="replace")} if project else {}
         try:
             is_local = is_loopback(httpx.URL(self.url).host)  # No proxy could reach it.
             self._http = httpx.Client(
@@ -156,6 +162,8 @@ class Transport:
         return self._send_once(request, stream)
 
     def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        if key := self._key():
+            request.headers["Authorization"] = f"Bearer {key}"
         with self._reaching():
             response = self._http.send(request, stream=stream)
             if response.is_success:

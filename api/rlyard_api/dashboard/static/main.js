@@ -1,8 +1,9 @@
 // The page around the views, and which view each path leads to.
 
 import { caller, followCaller, may } from "./api/caller.js";
-import { forgetKey, storedKey } from "./api/key.js";
+import { storedKey } from "./api/key.js";
 import { onOutage } from "./api/poll.js";
+import { finishSignIn, signOut } from "./api/sign-in.js";
 import { h, patch } from "./base/dom.js";
 import { setTitle, startRouter } from "./base/router.js";
 import { onThemeChange, otherTheme, switchTheme } from "./base/theme.js";
@@ -12,7 +13,7 @@ import { newEvaluationView } from "./views/evaluations/new.js";
 import { evaluationView } from "./views/evaluations/view.js";
 import { jobView } from "./views/job/view.js";
 import { jobsView } from "./views/jobs/view.js";
-import { askForKey, keyInUse } from "./views/key.js";
+import { askForKey, projectMenu, whoIsCalling } from "./views/key.js";
 import { newJobView } from "./views/new/view.js";
 import { policiesView } from "./views/policies/list.js";
 import { policyView } from "./views/policies/view.js";
@@ -75,15 +76,13 @@ function wipe() {
 }
 
 function renderTools() {
-  const signOut = () => {
-    forgetKey();
-    location.reload();
-  };
-  patch(document.getElementById("caller"), caller()?.key_id && keyInUse(caller()));
+  const leave = caller()?.subject ? ["leave", "Sign out"] : ["key", "Forget the key"];
+  patch(document.getElementById("caller"), caller() && whoIsCalling(caller()));
   patch(
     document.getElementById("tools"),
+    caller() && projectMenu(caller()),
     iconButton(otherTheme(), `Switch to the ${otherTheme()} theme`, switchTheme),
-    storedKey() && iconButton("key", "Forget the key", signOut),
+    storedKey() && iconButton(...leave, signOut),
     may("write") && h("a.button.primary", { href: "#/new" }, icon("plus"), "New job"),
   );
 }
@@ -101,4 +100,12 @@ document.getElementById("skip").onclick = () => main.focus();
 onOutage(renderOutage);
 onThemeChange(renderTools);
 renderTools();
-followCaller({ begin, askForKey, onRefusal: (error) => main.replaceChildren(refusal(error)) });
+let signInProblem = await finishSignIn();
+followCaller({
+  begin(signal) {
+    signInProblem = null;
+    begin(signal);
+  },
+  askForKey: (reason) => askForKey(signInProblem ?? reason),
+  onRefusal: (error) => main.replaceChildren(refusal(error)),
+});

@@ -20,7 +20,7 @@ def create_key(use: Use, service: TheService, body: Document) -> NewKey:
 
 @router.get("")
 def list_keys(use: Use) -> KeyList:
-    """Oldest first, with the revoked ones and without their secrets."""
+    """Oldest first, with those that are revoked or expired, and without their secrets."""
     return use.operations.keys()
 
 

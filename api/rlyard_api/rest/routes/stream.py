@@ -57,8 +57,9 @@ async def watch_job(
                     return
                 text = ""
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+                    async with asyncio.timeout(use.caller.patience(_KEEP_ALIVE_SECONDS)):
                         await news.wait()
+                use.caller.require_unexpired()
                 if news.is_set() and not service.closing:
                     text = await poll()
 

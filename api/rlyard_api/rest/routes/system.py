@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
-from rlyard_api.rest.dependencies import AnyKey, TheService, Use, enter
+from rlyard_api.rest.dependencies import AnyKey, TheService, Use, enter, guard_metrics
 from rlyard_schemas.records import catalog
 from rlyard_schemas.records.keys import Identity
 from rlyard_schemas.records.queue import Queue
@@ -30,7 +30,7 @@ def list_algorithms() -> catalog.AlgorithmList:
 
 @router.get("/v1/caller")
 def get_caller(use: AnyKey) -> Identity:
-    """The key in use, with its scopes and its project. It needs no scope."""
+    """The key or token in use, its scopes, and the projects open to it. It needs no scope."""
     return use.operations.identity()
 
 
@@ -59,7 +59,10 @@ def check_ready(service: TheService) -> Health:
     return Health()
 
 
-@router.get("/metrics", response_class=PrometheusResponse)
+@router.get("/metrics", response_class=PrometheusResponse, dependencies=[Depends(guard_metrics)])
 def get_prometheus_metrics(request: Request) -> Response:
-    """Counts and timings of the service, which name no job, project or key."""
+    """Counts and timings of the service, which name no job, project or key.
+
+    With RLYARD_METRICS_NEED_KEY, this needs the read scope.
+    """
     return PrometheusResponse(request.app.state.monitor.exposition())

@@ -73,7 +73,8 @@ def watch_job(call: Call, request: pb.WatchJobRequest) -> Iterator[pb.JobUpdate]
                 yield pb.JobUpdate(cursor=str(cursor), **fields)
             if watch.has_ended:
                 return
-            news.wait()
+            news.wait(call.use.caller.patience(threading.TIMEOUT_MAX))
+            call.use.caller.require_unexpired()
             news.clear()
     detail = "The service is stopping. Watch again from the last cursor."
     raise RefusalError(RefusalCode.UNAVAILABLE, detail)

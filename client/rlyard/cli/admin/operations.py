@@ -1,5 +1,6 @@
 """Commands that look after a service: its workers and its keys."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from rlyard.cli import display
 from rlyard.cli.connection import connect
 from rlyard.cli.options import AsJson, Home
-from rlyard_schemas.records.keys import KeyRequest
+from rlyard_schemas.records.keys import Key, KeyRequest
 from rlyard_schemas.records.workers import Worker
 from rlyard_schemas.spec.validation import check_request
 
@@ -61,6 +62,12 @@ def create(
         typer.Option(help="Of read, write, code, act and admin. By default read,write."),
     ] = None,
     project: Annotated[str | None, typer.Option(help="The only project that it can see.")] = None,
+    expires: Annotated[
+        str | None,
+        typer.Option(
+            help="A span such as 12h, 30d or 1y, or a date or time in UTC. By default never."
+        ),
+    ] = None,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
@@ -68,7 +75,8 @@ def create(
     from rlyard import embedded
 
     scopes = scope and [word for word in ",".join(scope).split(",") if word.strip()]
-    request = check_request({"name": name, "scopes": scopes, "project": project}, KeyRequest)
+    fields = {"name": name, "scopes": scopes, "project": project, "expires_at": expires}
+    request = check_request(fields, KeyRequest)
     with embedded.as_owner(home) as operations:
         made = operations.create_key(request)
     if as_json:
@@ -76,6 +84,8 @@ def create(
     else:
         print(made.key)
         display.say(f"This is {made.id}. It will not be shown again; set it as RLYARD_API_KEY.")
+        if made.expires_at:
+            display.say(f"It {_standing(made)}.")
 
 
 @keys.command("list")
@@ -89,16 +99,18 @@ def list_keys(home: Home = None, as_json: AsJson = False) -> None:
         display.print_json(found)
     else:
         rows = [
-            (
-                k.id,
-                k.name,
-                ",".join(k.scopes),
-                k.project or "all",
-                "revoked" if k.revoked_at else "",
-            )
-            for k in found.keys
+            (k.id, k.name, ",".join(k.scopes), k.project or "all", _standing(k)) for k in found.keys
         ]
         display.print_table(("ID", "NAME", "SCOPES", "PROJECT", ""), rows)
+
+
+def _standing(key: Key) -> str:
+    if key.revoked_at:
+        return "revoked"
+    if key.expires_at is None:
+        return ""
+    verb = "expires" if key.expires_at > datetime.now(UTC) else "expired"
+    return f"{verb} {display.moment(key.expires_at)}"
 
 
 @keys.command()

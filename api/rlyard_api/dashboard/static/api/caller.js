@@ -1,21 +1,44 @@
 // Who the service takes the user for. It is known for as long as a view is shown.
 
 import { get, onKeyRefused } from "./client.js";
+import { chooseProject, chosenProject } from "./key.js";
 import { poll } from "./poll.js";
 
 const CHECK_SECONDS = 5; // So that a view which asks for nothing still learns of a revocation.
 
 let current = null;
+let checkNow;
 
-/** `{key_id, key_name, scopes, project}`. A service with no keys gives every scope and no name. */
+/** As `/v1/caller` gives it. A service with no keys gives every scope and no name. */
 export const caller = () => current;
 
 /** Whether the key has a scope: `read`, `write`, `code` or `admin`. */
 export const may = (scope) => Boolean(current?.scopes.includes(scope));
 
+export function switchProject(name) {
+  chooseProject(name);
+  checkNow();
+}
+
+const standing = ({ key_id, subject, project, scopes, projects }) =>
+  JSON.stringify([key_id, subject, project, scopes, projects]);
+
+/** A project that was chosen earlier, perhaps by someone else, is dropped unless it is on offer. */
+async function identify(signal) {
+  if (chosenProject()) {
+    const answer = await get("v1/caller", {}, signal).catch((error) => {
+      if (error.status !== 403) throw error;
+    });
+    if (answer?.projects.some(({ project }) => project === answer.project)) return answer;
+    chooseProject(null);
+  }
+  return get("v1/caller", {}, signal);
+}
+
 /**
- * Call `begin(signal)` for each key that the service accepts. `signal` aborts when that key is
- * refused or replaced. `askForKey(reason)` resolves once another key has been stored.
+ * Call `begin(signal)` for each key that the service accepts, and each project that it acts in.
+ * `signal` aborts when that key is refused, or either is replaced. `askForKey(reason)` resolves
+ * once another key has been stored.
  */
 export function followCaller({ begin, askForKey, onRefusal }) {
   let session, asking;
@@ -26,16 +49,21 @@ export function followCaller({ begin, askForKey, onRefusal }) {
   }
 
   async function check(signal) {
-    const answer = await get("v1/caller", {}, signal);
-    if (asking || (current && current.key_id === answer.key_id)) return;
-    end();
-    [current, session] = [answer, new AbortController()];
+    const answer = await identify(signal);
+    if (asking || (current && standing(current) === standing(answer))) return;
+    current = answer;
+    session?.abort();
+    session = new AbortController();
     begin(session.signal);
   }
 
-  const checkNow = poll(new AbortController().signal, check, {
+  checkNow = poll(new AbortController().signal, check, {
     seconds: CHECK_SECONDS,
-    onRefusal: (error) => error.status === 401 || onRefusal(error),
+    onRefusal: (error) => {
+      if (error.status === 401) return;
+      end();
+      onRefusal(error);
+    },
   });
   onKeyRefused((reason) => {
     if (asking) return;

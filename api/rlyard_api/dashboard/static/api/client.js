@@ -2,7 +2,7 @@
 
 import { toQuery } from "../base/router.js";
 import { parseExactly } from "../base/yaml.js";
-import { storedKey } from "./key.js";
+import { forgetRefreshToken, projectHeader, refreshToken, storedKey, storeSession } from "./key.js";
 
 const PATIENCE_MS = 30_000;
 
@@ -49,16 +49,43 @@ export function unlessGone(error) {
 }
 
 /** Options: `method`, `query`, `body`, `headers`, `signal`, `patience` and `read(response)`. */
-export async function request(path, options) {
+export async function request(path, options = {}, mayRenew = true) {
   const key = storedKey();
+  const headers = { ...projectHeader(), ...options.headers };
   try {
-    return await send(path, key, options);
+    return await send(path, key, { ...options, headers });
   } catch (error) {
     if (error.status !== 401) throw error;
-    if (key !== storedKey()) return request(path, options);
+    if (mayRenew && refreshToken()) await inTurn(() => renew(key));
+    if (key !== storedKey()) return request(path, options, false);
     reportKeyRefusal(key && error.message);
     throw error;
   }
+}
+
+export const signInStep = (name, fields) =>
+  send(`sign-in/${name}`, null, { method: "POST", body: JSON.stringify(fields) });
+
+/** Replace a token that was refused, unless another request or tab has just done so. */
+async function renew(refused) {
+  const refresh_token = refreshToken();
+  if (!refresh_token || refused !== storedKey()) return;
+  const isUnchanged = () => refresh_token === refreshToken();
+  try {
+    const session = await signInStep("renew", { refresh_token });
+    if (isUnchanged()) storeSession(session);
+  } catch (error) {
+    if (error.isPassing) throw error;
+    if (isUnchanged()) forgetRefreshToken();
+  }
+}
+
+let lastTurn = Promise.resolve();
+
+/** A refresh token may work only once. Over plain HTTP, tabs have no lock to share. */
+function inTurn(action) {
+  if (navigator.locks) return navigator.locks.request("rlyard.renewal", action);
+  return (lastTurn = lastTurn.then(action, action));
 }
 
 export async function send(path, key, options = {}) {

@@ -1,6 +1,6 @@
 // Calls to the service, written for a terminal.
 
-import { storedKey } from "./key.js";
+import { projectHeader, storedKey } from "./key.js";
 
 /** With the path that a proxy serves it under. */
 export const serviceUrl = () => new URL(".", location.href).href.replace(/\/$/, "");
@@ -11,5 +11,8 @@ export const quoted = (word) =>
 /** The start of a command. It names a variable in place of the key. */
 export function curl(path) {
   const header = storedKey() ? ` \\\n  -H "Authorization: Bearer $RLYARD_API_KEY"` : "";
-  return `curl ${quoted(`${serviceUrl()}/${path}`)}${header}`;
+  const project = Object.entries(projectHeader() ?? {}).map(
+    (pair) => ` \\\n  -H ${quoted(pair.join(": "))}`,
+  );
+  return `curl ${quoted(`${serviceUrl()}/${path}`)}${header}${project}`;
 }

@@ -1,8 +1,10 @@
-// Asking for an API key, and saying which one is in use.
+// Asking for a sign-in or an API key, and saying who is calling.
 
+import { switchProject } from "../api/caller.js";
 import { ApiError, send } from "../api/client.js";
 import { storeKey } from "../api/key.js";
-import { h } from "../base/dom.js";
+import { offersSignIn, startSignIn } from "../api/sign-in.js";
+import { h, patch } from "../base/dom.js";
 import { ask } from "../widgets/dialog.js";
 import { prose } from "../widgets/notices.js";
 
@@ -14,21 +16,22 @@ export function askForKey(problem) {
     name: "key",
     type: "password",
     required: true,
-    autofocus: true,
+    autofocus: !offersSignIn,
     autocomplete: "off",
   });
   return ask({
-    title: "This service needs a key",
+    title: offersSignIn ? "Sign in to rlyard" : "This service needs a key",
     body: [
-      h("p", prose(ADVICE)),
-      h("label.field", h("span", "API key"), input),
+      offersSignIn ? signInOffer() : h("p", prose(ADVICE)),
+      h("label.field", h("span", offersSignIn ? "Or paste an API key" : "API key"), input),
       h(
         "label.check",
         h("input", { name: "remember", type: "checkbox" }),
         "Remember it on this device",
       ),
     ],
-    confirm: "Continue",
+    confirm: offersSignIn ? "Use the key" : "Continue",
+    look: offersSignIn ? "plain" : "primary",
     problem,
     async submit(form) {
       const key = tidy(form.get("key"));
@@ -39,13 +42,35 @@ export function askForKey(problem) {
   });
 }
 
-export function keyInUse({ key_id, key_name, scopes, project }) {
+function signInOffer() {
+  async function onclick({ currentTarget: { form } }) {
+    try {
+      await startSignIn();
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      patch(form.querySelector("[role=alert]"), prose(error.message));
+    }
+  }
+  return h("button.button.primary", { type: "button", autofocus: true, onclick }, "Sign in");
+}
+
+export function projectMenu({ project: current, projects }) {
+  if (projects.length < 2) return null;
+  const option = ({ project }) =>
+    h("option", { value: project ?? "*", selected: project === current }, project ?? "All projects");
+  const onchange = ({ target }) => switchProject(target.value);
+  return h("select", { "aria-label": "Project to act in", onchange }, projects.map(option));
+}
+
+export function whoIsCalling({ key_id, key_name, subject, display_name, scopes, project }) {
+  const name = key_name ?? display_name ?? subject;
+  if (!name) return null;
   const rights = scopes.includes("admin") ? "admin" : scopes.join(", ");
   const reach = project === null ? "all projects" : `project ${project}`;
   return h(
     "div",
-    { role: "group", "aria-label": "Key in use" },
-    h("b", { title: `${key_name} (${key_id})` }, key_name),
+    { role: "group", "aria-label": subject ? "Signed in as" : "Key in use" },
+    h("b", { title: `${name} (${key_id ?? subject})` }, name),
     h("span", { title: `${rights} · ${reach}` }, `${rights} · ${reach}`),
   );
 }

@@ -71,6 +71,9 @@ export function jobProgress(job) {
   return progress(step, expected, state, [compact(step), why]);
 }
 
+/** A service with no keys knows no names. */
+export const submitter = ({ created_by }) => created_by && h("span", `Submitted by ${created_by}`);
+
 export const when = (time) => h("time", { datetime: time, title: dateAndTime(time) }, ago(time));
 
 /** A row of headline figures, each `[name, value]`. */

@@ -10,7 +10,7 @@ import { duration, plural, whole } from "../../base/format.js";
 import { go, link, setTitle } from "../../base/router.js";
 import { actionButton, copyButton, snippet } from "../../widgets/buttons.js";
 import { ask } from "../../widgets/dialog.js";
-import { badge, figures, pageHead, when } from "../../widgets/facts.js";
+import { badge, figures, pageHead, submitter, when } from "../../widgets/facts.js";
 import { icon } from "../../widgets/icons.js";
 import { fault, loading, notice, prose, refusal, warnings } from "../../widgets/notices.js";
 import { tabbed } from "../../widgets/tabs.js";
@@ -67,6 +67,7 @@ function summary(evaluation, onDone) {
   const below = [
     h("span", designOf(evaluation)),
     h("span.id", id, copyButton("the evaluation's id", id)),
+    submitter(evaluation),
     evaluationTags(evaluation),
   ];
   return [

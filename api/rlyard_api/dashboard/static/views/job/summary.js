@@ -13,7 +13,15 @@ import {
 import { h } from "../../base/dom.js";
 import { compact, duration, NOTHING, number, whole } from "../../base/format.js";
 import { copyButton } from "../../widgets/buttons.js";
-import { badge, figures, jobProgress, pageHead, studyHref, tags } from "../../widgets/facts.js";
+import {
+  badge,
+  figures,
+  jobProgress,
+  pageHead,
+  studyHref,
+  submitter,
+  tags,
+} from "../../widgets/facts.js";
 import { fault, notice, prose, warnings } from "../../widgets/notices.js";
 
 /** `edit` is the button beside its name. */
@@ -24,6 +32,7 @@ export function summary(job, actions, edit) {
     objective && h("span", `Objective: ${aimOf(objective)}`),
     h("span.id", job.id, copyButton("the job's id", job.id)),
     job.study_id && h("a", { href: studyHref(job.study_id) }, "Part of a study"),
+    submitter(job),
     tags(job),
     job.summary.choice && h("span", job.summary.choice),
   ];

@@ -1,5 +1,6 @@
 // The same submission, from a terminal.
 
+import { chosenProject } from "../../api/key.js";
 import { curl, quoted, serviceUrl } from "../../api/shell.js";
 import { snippet } from "../../widgets/buttons.js";
 
@@ -16,11 +17,12 @@ function hereDocument(file) {
 
 export function commands(file, { collection, command }) {
   const input = hereDocument(file);
+  const project = chosenProject() ? ` RLYARD_PROJECT=${quoted(chosenProject())}` : "";
   return [
     snippet(
       "With the command line",
       "the rlyard command",
-      `RLYARD_URL=${quoted(serviceUrl())} \\\n  rlyard ${command} - ${input}`,
+      `RLYARD_URL=${quoted(serviceUrl())}${project} \\\n  rlyard ${command} - ${input}`,
     ),
     snippet(
       "With curl",

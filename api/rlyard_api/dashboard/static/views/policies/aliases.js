@@ -100,7 +100,7 @@ const HISTORY_COLUMNS = [
     cell: (move) => `${move.from_version ?? "new"} → ${move.to_version ?? "deleted"}`,
   },
   { title: "Why", kind: "main prose", cell: reasonOf },
-  { title: "Key", kind: "optional", cell: (move) => move.key_name ?? NOTHING },
+  { title: "By", kind: "optional", cell: (move) => move.key_name ?? NOTHING },
   { title: "Time", kind: "number date optional", cell: (move) => dateAndTime(move.time) },
 ];
 

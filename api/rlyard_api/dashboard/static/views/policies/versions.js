@@ -81,6 +81,7 @@ function facts(version) {
     ["Trained", taskOf(version)],
     ["From", [source(version), job_id && `, at step ${whole(step)}`]],
     ["Published", dateAndTime(version.created_at)],
+    version.created_by && ["Published by", version.created_by],
     ["Observation", describeSpace(spaces.observation)],
     ["Action", describeSpace(spaces.action)],
     spaces.frame_stack > 1 && ["Frames", `The latest ${spaces.frame_stack}, oldest first`],

@@ -9,7 +9,7 @@ import { interval, number, plural } from "../../base/format.js";
 import { link, setTitle } from "../../base/router.js";
 import { actionButton, copyButton } from "../../widgets/buttons.js";
 import { ask } from "../../widgets/dialog.js";
-import { badge, figures, pageHead, tags } from "../../widgets/facts.js";
+import { badge, figures, pageHead, submitter, tags } from "../../widgets/facts.js";
 import { icon } from "../../widgets/icons.js";
 import { loading, notice, prose, refusal } from "../../widgets/notices.js";
 import { studyCurves } from "./curves.js";
@@ -68,6 +68,7 @@ function summary(study, onDone) {
     h("span", designOf(study)),
     objective && h("span", `Objective: ${aimOf(objective)}`),
     h("span.id", study.id, copyButton("the study's id", study.id)),
+    submitter(study),
     tags(study),
   ];
   return [

@@ -1,0 +1,116 @@
+"""Signing in at an OpenID provider, behind a proxy that serves rlyard under a path."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from browsing import address, button, enter_key, link
+from clocks import hurry
+from identity import IdentityProvider
+from proxying import Nginx
+from rows import bearer, submit
+
+STORED = "localStorage['rlyard.key']"
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with IdentityProvider(monkeypatch) as running:
+        running.add_user("user-1", name="Test <b>User", groups=["robots", "grid"])
+        yield running
+
+
+@pytest.fixture
+def limits(provider):
+    return provider.settings("robots=robots:read,write; grid=电网:read")
+
+
+@pytest.fixture
+def url(site):
+    with Nginx(site.url) as proxy:
+        yield f"{proxy.url}/"
+
+
+@pytest.fixture
+def page(context, url):
+    """The provider's own page asks for styles from another site, which are blocked."""
+    errors = []
+    with context.new_page() as page:
+        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        yield hurry(page)
+    assert [text for text in errors if "Failed to load resource" not in text] == []
+
+
+def sign_in(page, subject):
+    button(page, "Sign in").click()
+    page.get_by_placeholder("sub").fill(subject)
+    button(page, "Authorize").click()
+
+
+def test_a_user_signs_in_switches_projects_outlasts_a_token_and_signs_out(
+    page, url, provider, store
+):
+    def expire():
+        expired = provider.altered(page.evaluate(STORED), exp=10**9)
+        page.evaluate(f"token => {STORED} = token", expired)
+        return expired
+
+    job = submit(store, name="guarded", project="电网")
+    page.goto(wanted := f"{url}#/jobs/{job.id}?tab=settings")
+    sign_in(page, "user-1")
+    who, menu = page.get_by_label("Signed in as"), page.get_by_label("Project to act in")
+    expect(who).to_have_text("Test <b>Userread, write · project robots")
+    expect(page.get_by_role("main")).to_contain_text("To switch to project 电网")
+    assert address(page) == wanted
+
+    menu.select_option("电网")
+    expect(page.get_by_role("heading", name="guarded")).to_be_visible()
+    expect(link(page, "New job")).to_have_count(0)
+
+    expired = expire()
+    page.reload()
+    expect(page.get_by_role("heading", name="guarded")).to_be_visible()
+    expect(menu).to_have_value("电网")
+    assert page.evaluate(STORED) != expired
+
+    provider.renews = False
+    expire()
+    expect(page.get_by_role("alert")).to_contain_text("This token expired at 2001")
+    expect(page.locator("html")).not_to_contain_text("guarded")
+    provider.add_user("user-1", groups=["robots"])
+    sign_in(page, "user-1")
+    expect(who).to_have_text("user-1read, write · project robots")
+    expect(menu).to_have_count(0)
+    assert address(page) == wanted
+
+    button(page, "Sign out").click()
+    expect(button(page, "Sign in")).to_be_focused()
+    assert page.evaluate("Object.keys({...localStorage, ...sessionStorage})") == [
+        "rlyard.signed-out"
+    ]
+    button(page, "Sign in").click()
+    expect(page).to_have_url(re.compile("prompt=login"))
+
+
+def test_a_sign_in_that_fails_says_why_and_a_key_still_works(page, url, provider, store):
+    alert = page.get_by_role("alert")
+    page.goto(url)
+    button(page, "Sign in").click()
+    button(page, "Deny").click()
+    expect(alert).to_contain_text("The provider refused")
+
+    button(page, "Sign in").click()
+    expect(button(page, "Deny")).to_be_visible()
+    page.goto(f"{url}?code=of-another-attempt&state=other")
+    expect(alert).to_contain_text("did not start in this tab")
+    assert "/oauth2/token" not in provider.requests
+
+    provider.add_user("user-2", groups=["sales"])
+    sign_in(page, "user-2")
+    expect(alert).to_contain_text("none of its groups (sales)")
+
+    enter_key(page, bearer(store, "read")["Authorization"])
+    expect(page.get_by_label("Key in use")).to_have_text("kread · all projects")

@@ -5,11 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+import rlyard
 from browsing import address, button, enter_key, link
 from clocks import hurry
 from identity import IdentityProvider
 from proxying import Nginx
-from rows import bearer, submit
+from rows import bearer
 
 STORED = "localStorage['rlyard.key']"
 
@@ -58,7 +59,9 @@ def test_a_user_signs_in_switches_projects_outlasts_a_token_and_signs_out(
         page.evaluate(f"token => {STORED} = token", expired)
         return expired
 
-    job = submit(store, name="guarded", project="电网")
+    key = bearer(store, "write")["Authorization"].split()[1]
+    with rlyard.Client(url, key, project="电网") as client:
+        job = client.submit(env="CartPole-v1", name="guarded")
     page.goto(wanted := f"{url}#/jobs/{job.id}?tab=settings")
     sign_in(page, "user-1")
     who, menu = page.get_by_label("Signed in as"), page.get_by_label("Project to act in")
@@ -68,6 +71,7 @@ def test_a_user_signs_in_switches_projects_outlasts_a_token_and_signs_out(
 
     menu.select_option("电网")
     expect(page.get_by_role("heading", name="guarded")).to_be_visible()
+    expect(page.get_by_text("Submitted by k")).to_be_visible()
     expect(link(page, "New job")).to_have_count(0)
 
     expired = expire()

@@ -45,12 +45,15 @@ def try_route(http, method, path, **options):
         "webhooks": {"url": "http://127.0.0.1/"},
         "act": {"observations": [0]},
     }
+    body = {"weight": 1} if path.startswith("/v1/projects/") else bodies.get(last)
     params = {"baseline": "absent"} if last == "comparison" else None
-    return http.request(method, path, json=bodies.get(last), params=params, **options)
+    return http.request(method, path, json=body, params=params, **options)
 
 
 def scope_for(method, path):
-    if path.startswith(("/v1/keys", "/v1/webhooks")):
+    if path.startswith(("/v1/keys", "/v1/webhooks", "/v1/audit")):
+        return "admin"
+    if path.startswith("/v1/projects") and method == "put":
         return "admin"
     if path == "/v1/bundles":
         return "code"

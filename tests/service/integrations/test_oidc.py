@@ -67,7 +67,8 @@ def signed_with_the_public_key(provider, token):
 def test_only_a_genuine_token_or_a_key_gets_in(via, provider, store):
     assert "unauthenticated: This service needs a key" in refusal(via)
     good = provider.token("user-1", groups=[ROBOTS, *(f"{n:036}" for n in range(400))])
-    assert using(via, good).call("create_job", spec=SPEC)["project"] == "robots"
+    job = using(via, good).call("create_job", spec=SPEC)
+    assert (job["project"], job["created_by"]) == ("robots", "user-1")
 
     other_key = rsa.generate_private_key(65537, 2048)
     bad = [

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from rlyard_api.rest.dependencies import Document, TheService, address_of
 from rlyard_api.service.oidc.sign_in import Finish, Renewal, SignIn, Start
 from rlyard_api.service.oidc.tokens import Tokens
+from rlyard_schemas.spec.fields import Block
 from rlyard_schemas.spec.validation import read_request
 from rlyard_store.settings import Settings
 
@@ -21,7 +22,7 @@ def install(app: FastAPI, settings: Settings, tokens: Tokens) -> None:
 
 
 def _add_step(
-    app: FastAPI, name: str, model: type[BaseModel], step: Callable[[Any], BaseModel]
+    app: FastAPI, name: str, model: type[Block], step: Callable[[Any], BaseModel]
 ) -> None:
     @app.post(f"/sign-in/{name}", name=f"{name}_sign_in", include_in_schema=False)
     def take_step(request: Request, service: TheService, body: Document) -> Response:

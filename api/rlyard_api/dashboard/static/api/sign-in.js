@@ -19,7 +19,7 @@ export async function startSignIn() {
   location.assign(url);
 }
 
-/** If the provider has just sent the browser back, finish. Resolves with what went wrong, if any. */
+/** If the provider has just sent the browser back, finish. Resolves with any problem. */
 export async function finishSignIn() {
   const answer = new URLSearchParams(location.search);
   if (!offersSignIn || !(answer.has("code") || answer.has("error"))) return null;

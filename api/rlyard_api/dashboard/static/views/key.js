@@ -56,8 +56,10 @@ function signInOffer() {
 
 export function projectMenu({ project: current, projects }) {
   if (projects.length < 2) return null;
-  const option = ({ project }) =>
-    h("option", { value: project ?? "*", selected: project === current }, project ?? "All projects");
+  const option = ({ project }) => {
+    const attributes = { value: project ?? "*", selected: project === current };
+    return h("option", attributes, project ?? "All projects");
+  };
   const onchange = ({ target }) => switchProject(target.value);
   return h("select", { "aria-label": "Project to act in", onchange }, projects.map(option));
 }

@@ -66,8 +66,8 @@ function summary(evaluation, onDone) {
   const { id, state, error, waiting_reason } = evaluation;
   const below = [
     h("span", designOf(evaluation)),
-    h("span.id", id, copyButton("the evaluation's id", id)),
     submitter(evaluation),
+    h("span.id", id, copyButton("the evaluation's id", id)),
     evaluationTags(evaluation),
   ];
   return [

@@ -30,9 +30,9 @@ export function summary(job, actions, edit) {
   const below = [
     job.name && h("span", jobTask(job)),
     objective && h("span", `Objective: ${aimOf(objective)}`),
+    submitter(job),
     h("span.id", job.id, copyButton("the job's id", job.id)),
     job.study_id && h("a", { href: studyHref(job.study_id) }, "Part of a study"),
-    submitter(job),
     tags(job),
     job.summary.choice && h("span", job.summary.choice),
   ];

@@ -67,8 +67,8 @@ function summary(study, onDone) {
     study.name && h("span", taskOf(study.spec.job)),
     h("span", designOf(study)),
     objective && h("span", `Objective: ${aimOf(objective)}`),
-    h("span.id", study.id, copyButton("the study's id", study.id)),
     submitter(study),
+    h("span.id", study.id, copyButton("the study's id", study.id)),
     tags(study),
   ];
   return [

@@ -53,7 +53,7 @@ def try_route(http, method, path, **options):
 def scope_for(method, path):
     if path.startswith(("/v1/keys", "/v1/webhooks", "/v1/audit")):
         return "admin"
-    if path.startswith("/v1/projects") and method == "put":
+    if path.startswith("/v1/projects") and method != "get":
         return "admin"
     if path == "/v1/bundles":
         return "code"
@@ -207,6 +207,8 @@ def test_a_key_sees_nothing_of_another_project(http, store):
         theirs.id
     ]
 
+    for method in ("put", "patch"):
+        problem(try_route(http, method, "/v1/projects/ours"), 403, "forbidden")
     assert http.post("/v1/keys", json={"name": "child"}).json()["project"] == "ours"
     problem(http.post("/v1/keys", json={"name": "k", "project": "theirs"}), 403, "forbidden")
     assert {key["project"] for key in http.get("/v1/keys").json()["keys"]} == {"ours"}

@@ -52,7 +52,7 @@ def backup(
         else new_private_file(file, replace=force) as output,
     ):
         contents = back_up(source, output)
-    _report(contents, as_json, f"Backed up {_in_words(contents)}.")
+    _report(contents, as_json, "Backed up.")
     if contents.left_out:
         raise typer.Exit(_INCOMPLETE)
 
@@ -76,7 +76,7 @@ def restore(
         contents = found.contents()
         restoring.restore(found, settings, upgrade_to, with_webhooks=webhooks)
     moment = display.moment(found.header.created_at)
-    _report(contents, as_json, f"Restored {_in_words(contents)}, as of {moment}.")
+    _report(contents, as_json, f"Restored the backup of {moment}.")
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -144,11 +144,8 @@ def _report(contents: "Contents", as_json: bool, text: str) -> None:
     if as_json:
         display.print_json(contents)
     else:
-        display.say(text)
-
-
-def _in_words(contents: "Contents") -> str:
-    return f"{contents.rows:,} rows and {contents.files:,} files ({decimal(contents.file_bytes)})"
+        size = decimal(contents.file_bytes)
+        display.say(f"{text} Rows: {contents.rows:,}. Files: {contents.files:,} ({size}).")
 
 
 def _describe(damage: "Damage") -> str:

@@ -47,7 +47,7 @@ def test_a_command_that_trains_names_the_missing_libraries_and_stores_nothing(ho
 
 
 @pytest.mark.parametrize(
-    "command", ["worker", "keys list", "check -e CartPole-v1", "proto", "list"]
+    "command", ["worker", "keys list", "backup out.tar", "check -e CartPole-v1", "list"]
 )
 def test_the_client_alone_says_how_to_install_the_rest(home, command):
     result = run_without(SERVER, home, *command.split())
@@ -73,7 +73,8 @@ def test_the_client_depends_on_just_the_libraries_that_it_imports():
         exclude_type_checking_imports=True,
         cache_dir=None,
     )
-    graph.remove_module("rlyard.embedded")
+    graph.remove_module("rlyard.embedded")  # Only the server's commands load these two.
+    graph.remove_import(importer="rlyard.cli.admin.backups", imported="sqlalchemy")
     libraries = {
         name.partition(".")[0]
         for name in graph.modules

@@ -131,7 +131,9 @@ def _run_pip(folder: Path, source: Path, lock: int) -> None:
 
 def _check_nothing_is_shadowed(packages: Path) -> None:
     """pip installs a wheel or a URL even if the worker has that very version."""
-    names = (each.name.lower() for each in metadata.distributions(path=[str(packages)]))
+    names = [canonicalize_name(each.name) for each in metadata.distributions(path=[str(packages)])]
+    if "rlyard-client" in names:
+        raise _InstallError("Remove rlyard-client: it would replace the worker's own rlyard.")
     if problem := _keep_to_the_workers([name for name in names if name in _PINNED]):
         raise _InstallError(problem.strip())
 

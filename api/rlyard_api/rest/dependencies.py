@@ -16,11 +16,8 @@ from rlyard_schemas.spec.documents import check_size
 
 _BEARER = HTTPBearer(
     auto_error=False,
-    description="A key, or a token from the OpenID provider. Needed once there is either.",
-)
-_PROJECT = Header(
-    alias=PROJECT_HEADER,
-    description="The project to act in, percent-encoded, or `*` for all. See `/v1/caller`.",
+    description="A key, or a token from the OpenID provider. Needed once there is either. The "
+    f"header `{PROJECT_HEADER}` chooses the project to act in, percent-encoded, or `*` for all.",
 )
 
 
@@ -40,10 +37,10 @@ def _admit(
     request: Request,
     service: TheService,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
-    project: Annotated[str | None, _PROJECT] = None,
 ) -> UseCases:
     secret = bearer.credentials if bearer else None
-    use = service.enter(secret, address_of(request), (project or "").encode("latin-1"))
+    project = request.headers.get(PROJECT_HEADER, "").encode("latin-1")
+    use = service.enter(secret, address_of(request), project)
     request.state.caller = use.caller
     return use
 

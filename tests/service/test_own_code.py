@@ -70,19 +70,23 @@ def test_a_module_named_like_a_loaded_one_is_refused_and_not_mistaken_for_it(cli
     [
         ("absent-package", "No matching distribution found for absent-package"),
         ("numpy==0.1", "conflicts with the worker's own numpy"),
-        ("rlyard-client", "Remove rlyard-client"),
         ("-r more/old.txt", "Line 2 of more/old.txt is not UTF-8. Save that file as UTF-8."),
     ],
 )
 def test_a_failed_install_fails_the_job_and_says_why(client, tmp_path, requirement, words):
     files = wheel_of("numpy", "0.1", "") | {"requirements.txt": OFFLINE + requirement}
-    files |= wheel_of("rlyard_client", "0.1", "")
     files["more/old.txt"] = "numpy\r\n# déjà vu\r\n".encode("cp1252")
     job = client.submit(own_job(), code=make_folder(tmp_path, files)).wait(check=False)
     assert (job.error.code, job.attempt) == ("install_failed", 1)
     assert words in job.error.message
     assert ("ERROR: " in job.error.message) == ("UTF-8" not in words)
     assert "ERROR: " in log_of(job)
+
+
+def test_the_light_client_may_not_replace_the_workers_own_packages(client, tmp_path):
+    files = wheel_of("rlyard_client", "0.1", "") | {"requirements.txt": OFFLINE + "rlyard-client"}
+    with pytest.raises(rlyard.JobFailedError, match="Remove rlyard-client"):
+        client.submit(own_job(), code=make_folder(tmp_path, files)).wait()
 
 
 def test_an_install_is_made_once_apart_from_the_worker_and_is_no_stall(client, service, tmp_path):

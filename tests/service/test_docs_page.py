@@ -1,6 +1,5 @@
 """The API's page and the dashboard, behind nginx as the manual sets it up."""
 
-
 import pytest
 from playwright.sync_api import expect
 

@@ -1,4 +1,7 @@
-"""Record this version in releases/, as interfaces and data that tests hold later versions to."""
+"""Record this version in releases/, as interfaces and data that tests hold later versions to.
+
+Name another folder to try it out: `record_release.py /tmp/trial`.
+"""
 
 import hashlib
 import json
@@ -18,9 +21,10 @@ import sqlalchemy as sa
 import interface
 import rlyard
 from fake_peers import Peer
-from processes import need_program, serve, wait_for, wait_until_training
+from processes import need_program, run_cli, serve, wait_for, wait_until_training
 from rlyard_api.rest.app import describe_routes
 from rlyard_migrations import upgrade
+from rlyard_store.backups.rows import LOCAL_TABLES
 from rlyard_store.database import Database
 from servers import Postgres
 
@@ -102,23 +106,34 @@ def leave_jobs_in_every_state(client: rlyard.Client, origin: rlyard.Job) -> None
     client.submit(cartpole, name="cancelled", resources={"device": "cuda"}).cancel()
     waiting = {"resources": {"device": "cuda"}, "start_from": {"job": origin.id}}
     client.submit(cartpole | waiting, name="queued", idempotency_key="once")
+    client.submit(cartpole, name="tagged", resources={"tags": ["elsewhere"]})
 
 
 def fill_a_project(client: rlyard.Client, code: Path, receiver: Peer) -> list[str]:
-    """With a key, a bundle and a webhook that has had a message. Returns the webhook's route."""
+    """With limits, a key, a bundle and a webhook that has had a message. Returns its routes."""
+    client.projects.set("team", weight=3, max_running_jobs=2, max_priority=5)
     hook = client.webhooks.create(receiver.url, project="team", events=["job.succeeded"])
     key = client.keys.create("team", scopes=["read", "write", "code"], project="team")
     with rlyard.Client(client.url, api_key=key.key) as team:
         team.submit(SMALL | JOBS["a2c"], name="Équipe", code=code).wait()
     client.keys.revoke(key.id)
     wait_for(lambda: list(client.webhooks.deliveries(hook.id, state="delivered")))
-    return [f"/v1/webhooks/{hook.id}/deliveries"]
+    return [f"/v1/webhooks/{hook.id}/deliveries", "/v1/projects/team"]
 
 
 def run_a_study(client: rlyard.Client) -> list[str]:
     unseeded = {key: value for key, value in SMALL.items() if key != "seed"}
     study = client.submit_study(SEARCH, job=unseeded | JOBS["a2c"]).wait()
     return [f"/v1/studies/{study.id}{part}" for part in ("", "/trials", "/curve")]
+
+
+def ship_a_policy(client: rlyard.Client, job: rlyard.Job) -> list[str]:
+    """Publish it, evaluate it, and give it an alias."""
+    version = client.policies.publish("shipped", job)
+    played = client.evaluate(policies={"new": "shipped@1", "chance": "random"}, episodes=2).wait()
+    client.policies.promote("shipped", "production", version, evaluation=played)
+    parts = ("@production", "/versions", "/aliases", "/history")
+    return [f"/v1/evaluations/{played.id}", *(f"/v1/policies/shipped{part}" for part in parts)]
 
 
 def record_policy(job: rlyard.Job, target: Path, code: Path) -> dict:
@@ -160,6 +175,7 @@ def record_home(target: Path, home: Path, database_url: str) -> None:
         leave_jobs_in_every_state(client, jobs["a2c"])
         routes = ["/v1/jobs", "/v1/studies", "/v1/webhooks", "/v1/keys"]
         routes += fill_a_project(client, code, receiver) + run_a_study(client)
+        routes += ship_a_policy(client, jobs["a2c"])
         parts = ("/metrics?max_points=4", "/logs", "/events", "/checkpoints", "/videos")
         routes += [f"/v1/jobs/{j.id}{x}" for j in client.jobs() if not j.study_id for x in parts]
         headers = {"Authorization": f"Bearer {key}"}
@@ -168,13 +184,20 @@ def record_home(target: Path, home: Path, database_url: str) -> None:
         service.press_ctrl_c()
         service.process.wait()
     require_rows_in_every_table(database_url)
+    record_backup(target, home, database_url)
     (target / "home.json").write_text(json.dumps({"key": key, "answers": answers}) + "\n")
     write_json(target / "policies.json", policies)
 
 
+def record_backup(target: Path, home: Path, database_url: str) -> None:
+    made = run_cli(home, "backup", target / "backup.tar", RLYARD_DATABASE_URL=database_url)
+    if made.returncode:
+        sys.exit(made.stderr)
+
+
 def require_rows_in_every_table(database_url: str) -> None:
     with closing(Database(database_url)) as database, database.read() as connection:
-        for name in set(sa.inspect(connection).get_table_names()) - {"workers"}:
+        for name in set(sa.inspect(connection).get_table_names()) - LOCAL_TABLES:
             if not connection.scalar(sa.select(sa.func.count()).select_from(sa.table(name))):
                 sys.exit(f"Nothing that this script does leaves a row in {name}. Add something.")
 
@@ -199,7 +222,7 @@ def record_postgresql(target: Path, home: Path) -> None:
     )  # psql's own.
 
 
-release = ROOT / "releases" / rlyard.__version__
+release = Path(sys.argv[1]).absolute() if sys.argv[1:] else ROOT / "releases" / rlyard.__version__
 if release.exists():
     sys.exit(f"{release.name} is recorded already. Raise the version in pyproject.toml first.")
 release.mkdir(parents=True)

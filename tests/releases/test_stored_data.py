@@ -9,8 +9,11 @@ import psycopg
 import pytest
 
 import rlyard
+from backing_up import Site, stored_keys
 from processes import run_cli, serve
 from released import each_home, read
+from rlyard_api.server import ApiServer
+from rows import check_in
 
 
 def differences(then, now, place=""):
@@ -48,30 +51,57 @@ def test_a_policy_acts_and_scores_as_it_did(release, tmp_path):
             assert returns == pytest.approx(expected, rel=1e-3), name
 
 
+def unpack(release, home, request):
+    """Returns the variables that lead to its database."""
+    shutil.unpack_archive(release / "home.zip", home)
+    if not (dump := home / "postgresql.sql").exists():
+        return {}
+    url = request.getfixturevalue("postgres").new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute(dump.read_bytes())
+    return {"RLYARD_DATABASE_URL": url}
+
+
 @pytest.fixture
 def service(release, home, request):
-    shutil.unpack_archive(release / "home.zip", home)
-    variables = {"CUDA_VISIBLE_DEVICES": ""}  # So that the job that waits for a GPU stays queued.
-    if (dump := home / "postgresql.sql").exists():
-        url = variables["RLYARD_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
-        with psycopg.connect(url) as connection:
-            connection.execute(dump.read_bytes())
+    if variables := unpack(release, home, request):
         assert run_cli(home, "migrate", **variables).returncode == 0
-    with serve(home, **variables) as command:
+    # With no GPU, the job that waits for one stays queued.
+    with serve(home, CUDA_VISIBLE_DEVICES="", **variables) as command:
         yield command
+
+
+def assert_the_same_answers(url, recorded):
+    headers = {"Authorization": f"Bearer {recorded['key']}"}
+    with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as http:
+        answers = {route: http.get(route).json() for route in recorded["answers"]}
+    assert differences(recorded["answers"], answers) == []
+
+
+@each_home
+def test_a_backup_is_restored_whole_on_the_other_kind_of_database(release, home, request, tmp_path):
+    """A release that had no backups is backed up as it is, as if just before migrating."""
+    variables = unpack(release, home, request)
+    if not (backup := release / "backup.tar").exists():
+        Site(home, **variables).must("backup", backup := tmp_path / "backup.tar")
+    other = "" if variables else request.getfixturevalue("postgres").new_database()
+    target = Site(tmp_path / "target", RLYARD_DATABASE_URL=other)
+    target.must("restore", backup)
+    target.must("verify")
+    with target.store() as store, ApiServer(store, "127.0.0.1", 0) as api:
+        assert len(stored_keys(store)) == sum(
+            each.is_file() for each in home.glob("objects/*/*/**/*")
+        )
+        check_in(store)  # Why a job waits depends on the workers.
+        assert_the_same_answers(api.url, read(release, "home.json"))
 
 
 @each_home
 def test_a_home_shows_all_that_it_held_and_its_jobs_carry_on(release, service, tmp_path):
     recorded, policies = read(release, "home.json"), read(release, "policies.json")
-    headers = {"Authorization": f"Bearer {recorded['key']}"}
-    with (
-        httpx.Client(base_url=service.url, headers=headers, trust_env=False) as http,
-        rlyard.Client(service.url, api_key=recorded["key"]) as client,
-    ):
+    with rlyard.Client(service.url, api_key=recorded["key"]) as client:
         service.wait_for_output("Serving")
-        answers = {route: http.get(route).json() for route in recorded["answers"]}
-        assert differences(recorded["answers"], answers) == []
+        assert_the_same_answers(service.url, recorded)
 
         jobs = {name: client.job(policy["job"]) for name, policy in policies.items()}
         for name, job in jobs.items():

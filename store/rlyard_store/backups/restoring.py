@@ -31,11 +31,12 @@ from rlyard_store.tables.backups import unfinished_restores
 from rlyard_store.tables.integrations import counters, deliveries, webhooks
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.operations import api_keys, deployment
+from rlyard_store.tables.projects import share_ledger
 
 Migrate = Callable[[sa.Connection, str], None]  # It runs the migrations up to a revision.
 
 # What a service makes by being started is not data.
-_NOT_DATA = rows.LOCAL_TABLES | {deployment.name, counters.name}
+_NOT_DATA = rows.LOCAL_TABLES | {deployment.name, counters.name, share_ledger.name}
 _IS_DATA = {
     api_keys.name: sa.column("name") != "bootstrap",
     audit_entries.name: sa.column("target").not_in(sa.select(api_keys.c.id)),

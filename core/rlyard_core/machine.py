@@ -1,7 +1,6 @@
 """What the arithmetic and the size of a run depend on, outside its spec."""
 
 import logging
-import os
 import platform
 import re
 import sys
@@ -17,8 +16,6 @@ from rlyard_schemas.errors import FaultCode
 from rlyard_schemas.spec.job import JobSpec
 
 log = logging.getLogger(__name__)
-
-_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def versions() -> dict[str, str]:
@@ -86,12 +83,3 @@ def why_no_gpus(learners: int) -> str | None:
     except RuntimeError as error:
         return f"torch cannot use the GPU ({headline(error).splitlines()[0]})"
     return None
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or the container's limit if that is lower."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for path in _MEMORY_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)

@@ -58,6 +58,8 @@ def create(
         created_by=created_by,
         needs_gpu=spec.resources.device == "cuda",
         gpu_share=gpus_for(spec),
+        memory_gb=spec.resources.memory_gb or 0,
+        states_memory=spec.resources.memory_gb is not None,
         extra=extra_for(spec),
         idempotency_key=idempotency_key,
         total_steps=spec.as_submitted().get("total_steps"),

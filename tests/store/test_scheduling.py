@@ -160,7 +160,7 @@ def test_gpus_are_handed_out_whole_or_packed_by_share():
     assert capacity.room().gpu_share == pytest.approx(0, abs=1e-6)
     assert capacity.reserve(spec(device="auto")).gpus == []
     capacity.release(tenths[0])
-    assert capacity.room() == (88, pytest.approx(0.1))
+    assert capacity.room() == Room(88, pytest.approx(0.1))
 
 
 def test_a_job_that_cannot_use_a_gpu_reserves_none():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_schemas.spec.validation import check_spec
-from rlyard_store import jobs, keys
+from rlyard_store import jobs, keys, projects
 from rlyard_store.database import Now
 from rlyard_store.ids import new_id
 from rlyard_store.scheduling import leases, roster
@@ -22,6 +22,12 @@ def transact(store, function, *arguments, **options):
 def submit(store, **settings):
     spec = check_spec({"algorithm": "a2c", "env": "CartPole-v1", **settings})
     return transact(store, jobs.create, spec, new_id("job"))
+
+
+def set_project(store, name, **settings):
+    with store.database.write() as connection:
+        projects.lock(connection, name)
+        projects.update(connection, name, settings)
 
 
 def check_in(store, seconds=3600, **profile):

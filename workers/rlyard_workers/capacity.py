@@ -1,4 +1,4 @@
-"""Sharing a worker's slots, CPUs and GPUs out among its jobs."""
+"""Sharing a worker's slots, CPUs, GPUs and memory out among its jobs."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rlyard_schemas.evaluations.spec import EvaluationRequest
 from rlyard_schemas.spec.job import JobSpec
-from rlyard_store.scheduling.roster import Room, gpus_for
+from rlyard_store.scheduling.roster import Room, free_memory, gpus_for, memory_for
 
 _ROUNDING = 1e-9  # Ten shares of 0.1 fit one GPU.
 
@@ -16,11 +16,14 @@ class Reservation:
     cpus: int
     gpus: list[str]
     gpu_share: float  # Of each.
+    memory_gb: float
 
 
 class Capacity:
-    def __init__(self, slots: int, cpus: int, gpus: Sequence[str]) -> None:
-        self._slots, self._cpus, self._gpus = slots, cpus, gpus
+    def __init__(
+        self, slots: int, cpus: int, gpus: Sequence[str], memory_gb: float | None = None
+    ) -> None:
+        self._slots, self._cpus, self._gpus, self._memory_gb = slots, cpus, gpus, memory_gb
         self._held: list[Reservation] = []
         self.withdrawn: frozenset[str] = frozenset()  # GPUs that are not known to work.
 
@@ -34,16 +37,27 @@ class Capacity:
             return None
         free_cpus = self._cpus - sum(each.cpus for each in self._held)
         shares = list(map(self._free_share, self.gpus))
-        return Room(free_cpus, max([sum(share >= 1 for share in shares), *shares]))
+        most_gpus = max([sum(share >= 1 for share in shares), *shares])
+        return Room(free_cpus, most_gpus, self._free_memory())
 
-    def reserve(self, spec: JobSpec | EvaluationRequest, offer_gpu: bool = True) -> Reservation:
+    def reserve(
+        self, spec: JobSpec | EvaluationRequest, offer_gpu: bool = True, memory_gb: float = 0
+    ) -> Reservation:
         """`device: auto` is offered a free GPU, since only the job can tell if it wants it.
 
         The fullest GPU that fits is chosen, which keeps others whole.
         """
         gpus, share = self._gpus_for(spec, offer_gpu) if isinstance(spec, JobSpec) else ([], 0.0)
-        self._held.append(Reservation(spec.resources.cpus, gpus, share))
+        memory = memory_for(memory_gb, self._memory_gb)
+        self._held.append(Reservation(spec.resources.cpus, gpus, share, memory))
         return self._held[-1]
+
+    def resize(self, reservation: Reservation, memory_gb: float) -> bool:
+        """Change its memory, unless that would not fit beside the others."""
+        memory = memory_for(memory_gb, self._memory_gb)
+        if fits := memory <= max(reservation.memory_gb, self._free_memory(without=reservation)):
+            reservation.memory_gb = memory
+        return fits
 
     def release(self, reservation: Reservation) -> None:
         self._held.remove(reservation)
@@ -64,3 +78,7 @@ class Capacity:
 
     def _free_share(self, gpu: str) -> float:
         return 1 + _ROUNDING - sum(each.gpu_share for each in self._held if gpu in each.gpus)
+
+    def _free_memory(self, without: Reservation | None = None) -> float:
+        held = sum(each.memory_gb for each in self._held if each is not without)
+        return free_memory(self._memory_gb, held)

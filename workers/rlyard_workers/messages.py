@@ -81,6 +81,7 @@ class Started(BaseModel):
     backend: str
     versions: dict[str, str]
     inexact_reason: str | None
+    replay_bytes: int = 0  # What the replay buffer will grow to.
 
 
 class Progress(BaseModel):
@@ -121,11 +122,12 @@ class Played(BaseModel):
 
 
 class Ended(BaseModel):
-    """The last message. With neither field set, the job stopped because it was asked to."""
+    """The last message. If it has not finished and has no fault, the job was asked to stop."""
 
     kind: Literal["ended"] = "ended"
     finished: bool = False
     fault: Fault | None = None
+    why_stopped: str = "The worker stopped, and handed the job back."
 
     @classmethod
     def by(cls, code: FaultCode, message: str) -> Self:

@@ -84,7 +84,7 @@ class Recorder:
                 return leases.end_with_fault(connection, job, fault)
             if ended.finished:
                 return change_state(connection, job, JobState.SUCCEEDED, _why_finished(job))
-            return leases.hand_back(connection, job, "The worker stopped, and handed the job back.")
+            return leases.hand_back(connection, job, ended.why_stopped)
 
         if fault:
             self.output.note(fault.message)

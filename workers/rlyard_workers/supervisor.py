@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import DatabaseFullError, DatabaseUnavailableError, Row
 from rlyard_store.kinds import Kind
-from rlyard_store.scheduling import leases, roster
+from rlyard_store.scheduling import leases, queue, roster, shares
 from rlyard_store.scheduling.roster import Profile
 from rlyard_store.store import Store
 from rlyard_workers.attempts.evaluation import EvaluationAttempt
@@ -35,7 +36,8 @@ class Supervisor:
         self._store, self._declared = store, profile
         self._is_only_worker = bool(profile.only_job or profile.only_study)
         self._lease_seconds = store.settings.lease_seconds
-        self._gpus, self._capacity = gpus, Capacity(profile.slots, profile.cpus, gpus)
+        self._gpus = gpus
+        self._capacity = Capacity(profile.slots, profile.cpus, gpus, profile.memory_gb)
         self._gpu_faults: dict[str, str] = {}
         self._launcher = Launcher(withheld=profile.secrets)
         self._exporter = Exporter(store, profile, self._launcher)
@@ -118,24 +120,28 @@ class Supervisor:
     def _launch(self, job: Row, offer_gpu: bool) -> None:
         log.info("%s started, attempt %d.", job.id, job.attempt)
         kind = EvaluationAttempt if job.kind == Kind.EVALUATION else TrainingAttempt
-        reservation = self._capacity.reserve(kind.spec_of(job), offer_gpu)
-
-        def hand_back_gpu() -> None:
-            reservation.gpus = []
-            self.fill_slots()
-
+        reservation = self._capacity.reserve(kind.spec_of(job), offer_gpu, job.memory_gb)
         attempt = kind(
             self._store,
             self._launcher,
             job,
             reservation.gpus,
-            hand_back_gpu,
+            partial(self._revise, reservation),
             is_only_worker=self._is_only_worker,
             offered=self._declared.secrets,
         )
         thread = threading.Thread(target=self._run, args=(attempt, reservation), daemon=True)
         self._attempts = {**self._attempts, attempt: thread}
         thread.start()
+
+    def _revise(self, reservation: Reservation, uses_gpus: bool, memory_gb: float) -> bool:
+        with self._lock:
+            fits = self._capacity.resize(reservation, memory_gb)
+            if frees_gpus := bool(reservation.gpus and not uses_gpus):
+                reservation.gpus = []
+        if fits and frees_gpus:
+            self.fill_slots()
+        return fits
 
     def _run(self, attempt: Attempt, reservation: Reservation) -> None:
         job_id = attempt.lease.job_id
@@ -154,6 +160,14 @@ class Supervisor:
             self._capacity.release(reservation)
             self._attempts = {a: t for a, t in self._attempts.items() if a is not attempt}
         self.fill_slots()
+        self._wake_if_limited(attempt.project)
+
+    def _wake_if_limited(self, project: str) -> None:
+        """The job that its limit was holding may be one for another worker."""
+        with suppress(DatabaseUnavailableError), self._store.database.read() as connection:
+            if shares.is_limited(connection, project):
+                for needs_gpu in queue.kinds(connection):
+                    self._store.broker.wake(needs_gpu)
 
     def _rest_if(self, at_fault: bool) -> None:
         """A broken worker fails jobs faster than sound ones take them, so it must hold back."""

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Self
 
 from rlyard_schemas.cpus import usable_cpus
+from rlyard_schemas.memory import GB, memory_bytes
 from rlyard_store.broker import CPU_QUEUE, GPU_QUEUE
 from rlyard_store.ids import new_id
 from rlyard_store.scheduling.roster import Profile
@@ -35,6 +36,7 @@ class Worker:
         *,
         tags: Sequence[str] = (),
         secrets: Sequence[str] = (),
+        memory_gb: float | None = None,
     ) -> None:
         """`secrets` names the variables of this process that jobs may ask for."""
         if lacks := why_unusable(secrets):
@@ -56,6 +58,7 @@ class Worker:
             only_study=only_study,
             tags=sorted(set(tags)),
             secrets=sorted(set(secrets)),
+            memory_gb=memory_gb or round(memory_bytes() / GB, 2),
         )
         self._supervisor = Supervisor(store, self.profile, gpus)
         store.broker.on_wake_up(self._supervisor.look_for_work)

@@ -12,11 +12,12 @@ from rlyard_core.checks.held_out import try_evaluated_env
 from rlyard_core.checks.trial import Trial, try_env
 from rlyard_core.envs.restarts import Restarts
 from rlyard_core.errors import TrainingError, unsupported
-from rlyard_core.machine import may_use_gpu, memory_bytes
+from rlyard_core.machine import may_use_gpu
 from rlyard_core.networks.encoders import CustomEncoder, ObservationBatch
 from rlyard_core.spaces import Spaces
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.memory import memory_bytes
 from rlyard_schemas.spec import costs
 from rlyard_schemas.spec.auto import Choice, choose_algorithm
 from rlyard_schemas.spec.combinations import conflicts_when_resolved

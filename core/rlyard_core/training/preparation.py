@@ -12,6 +12,7 @@ from rlyard_core.algorithms.on_policy.a2c import A2C
 from rlyard_core.algorithms.on_policy.a3c import A3C
 from rlyard_core.algorithms.on_policy.ppo import PPO
 from rlyard_core.algorithms.sac.learner import SAC
+from rlyard_core.algorithms.sac.replay.buffer import transition_bytes
 from rlyard_core.arrays import State
 from rlyard_core.checks.advice import ambiguous_settings
 from rlyard_core.checks.fit import check_fit, examine, has_fillers
@@ -24,6 +25,7 @@ from rlyard_core.training.data_parallel import DataParallelLearner
 from rlyard_core.training.warm_start import WarmStart, is_fine_tuning
 from rlyard_core.user_code import UserCode
 from rlyard_schemas.errors import FieldProblem, SpecError
+from rlyard_schemas.spec.algorithms import SACSpec
 from rlyard_schemas.spec.auto import Choice
 from rlyard_schemas.spec.job import JobSpec
 from rlyard_schemas.spec.objective import with_objective_listed
@@ -82,6 +84,15 @@ def make_learner(setup: Setup, checkpoint: Path | None) -> Learner:
     if setup.spec.resources.learners == 1:
         return setup.backend.make(build, setup)
     return DataParallelLearner(build, setup, checkpoint)
+
+
+def replay_bytes(setup: Setup) -> int:
+    """The memory that replay will have taken by the end of the run. It takes none until filled."""
+    if not isinstance(algorithm := setup.spec.algorithm, SACSpec):
+        return 0
+    outruns_steps = setup.has_fillers or setup.spaces.agents  # Not every transition is a step.
+    most = algorithm.buffer_size if outruns_steps else setup.spec.total_steps
+    return min(algorithm.buffer_size, most) * transition_bytes(setup.spaces)
 
 
 def prepare(

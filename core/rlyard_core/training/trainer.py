@@ -28,7 +28,7 @@ from rlyard_core.runtime import seeding
 from rlyard_core.runtime.numerics import training_numerics
 from rlyard_core.training.curriculum import Curriculum
 from rlyard_core.training.observer import Observer
-from rlyard_core.training.preparation import make_learner, prepare, resumed_spec
+from rlyard_core.training.preparation import make_learner, prepare, replay_bytes, resumed_spec
 from rlyard_core.training.scoreboard import Scoreboard
 from rlyard_core.training.scoring import Played, Scorer, StoppedError
 from rlyard_core.training.stopping import budget_spent, rule_met
@@ -88,6 +88,7 @@ class Trainer:
         self._monitor = Monitor(setup.spec, findings)
         self._evaluation_seed_bits = setup.evaluation_seed_bits
         self._restarts = setup.restarts
+        self.replay_bytes = replay_bytes(setup)
         self._observation_origin = setup.spaces.observations.origin
         self._spec, self._window, self.device = setup.spec, setup.window, setup.device
         resources = self._spec.resources

@@ -3,8 +3,9 @@
 import re
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from rlyard_schemas.spec.job import ATARI_GAME, EnvSpec, JobSpec
 
@@ -75,6 +76,10 @@ class Worker(BaseModel):
     tags: list[str] = Field([], description="Those that a job's `resources.tags` may ask for.")
     secrets: list[str] = Field([], description="The names that a job's `env.secrets` may ask for.")
     evaluation_ids: list[str] = Field([], description="The evaluations that it runs, likewise.")
+    memory_gb: float | None = Field(None, description="What it shares out among its jobs.")
+    memory_gb_in_use: Annotated[float, AfterValidator(lambda gb: round(gb, 2))] = Field(
+        0, description="Reserved by the jobs of every project, as stated or as estimated."
+    )
 
 
 class WorkerList(BaseModel):

@@ -289,6 +289,9 @@ class ResourcesSpec(Block):
         1,
         description="CPUs to reserve, and threads to use. Actors and learners use one each.",
     )
+    memory_gb: Annotated[float, Field(ge=0.01, le=100_000), NUMBER] | None = Field(
+        None, description="Memory to reserve, not a cap. Null estimates it from the replay buffer."
+    )
     gpu_share: Annotated[float, Field(gt=0, le=1), NUMBER] = Field(
         1.0, description="The part of a GPU to reserve. Jobs whose shares fit use one GPU together."
     )

@@ -57,7 +57,7 @@ def _in(block: str, *names: str) -> set[str]:
 _AROUND_THE_LEARNER = {
     *("name", "project", "labels", "bundle", "start_from", "total_steps", "seed", "stop"),
     *("evaluation", "metrics", "checkpoints", "priority", "max_retries", "stall_seconds"),
-    *_in("resources", "cpus", "gpu_share", "backend", "tags"),
+    *_in("resources", "cpus", "memory_gb", "gpu_share", "backend", "tags"),
 }
 _COMMON = {
     *_AROUND_THE_LEARNER,

@@ -13,7 +13,8 @@ from rlyard_store.integrations import counters
 from rlyard_store.integrations.counters import Counter
 from rlyard_store.kinds import Kind
 from rlyard_store.results import checkpoints, metrics, videos
-from rlyard_store.scheduling import queue, roster
+from rlyard_store.scheduling import queue, roster, shares
+from rlyard_store.scheduling.order import Precedence
 from rlyard_store.scheduling.roster import Profile, Room
 from rlyard_store.scheduling.transitions import change_state
 from rlyard_store.tables.jobs import jobs
@@ -45,15 +46,27 @@ def went_out_of_turn(connection: sa.Connection, worker: Profile, job: Row) -> bo
     if not worker.gpus or job.needs_gpu:
         return False
     head = queue.turn_at(connection, worker, Room(worker.cpus, gpu_share=0)).passed_over
-    return bool(head and (head.priority, job.serial) > (job.priority, head.serial))
+    return bool(head and _had_its_turn_first(head, job))
+
+
+def _had_its_turn_first(waiting: Row, job: Row) -> bool:
+    if waiting.project == job.project:
+        return bool((waiting.priority, job.serial) > (job.priority, waiting.serial))
+    return bool(waiting.priority >= job.priority and waiting.precedence != Precedence.NONE)
 
 
 def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float) -> Row | None:
     """Start the next job for a worker, if there is one and it fits."""
-    job = queue.turn_at(connection, worker, room, lock=True).job
-    if job is None or queue.shortage(job, worker, room):
+    shares.lock(connection)
+    turn = queue.turn_at(connection, worker, room, lock=True)
+    if turn.passed_over:
+        queue.note_wait(connection, turn.passed_over)
+    if (job := turn.job) is None or queue.shortage(job, worker, room):
+        if job:
+            queue.note_wait(connection, job)
         roster.report_room(connection, worker, room)
         return None
+    queue.note_start(connection, turn, job)
 
     # What an earlier attempt did after its last checkpoint is about to be done again.
     step = _saved_step(connection, job)
@@ -68,6 +81,7 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
         f"Claimed by {worker.name}.",
         worker=worker.id,
         commits=0,
+        precedence=Precedence.NONE.value,
         held_gpus=queue.gpus_needed(job, worker),
         attempt=job.attempt + 1,
         lease_expires_at=Now() + seconds,
@@ -124,6 +138,7 @@ def hand_back(connection: sa.Connection, job: Row, reason: str) -> Row:
 
 def disown(connection: sa.Connection, worker: Profile, held: Collection[Lease]) -> None:
     """Hand back the jobs that a worker has claimed without learning of it."""
+    shares.lock(connection)  # A claim follows, and this comes before any row's lock.
     query = jobs.select().where(_IS_RUNNING, jobs.c.worker == worker.id, sa.not_(_held(held)))
     for job in connection.execute(query.with_for_update()).all():
         hand_back(connection, job, "The worker lost the database while it claimed the job.")

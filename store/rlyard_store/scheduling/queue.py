@@ -1,52 +1,136 @@
-"""The queued jobs, in the order in which workers consider them."""
+"""The queued jobs, and which of them a worker may take next."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from rlyard_schemas.records.jobs import JobState
+from rlyard_schemas.records.needs import offered_by
 from rlyard_store.database import Row
 from rlyard_store.kinds import Kind
-from rlyard_store.scheduling.roster import Profile, Room, meets_needs
+from rlyard_store.scheduling import order, positions
+from rlyard_store.scheduling.order import Precedence, place
+from rlyard_store.scheduling.roster import Profile, Room, memory_for, needs_only
+from rlyard_store.scheduling.shares import Head, Standings
 from rlyard_store.tables.jobs import jobs
 
-IS_QUEUED = jobs.c.state == JobState.QUEUED.value
-_ORDER = (jobs.c.priority.desc(), jobs.c.serial)
-_IN_TURN = jobs.select().where(IS_QUEUED).order_by(*_ORDER)
+IS_QUEUED = order.IS_QUEUED
+
+# Built once, since every claim runs them. `_abilities` gives their parameters.
+_IS_ABLE = sa.and_(
+    jobs.c.cpus <= sa.bindparam("cpus"),
+    jobs.c.extra.is_(None) | jobs.c.extra.in_(sa.bindparam("extras", expanding=True)),
+    ~jobs.c.needs_gpu | (jobs.c.gpu_share <= sa.bindparam("gpus")),
+    ~jobs.c.states_memory | (jobs.c.memory_gb <= sa.bindparam("memory_gb")),
+    needs_only(sa.bindparam("offers", expanding=True)),
+)
+_HEADS = order.heads_where(_IS_ABLE)
+_IN_TURN = jobs.select().where(IS_QUEUED).order_by(*order.BY_PROJECT).limit(1)
+_FROM_HEAD = _IN_TURN.where(
+    jobs.c.project == sa.bindparam("project"),
+    jobs.c.priority == sa.bindparam("priority"),
+    jobs.c.serial >= sa.bindparam("serial"),
+    _IS_ABLE,
+)
+_LOCK_FROM_HEAD = _FROM_HEAD.with_for_update(skip_locked=True)
+_NAMES = sa.select(order.EVERY_HEAD.subquery().c.project)
+
+
+def _abilities(worker: Profile) -> dict[str, Any]:
+    return {
+        "cpus": worker.cpus,
+        "extras": worker.extras,
+        "gpus": worker.gpus,
+        "memory_gb": worker.memory_gb or math.inf,
+        "offers": sorted(offered_by(worker)),
+    }
 
 
 class Turn(NamedTuple):
     """The jobs at the head of one worker's queue."""
 
+    standings: Standings
     job: Row | None  # The only one that it may take next, though it may have to wait for room.
     passed_over: Row | None = None  # One that waits for its GPUs, and holds back the rest for them.
+    heads: Sequence[Head] = ()  # Those that `job` was chosen from.
 
 
 def turn_at(connection: sa.Connection, worker: Profile, room: Room, *, lock: bool = False) -> Turn:
-    """By priority and then age, among the jobs that the worker could run if it were idle.
+    """By `place`, among the jobs that the worker could run if idle, and that no limit holds.
 
-    A job that must wait for CPUs or a GPU holds back later ones that would take them, or a stream
-    of small jobs could starve it. Claims and waiting reasons both go by this.
+    A job that must wait for CPUs, memory or a GPU holds back later ones that would take them, or a
+    stream of small jobs could starve it. Claims and waiting reasons both go by this.
     """
+    if worker.only_job or worker.only_study:
+        return _dedicated_turn(connection, worker, lock)
+    turn = _turn_among(connection, _abilities(worker), lock)
+    if turn.job and gpus_needed(turn.job, worker) > room.gpu_share:
+        without_gpus = _abilities(worker) | {"gpus": 0}
+        return _turn_among(connection, without_gpus, lock)._replace(passed_over=turn.job)
+    return turn
 
-    def first(condition: sa.ColumnElement[bool]) -> Row | None:
-        query = _IN_TURN.where(condition).limit(1)
-        query = query.with_for_update(skip_locked=True) if lock else query
-        return connection.execute(query).one_or_none()
 
-    if worker.only_job:
-        return Turn(first(jobs.c.id == worker.only_job))
-    if worker.only_study:
-        return Turn(first(jobs.c.study_id == worker.only_study))
-    job = first(able := _is_able(worker))
-    if job and gpus_needed(job, worker) > room.gpu_share:
-        return Turn(first(able & ~jobs.c.needs_gpu), passed_over=job)
-    return Turn(job)
+def _turn_among(connection: sa.Connection, abilities: dict[str, Any], lock: bool) -> Turn:
+    standings = Standings(connection)
+    every = list(map(Head._make, connection.execute(_HEADS, abilities).all()))
+    heads = [head for head in every if head.project not in standings.at_limit]
+    if heads:
+        standings.settle(heads, _queued_projects(connection, standings, every))
+    for head in sorted(heads, key=lambda head: place(standings, head)):
+        query = _LOCK_FROM_HEAD if lock else _FROM_HEAD
+        if job := connection.execute(query, abilities | head._asdict()).one_or_none():
+            return Turn(standings, job, heads=heads)
+    return Turn(standings, None)
+
+
+def _dedicated_turn(connection: sa.Connection, worker: Profile, lock: bool) -> Turn:
+    standings = Standings(connection)
+    standings.settle([], _queued_projects(connection, standings, []))
+    own = jobs.c.id == worker.only_job if worker.only_job else jobs.c.study_id == worker.only_study
+    query = _IN_TURN.where(own, jobs.c.project.not_in(standings.at_limit))
+    query = query.with_for_update(skip_locked=True) if lock else query
+    return Turn(standings, connection.execute(query).one_or_none())
+
+
+def _queued_projects(
+    connection: sa.Connection, standings: Standings, heads: Sequence[Head]
+) -> Collection[str]:
+    """The other queues are looked for only if they could bear on a lead."""
+    names = {head.project for head in heads}
+    return names if standings.known <= names else set(connection.scalars(_NAMES))
+
+
+def note_wait(connection: sa.Connection, job: Row) -> None:
+    """Its turn has come, and it does not fit."""
+    if job.precedence == Precedence.NONE:
+        _set_precedence(connection, [job.serial], Precedence.REACHED)
+
+
+def note_start(connection: sa.Connection, turn: Turn, job: Row) -> None:
+    """Record whom a job goes ahead of, and the standings that the next claim starts from."""
+    standings = turn.standings
+
+    def loses_its_turn(head: Head) -> bool:
+        is_older_and_level = head.serial < job.serial and standings.load(head.project) == load
+        return head.precedence == Precedence.REACHED or is_older_and_level
+
+    load = standings.load(job.project)
+    rivals = (h for h in turn.heads if h.project != job.project and h.priority == job.priority)
+    if overtaken := [head.serial for head in rivals if loses_its_turn(head)]:
+        _set_precedence(connection, overtaken, Precedence.DUE)
+    standings.save(connection)
+
+
+def _set_precedence(connection: sa.Connection, serials: list[int], precedence: Precedence) -> None:
+    """A claim never waits for a job's row, so it cannot deadlock with whatever holds one."""
+    free = sa.select(jobs.c.serial).where(jobs.c.serial.in_(serials)).correlate(None)
+    statement = jobs.update().where(jobs.c.serial.in_(free.with_for_update(skip_locked=True)))
+    connection.execute(statement.values(precedence=precedence.value))
 
 
 class Shortage(NamedTuple):
-    resource: Literal["CPU", "GPU"]
+    resource: Literal["CPU", "GPU", "memory"]
     needed: float
     free: float
 
@@ -62,6 +146,8 @@ def shortage(job: Row, worker: Profile, room: Room) -> Shortage | None:
         return Shortage("GPU", gpus, room.gpu_share)
     if (cpus := min(job.cpus, worker.cpus)) > room.cpus:
         return Shortage("CPU", cpus, room.cpus)
+    if (memory := memory_for(job.memory_gb, worker.memory_gb)) > room.memory_gb:
+        return Shortage("memory", memory, room.memory_gb)
     return None
 
 
@@ -69,39 +155,28 @@ def gpus_needed(job: Row, worker: Profile) -> float:
     return float(min(job.gpu_share, worker.gpus) if job.needs_gpu else 0)
 
 
-def _is_able(worker: Profile) -> sa.ColumnElement[bool]:
-    return sa.and_(
-        jobs.c.cpus <= worker.cpus,
-        sa.or_(jobs.c.extra.is_(None), jobs.c.extra.in_(worker.extras)),
-        sa.or_(~jobs.c.needs_gpu, jobs.c.gpu_share <= worker.gpus),
-        meets_needs(worker),
-    )
-
-
 def head(
     connection: sa.Connection, project: str | None, limit: int, kind: Kind = Kind.JOB
 ) -> Sequence[Row]:
     """The first queued jobs of a project, each with its `position` among those of all projects."""
-    position = sa.func.row_number().over(order_by=_ORDER).label("position")
-    ranked = sa.select(jobs.c.serial, position).where(IS_QUEUED).subquery()
-    first = _IN_TURN.where(_of(project), jobs.c.kind == kind.value).limit(limit).subquery()
-    query = sa.select(first, ranked.c.position).join(ranked, ranked.c.serial == first.c.serial)
-    return connection.execute(query.order_by(ranked.c.position)).all()
+    if not (first := positions.of_first(connection, project, limit, kind)):
+        return []
+    position = sa.case(first, value=jobs.c.serial).label("position")
+    query = sa.select(jobs, position).where(jobs.c.serial.in_(first)).order_by(position)
+    return connection.execute(query).all()
 
 
 def length(connection: sa.Connection, project: str | None) -> int:
-    query = sa.select(sa.func.count()).where(IS_QUEUED, _of(project))
+    query = sa.select(sa.func.count()).where(IS_QUEUED)
+    query = query if project is None else query.where(jobs.c.project == project)
     return connection.execute(query).scalar_one()
 
 
 def kinds(connection: sa.Connection) -> list[bool]:
-    """Each value of `needs_gpu` that a queued job has."""
+    """Each value of `needs_gpu` that a queued job has, unless its project's limit holds it."""
+    may_start = sa.exists().where(IS_QUEUED, jobs.c.project.not_in(Standings(connection).at_limit))
     return [
         needs_gpu
         for needs_gpu in (False, True)
-        if connection.scalar(sa.select(sa.exists().where(IS_QUEUED, jobs.c.needs_gpu == needs_gpu)))
+        if connection.scalar(sa.select(may_start.where(jobs.c.needs_gpu == needs_gpu)))
     ]
-
-
-def _of(project: str | None) -> sa.ColumnElement[bool]:
-    return sa.true() if project is None else jobs.c.project == project

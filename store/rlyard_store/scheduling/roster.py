@@ -1,8 +1,9 @@
 """The workers: what each has, what it has free, and when it was last heard from."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,9 +15,14 @@ from rlyard_store.database import Now, Row
 from rlyard_store.tables.jobs import job_needs, jobs
 from rlyard_store.tables.operations import workers
 
+# Every job holds this much, so that one which takes all of a worker's memory runs alone.
+LEAST_MEMORY_GB = 0.001
+
 _IS_RUNNING = jobs.c.state == JobState.RUNNING.value
+_MEMORY_GB = sa.case((jobs.c.memory_gb > 0, jobs.c.memory_gb), else_=LEAST_MEMORY_GB)
 _USAGE = (
     sa.select(jobs.c.worker, sa.func.count().label("slots"), sa.func.sum(jobs.c.cpus).label("cpus"))
+    .add_columns(sa.func.sum(_MEMORY_GB).label("memory_gb"))
     .where(_IS_RUNNING)
     .group_by(jobs.c.worker)
     .subquery()
@@ -34,6 +40,7 @@ _ALIVE = (
         _STATUS.label("status"),
         sa.func.coalesce(_USAGE.c.slots, 0).label("slots_in_use"),
         sa.func.coalesce(_USAGE.c.cpus, 0).label("cpus_in_use"),
+        sa.func.coalesce(_USAGE.c.memory_gb, 0).label("memory_gb_in_use"),
     )
     .outerjoin(_USAGE, _USAGE.c.worker == workers.c.id)
     .where(workers.c.expires_at >= Now())
@@ -56,6 +63,7 @@ class Profile:
     only_study: str | None = None  # Likewise, the jobs of this study.
     tags: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)  # The names of those that it offers.
+    memory_gb: float | None = None  # None sets no limit.
 
 
 class Room(NamedTuple):
@@ -63,6 +71,16 @@ class Room(NamedTuple):
 
     cpus: int
     gpu_share: float  # The most that one job could have: a part of a GPU, or several whole.
+    memory_gb: float = math.inf
+
+
+def memory_for(job_gb: float, worker_gb: float | None) -> float:
+    """What a job holds of a worker's memory: all of it, if its estimate is more than there is."""
+    return min(max(job_gb, LEAST_MEMORY_GB), worker_gb or math.inf)
+
+
+def free_memory(worker_gb: float | None, held_gb: float) -> float:
+    return max(round(worker_gb - held_gb, 9), 0) if worker_gb and held_gb else worker_gb or math.inf
 
 
 def gpus_for(spec: JobSpec) -> float:
@@ -74,7 +92,11 @@ def gpus_for(spec: JobSpec) -> float:
 
 def meets_needs(worker: Profile) -> sa.ColumnElement[bool]:
     """True of the jobs that name no tag or secret which this worker lacks."""
-    is_unmet = job_needs.c.need.not_in(sorted(offered_by(worker)))
+    return needs_only(sorted(offered_by(worker)))
+
+
+def needs_only(offers: list[str] | sa.BindParameter[Any]) -> sa.ColumnElement[bool]:
+    is_unmet = job_needs.c.need.not_in(offers)
     return ~sa.exists().where(job_needs.c.job == jobs.c.serial, is_unmet)
 
 
@@ -109,7 +131,7 @@ def forget_the_dead(connection: sa.Connection) -> None:
 
 
 def alive(connection: sa.Connection) -> Sequence[Row]:
-    """The workers whose lease holds, each with its `status`, `slots_in_use` and `cpus_in_use`."""
+    """The workers whose lease holds, each with its `status` and what it has in use."""
     return connection.execute(_ALIVE).all()
 
 

@@ -1,5 +1,6 @@
 """Why a queued job has not started."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from enum import IntEnum, auto
@@ -14,6 +15,7 @@ from rlyard_store.database import Row
 from rlyard_store.scheduling import queue, roster
 from rlyard_store.scheduling.queue import Shortage, Turn
 from rlyard_store.scheduling.roster import Profile, Room
+from rlyard_store.scheduling.shares import Standings
 
 
 class _Stage(IntEnum):
@@ -43,7 +45,8 @@ class _Worker:
         self._connection, self._row = connection, row
         self.profile = Profile(**{each.name: getattr(row, each.name) for each in fields(Profile)})
         self.offers = offered_by(self.profile)
-        self._room = Room(max(row.cpus - row.cpus_in_use, 0), row.free_gpu_share)
+        memory = roster.free_memory(row.memory_gb, row.memory_gb_in_use)
+        self._room = Room(max(row.cpus - row.cpus_in_use, 0), row.free_gpu_share, memory)
 
     @cached_property
     def _turn(self) -> Turn:
@@ -53,6 +56,14 @@ class _Worker:
         only = self.profile.only_job or self.profile.only_study
         return only is not None and only in (job.id, job.study_id)
 
+    def favours_another(self, job: Row) -> bool:
+        """Whether it is by share that another project's job comes first."""
+        first, load = self._first_for(job), self._turn.standings.load
+        return bool(first.priority == job.priority and load(first.project) < load(job.project))
+
+    def _first_for(self, job: Row) -> Row:
+        return (job.needs_gpu and self._turn.passed_over) or self._turn.job or job
+
     def wait_of(self, job: Row) -> _Wait:
         if self._row.resting:
             return _Wait(_Stage.RESTING)
@@ -60,7 +71,7 @@ class _Worker:
             return _Wait(_Stage.NO_SLOT)
         if shortage := queue.shortage(job, self.profile, self._room):
             return _Wait(_Stage.SHORT, shortage)
-        ahead = (job.needs_gpu and self._turn.passed_over) or self._turn.job or job
+        ahead = self._first_for(job)
         if shortage := queue.shortage(ahead, self.profile, self._room):
             return _Wait(_Stage.HELD, shortage)
         return _Wait(_Stage.NEXT if ahead.id == job.id else _Stage.IN_LINE)
@@ -68,17 +79,39 @@ class _Worker:
 
 def reasons(connection: sa.Connection, queued: Sequence[Row]) -> dict[str, str]:
     """By job id. No reason names another job, since that may be another project's."""
-    rows = [row for row in roster.answering(connection) if row.slots] if queued else []
+    if not queued:
+        return {}
+    rows = [row for row in roster.answering(connection) if row.slots]
     # Workers that are alike give one answer, so a fleet of them costs little more than one.
     workers = [_Worker(connection, row) for row in {_likeness(row): row for row in rows}.values()]
-    return {job.id: _reason(job, workers, is_alone=len(rows) == 1) for job in queued}
+    at_limit = Standings(connection).at_limit
+    return {
+        job.id: _why_held(at_limit[job.project])
+        if job.project in at_limit
+        else _reason(job, workers, is_alone=len(rows) == 1)
+        for job in queued
+    }
+
+
+def _why_held(limit: int) -> str:
+    if limit == 0:
+        return "Its project is on hold: max_running_jobs is 0."
+    return f"Its project is running as many jobs as it may: max_running_jobs is {limit:,}."
 
 
 def _likeness(worker: Row) -> Hashable:
-    has = worker.cpus, worker.gpus, *worker.extras, worker.only_job, worker.only_study
+    has = (
+        worker.cpus,
+        worker.gpus,
+        worker.memory_gb,
+        *worker.extras,
+        worker.only_job,
+        worker.only_study,
+    )
     is_full = worker.slots_in_use >= worker.slots
     offers = frozenset(offered_by(worker))
-    return has, offers, worker.resting, is_full or (worker.cpus_in_use, worker.free_gpu_share)
+    in_use = worker.cpus_in_use, worker.free_gpu_share, worker.memory_gb_in_use
+    return has, offers, worker.resting, is_full or in_use
 
 
 def _reason(job: Row, workers: Sequence[_Worker], is_alone: bool) -> str:
@@ -87,13 +120,20 @@ def _reason(job: Row, workers: Sequence[_Worker], is_alone: bool) -> str:
     able += [worker for worker in workers if worker.is_dedicated_to(job)]
     if not able:
         return why_none
-    wait = min((worker.wait_of(job) for worker in able), key=lambda wait: wait.distance)
+    nearest = min(able, key=lambda worker: worker.wait_of(job).distance)
+    reason = _in_words(nearest.wait_of(job), is_alone, is_picky=len(able) < len(workers))
+    if nearest.favours_another(job):
+        reason += " A project that is further below its share goes first."
+    return reason
+
+
+def _in_words(wait: _Wait, is_alone: bool, is_picky: bool) -> str:
     if wait.shortage and wait.stage == _Stage.HELD:
         return f"It is held behind a larger job, which needs {_needed(wait.shortage)}."
     if wait.shortage:
         where = "" if is_alone else " on the worker with the most room"
         return f"It needs {_needed(wait.shortage)}, {_free(wait.shortage)}{where}."
-    where = " on a worker that can run it" if len(able) < len(workers) else ""
+    where = " on a worker that can run it" if is_picky else ""
     return {
         _Stage.NEXT: "A worker is about to take it.",
         _Stage.IN_LINE: "The jobs ahead of it are about to start.",
@@ -103,10 +143,15 @@ def _reason(job: Row, workers: Sequence[_Worker], is_alone: bool) -> str:
 
 
 def _needed(shortage: Shortage) -> str:
+    if shortage.resource == "memory":
+        is_known = shortage.needed > roster.LEAST_MEMORY_GB
+        return f"{round(shortage.needed, 3):g} GB of memory" if is_known else "memory"
     return f"{shortage.needed:g} {shortage.resource}{'' if shortage.needed == 1 else 's'}"
 
 
 def _free(shortage: Shortage) -> str:
+    if shortage.resource == "memory" and shortage.free:
+        return f"{round(shortage.free, 3):g} GB is free"
     free = round(shortage.free, 6)  # A worker adds a little to its shares, for rounding.
     return f"{f'{free:g}' if free else 'none'} {'are' if free > 1 else 'is'} free"
 
@@ -129,6 +174,10 @@ def _able_to_run(job: Row, workers: Sequence[_Worker]) -> tuple[list[_Worker], s
     who = f"No {worker} {'and' if needs else 'with'} a GPU" if job.needs_gpu else f"No {worker}"
     if job.extra and not (able := [w for w in able if job.extra in w.profile.extras]):
         return [], f"{who} has the {job.extra} extra. {how_to_install(job.extra)}"
+    memories = {w: w.profile.memory_gb or math.inf for w in able}
+    if job.states_memory and not (able := [w for w in able if memories[w] >= job.memory_gb]):
+        largest = f"the largest worker that could run it has {max(memories.values()):g} GB"
+        return [], f"It needs {job.memory_gb:g} GB of memory, and {largest}."
     most = max(w.profile.cpus for w in able)
     too_small = f"It needs {job.cpus} CPUs, and the largest worker that could run it has {most}."
     return [w for w in able if w.profile.cpus >= job.cpus], too_small

@@ -21,14 +21,14 @@ def test_a_projects_key_gets_true_counts_and_no_name_of_anothers(
     assert [claim(store).id for _ in range(2)] == [job.id for job in theirs[:2]]
     ours = [submit(store, project="ours", priority=priority).id for priority in (-1, 0)]
     key = transact(store, keys.create, KeyRequest(name="k", project="ours")).key
-    held = "It is held behind a larger job, which needs 2 CPUs."
+    reasons = ["A worker is about to take it.", "The jobs ahead of it are about to start."]
 
     for via in (rest, rpc):
         via.headers["Authorization"] = f"Bearer {key}"
         queue, workers = via.call("get_queue"), via.call("list_workers")["workers"]
-        assert (queue["length"], queue["total_length"], queue["positions"]) == (2, 7, [6, 7])
+        assert (queue["length"], queue["total_length"], queue["positions"]) == (2, 7, [1, 7])
         told = [(job["id"], job["waiting_reason"]) for job in queue["jobs"]]
-        assert told == [(ours[1], held), (ours[0], held)]
+        assert told == [(ours[1], reasons[0]), (ours[0], reasons[1])]
         usage = {w["name"]: (w["status"], w["slots_in_use"], w["cpus_in_use"]) for w in workers}
         assert usage == {"a test": ("ready", 2, 3), "lost": ("silent", 0, 0)}
         assert not any(job.id in str([queue, workers]) for job in theirs)

@@ -38,7 +38,7 @@ Result = TypeVar("Result")
 Spec = TypeVar("Spec", JobSpec, EvaluationRequest)
 
 
-class _NotStartedError(Exception):
+class NotStartedError(Exception):
     def __init__(self, ended: Ended) -> None:
         self.ended = ended
 
@@ -52,21 +52,23 @@ class Attempt(ABC, Generic[Spec]):
         launcher: Launcher,
         job: Row,
         gpus: Sequence[str],
-        hand_back_gpu: Callable[[], None],
+        revise: Callable[[bool, float], bool],
         *,
         is_only_worker: bool,
         offered: Collection[str],
     ) -> None:
-        """`is_only_worker` says that the worker was started for this job, or for its study.
+        """`revise(uses_gpus, memory_gb)` corrects what the job has reserved, once that is known,
+        and says whether it fits.
 
+        `is_only_worker` says that the worker was started for this job, or for its study.
         Such a worker is its user's own, so any of its variables may be a secret. Any other claims
         only the jobs whose secrets it has `offered`.
         """
         self._store, self._launcher = store, launcher
         self.lease = Lease(job.id, job.attempt)
-        self._job = job
+        self._job, self.project = job, job.project
         self._spec: Spec = self.spec_of(job)
-        self._gpus, self._hand_back_gpu = gpus, hand_back_gpu
+        self._gpus, self._revise = gpus, revise
         self._is_only_worker = is_only_worker
         hidden = secrets.values_of([*offered, *self._env.secrets])
         self._recorder = Recorder(store, self.lease, job.step, hidden)
@@ -116,7 +118,7 @@ class Attempt(ABC, Generic[Spec]):
                 return self._supervise(Path(scratch))
         except LeaseLostError:
             raise
-        except _NotStartedError as error:
+        except NotStartedError as error:
             return error.ended
         except BadBundleError as error:
             return Ended.by(FaultCode.BAD_BUNDLE, str(error))
@@ -166,10 +168,10 @@ class Attempt(ABC, Generic[Spec]):
         if self._recorder.abandoned:
             raise LeaseLostError
         if self._stop_asked.is_set():
-            raise _NotStartedError(Ended())
+            raise NotStartedError(Ended())
         if stall := monitor.stall():
             self._launcher.stop()  # The next job gets a new template.
-            raise _NotStartedError(stall)
+            raise NotStartedError(stall)
 
     def _judge(self, ended: Ended, is_resuming: bool) -> Ended:
         """Decide whose fault it was, if there was one."""

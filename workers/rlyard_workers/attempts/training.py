@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.memory import GB
 from rlyard_schemas.spec.job import EnvSpec, JobSpec
 from rlyard_store.database import Row
 from rlyard_store.objects import StorageError
 from rlyard_store.results.checkpoints import unpack_files
 from rlyard_workers.archive import Archive
-from rlyard_workers.attempts.attempt import Attempt
+from rlyard_workers.attempts.attempt import Attempt, NotStartedError
 from rlyard_workers.messages import (
     Assignment,
     Checkpointed,
@@ -28,6 +29,10 @@ from rlyard_workers.messages import (
 from rlyard_workers.processes.tree import ProcessTree
 from rlyard_workers.recorder import Recorder
 from rlyard_workers.uploader import Uploader
+
+_HEADROOM = (
+    1.25  # Over the replay buffer, for the process itself and the checkpoints that it saves.
+)
 
 
 def _settings_of(job: Row) -> dict[str, Any]:
@@ -112,5 +117,13 @@ class TrainingAttempt(Attempt[JobSpec]):
         return ended
 
     def _on_started(self, message: Started) -> None:
-        if self._gpus and message.device == "cpu":
-            self._hand_back_gpu()
+        """Only here are the device and the size of replay known, and replay has yet to fill."""
+        uses_gpus = message.device != "cpu"
+        memory = self._spec.resources.memory_gb or round(_HEADROOM * message.replay_bytes / GB, 3)
+        held = {"memory_gb": memory, "held_gpus": self._job.gpu_share if uses_gpus else 0}
+        if any(getattr(self._job, name) != value for name, value in held.items()):
+            self._recorder.changes |= held
+            self._recorder.flush()
+        if not self._revise(uses_gpus, memory):
+            reason = f"It will need about {memory:g} GB of memory, and waits until that is free."
+            raise NotStartedError(Ended(why_stopped=reason))

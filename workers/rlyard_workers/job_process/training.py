@@ -139,6 +139,7 @@ def _train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ende
             backend=trainer.backend,
             versions=machine.versions(),
             inexact_reason=trainer.inexact_reason,
+            replay_bytes=trainer.replay_bytes,
         )
     )
     env = EnvSpec.model_validate(resolved["env"]).name

@@ -1,6 +1,7 @@
 """Commands that run the service, whole or one role at a time."""
 
 import logging
+import math
 import signal
 import time
 from collections.abc import Callable
@@ -55,6 +56,22 @@ Slots = Annotated[
 Cpus = Annotated[int | None, typer.Option(min=1, help="CPUs to share out. By default, all.")]
 
 
+def _finite(number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise typer.BadParameter(f"must be a number, not {number}")
+    return number
+
+
+MemoryGb = Annotated[
+    float | None,
+    typer.Option(
+        min=0.01,
+        callback=_finite,
+        help="Memory to share out. By default, the machine's or the container's.",
+    ),
+]
+
+
 @commands.command(rich_help_panel=_PANEL)
 def serve(
     home: Home = None,
@@ -66,6 +83,7 @@ def serve(
     tls_key: TlsKey = None,
     slots: Slots = None,
     cpus: Cpus = None,
+    memory_gb: MemoryGb = None,
     tags: Tags = None,
     secrets: Secrets = None,
     log_format: Logs = LogFormat.TEXT,
@@ -79,7 +97,9 @@ def serve(
         grpc_ports = _grpc_ports(port, grpc_port) if grpc else []
         server = embedded.ApiServer(store, host, port, grpc_ports, certificate)
         folder = store.settings.home
-        own = embedded.Worker(store, slots, cpus, tags=tags or (), secrets=secrets or ())
+        own = embedded.Worker(
+            store, slots, cpus, tags=tags or (), secrets=secrets or (), memory_gb=memory_gb
+        )
         with announce(folder, server.url), server, own:
             log.info("Serving %s at %s (slots: %d).", folder, server.url, own.profile.slots)
             _say_offers(own)
@@ -116,6 +136,7 @@ def worker(
     home: Home = None,
     slots: Slots = None,
     cpus: Cpus = None,
+    memory_gb: MemoryGb = None,
     tags: Tags = None,
     secrets: Secrets = None,
     log_format: Logs = LogFormat.TEXT,
@@ -126,7 +147,9 @@ def worker(
 
     with (
         embedded.open_store(home, migrate=False) as store,
-        embedded.Worker(store, slots, cpus, tags=tags or (), secrets=secrets or ()) as running,
+        embedded.Worker(
+            store, slots, cpus, tags=tags or (), secrets=secrets or (), memory_gb=memory_gb
+        ) as running,
     ):
         log.info("Working (slots: %d).", running.profile.slots)
         _say_offers(running)

@@ -10,12 +10,12 @@ from rlyard_core.arrays import Array, State
 from rlyard_core.envs.buffers import StepBuffers
 from rlyard_core.errors import FormatError, TrainingError
 from rlyard_core.files import Part
-from rlyard_core.machine import memory_bytes
 from rlyard_core.maths.returns import credit_late_rewards
 from rlyard_core.runtime.peers import Peers
 from rlyard_core.spaces import Spaces
 from rlyard_schemas.checkpoints import replay_file
 from rlyard_schemas.errors import FaultCode
+from rlyard_schemas.memory import memory_bytes
 
 _TRANSITIONS_PER_PART = 4096
 _MOST_BYTES_PER_PART = 32 * 2**20
@@ -36,15 +36,7 @@ class Replay:
         self.capacity = self._length * rows
         self.oldest = self.written = 0
         self.packing = Packing(codec)
-        numbers, flag = np.zeros(self.packing.width, np.float32), np.zeros((), bool)
-        samples = {
-            **dict.fromkeys(_SHOWN, numbers),
-            **dict.fromkeys(("starts", "present", "terminated", "ended"), flag),
-            "actions": spaces.actions.empty(),
-            "rewards": np.zeros((), np.float32),
-            **Frames.samples(codec),
-        }
-        size = sum(sample.nbytes for sample in samples.values())
+        samples, size = _transition(spaces), transition_bytes(spaces)
         _check_fits(size * self._length * rows * peers.size)
         self._columns: dict[str, Array] = {
             name: np.zeros((self._length, rows, *sample.shape), sample.dtype)
@@ -52,7 +44,8 @@ class Replay:
         }
         self._frames = Frames(codec, self._columns) if codec.images else None
         # Parts have the length that they had before choices were packed, so old ones still fit.
-        size += len(_SHOWN) * numbers.itemsize * (codec.number_count - self.packing.width)
+        itemsize = samples["observations"].itemsize
+        size += len(_SHOWN) * itemsize * (codec.number_count - self.packing.width)
         self._part_length = max(min(_TRANSITIONS_PER_PART, _MOST_BYTES_PER_PART // size) // rows, 1)
         self._learner = peers.rank
 
@@ -175,6 +168,22 @@ class Replay:
         self.oldest -= count
         if self._frames:
             self._frames.restore_finals(steps, self.oldest)
+
+
+def _transition(spaces: Spaces) -> dict[str, Array]:
+    """An empty one, by column."""
+    numbers, flag = np.zeros(Packing(spaces.observations).width, np.float32), np.zeros((), bool)
+    return {
+        **dict.fromkeys(_SHOWN, numbers),
+        **dict.fromkeys(("starts", "present", "terminated", "ended"), flag),
+        "actions": spaces.actions.empty(),
+        "rewards": np.zeros((), np.float32),
+        **Frames.samples(spaces.observations),
+    }
+
+
+def transition_bytes(spaces: Spaces) -> int:
+    return sum(column.nbytes for column in _transition(spaces).values())
 
 
 def _check_fits(size: int) -> None:

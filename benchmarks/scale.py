@@ -1,13 +1,15 @@
-"""How the service answers as SQLite or PostgreSQL fills up, and as requests wait.
+"""How the service answers as its database fills up, as requests wait, and as projects compete.
 
 See docs/benchmarks.md. Name some rows to measure only those: `scale.py streams storage`.
 """
 
 import argparse
 import asyncio
+import os
 import resource
 import select
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +23,7 @@ import sqlalchemy as sa
 
 from cluster import Cluster
 from crowds import send_get, status_of
+from processes import wait_for
 from records import save_checkpoint
 from rlyard_schemas.metrics import Sample
 from rlyard_store import tables
@@ -36,6 +39,10 @@ POINTS, SPIKE_AT = 1_000_000, 654_321
 CLIENTS, POLLS = 100, 50
 STREAMS, DOWNLOADS, SPELLS, SPELL_SECONDS = 1000, 100, 2, 10
 SPEC = {"algorithm": "a2c", "env": "CartPole-v1", "labels": {"team": "t0"}}
+FLOOD, SHARED_SECONDS = 1000, 240
+ROOT = Path(__file__).resolve().parents[1]
+BEFORE_SHARES = "5c59847"  # The last commit whose claim went by priority and age alone.
+CLAIM_NEEDS = ("migrations", "schemas", "store", "tests/support")
 
 
 class Site:
@@ -46,8 +53,9 @@ class Site:
         variables = {f"RLYARD_{name.upper()}": url for name, url in urls.items()}
         self.cluster = stack.enter_context(Cluster(home, variables, lease_seconds=3600))
         self.store = stack.enter_context(closing(Store.open(Settings(home=home, **urls))))
-        self.job = submit(self.store, **SPEC)
-        transact(self.store, self._fill, count - 1)
+        if count:
+            self.job = submit(self.store, **SPEC)
+            transact(self.store, self._fill, count - 1)
         self.start_api(stack)
 
     def start_api(self, stack, **variables):
@@ -211,6 +219,91 @@ def silent_storage(site):
     return against_none(f"while {DOWNLOADS} downloads wait for silent storage", alone, beside)
 
 
+def start_claimer(stack, root, urls):
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    url = urls.get("database_url", f"sqlite:///{folder}/rlyard.db")
+    path = os.pathsep.join(str(root / each) for each in CLAIM_NEEDS)
+    claimer = subprocess.Popen(
+        [sys.executable, ROOT / "benchmarks" / "claims.py", url],
+        env=os.environ | {"PYTHONPATH": path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    stack.enter_context(claimer)
+    assert claimer.stdout.readline().startswith(str(root)), f"it did not run the code in {root}"
+    return claimer
+
+
+def claim_against_old(new_urls):
+    """Each commit's own code and schema, on a database of its own. They take turns."""
+    with ExitStack() as stack:
+        old = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        archive = subprocess.check_output(["git", "archive", BEFORE_SHARES, *CLAIM_NEEDS], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
+        times = {start_claimer(stack, root, new_urls()): [] for root in (old, ROOT)}
+        for _ in range(ROUNDS):
+            for claimer, taken in times.items():
+                print(file=claimer.stdin, flush=True)
+                taken.append(float(claimer.stdout.readline()))
+    before, now = map(median, times.values())
+    figures = f"{now:.1f} ms against {before:.1f} ms at {BEFORE_SHARES}, {now / before:.2f}x"
+    return report(f"Claim, {LARGE:,} jobs in 200 projects: {figures}, target 2x", now <= 2 * before)
+
+
+class Contest:
+    """An API and a worker, at which projects queue jobs that train for a given time."""
+
+    def __init__(self, stack, urls, slots):
+        self.site = Site(stack, urls, 0)
+        self.site.cluster.worker("--slots", slots, "--cpus", slots)
+        self.wait_for_end(self.submit("first", 1))  # It may have to compile the kernels.
+
+    def submit(self, project, seconds):
+        spec = SPEC | {"project": project, "stop": {"seconds": seconds}, "total_steps": 10**9}
+        spec |= {"evaluation": {"enabled": False}}
+        return self.site.http.post("/v1/jobs", json=spec).raise_for_status().json()["id"]
+
+    def wait_for_end(self, job_id):
+        wait_for(lambda: self.site.get(f"/v1/jobs/{job_id}").json()["finished_at"], 600)
+
+    def started(self):
+        jobs = tables.jobs.jobs
+        with self.site.store.database.read() as connection:
+            return connection.execute(jobs.select().where(jobs.c.started_at.is_not(None))).all()
+
+
+def single_behind_flood(stack, urls):
+    contest = Contest(stack, urls, slots=1)
+    for _ in range(FLOOD):
+        contest.submit("large", 1)
+    contest.wait_for_end(job_id := contest.submit("small", 1))
+    started = contest.started()
+    single = next(job for job in started if job.id == job_id)
+    ahead = sum(single.created_at < job.started_at < single.started_at for job in started)
+    waited = single.started_at - single.created_at
+    figures = f"{ahead} started ahead of it, and it waited {waited:.1f} s, target 0"
+    return report(f"One job behind another project's {FLOOD:,}: {figures}", ahead == 0)
+
+
+def three_to_one(stack, urls):
+    """On two slots. The lighter project's jobs are the longer."""
+    contest = Contest(stack, urls, slots=2)
+    contest.site.http.put("/v1/projects/heavy", json={"weight": 3}).raise_for_status()
+    for _ in range(2 * SHARED_SECONDS):
+        contest.submit("light", 4)
+        contest.submit("heavy", 1)
+    time.sleep(SHARED_SECONDS)
+    started, now = contest.started(), time.time()
+    heavy, light = (
+        sum((job.finished_at or now) - job.started_at for job in started if job.project == name)
+        for name in ("heavy", "light")
+    )
+    figures = f"{heavy:.0f} s and {light:.0f} s of slots, {heavy / light:.2f} to 1"
+    text = f"Weights 3 and 1: {figures}, target within 10% of 3"
+    return report(text, abs(heavy / light - 3) <= 0.3)
+
+
 def measure(title, new_urls, rows):
     print(title, flush=True)
     met = []
@@ -222,11 +315,17 @@ def measure(title, new_urls, rows):
         if name in rows:
             with ExitStack() as stack:
                 met.append(row(Site(stack, new_urls(), SMALL)))
+    if "claim" in rows:
+        met.append(claim_against_old(new_urls))
+    for name, row in (("turn", single_behind_flood), ("weights", three_to_one)):
+        if name in rows:
+            with ExitStack() as stack:
+                met.append(row(stack, new_urls()))
     return met
 
 
 def main():
-    every = ("size", "streams", "storage")
+    every = ("size", "streams", "storage", "claim", "turn", "weights")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"Any of {', '.join(every)}. By default, all.")
     if unknown := set(rows := parser.parse_args().rows or every) - set(every):

@@ -4,7 +4,11 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from unittest.mock import Mock
 
+import pytest
+
+from processes import endless_job, wait_for
 from records import finish
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.spec.validation import check_spec
@@ -14,6 +18,7 @@ from rlyard_store.kinds import Kind
 from rlyard_store.scheduling import leases, queue, waiting
 from rlyard_store.scheduling.transitions import change_state, update
 from rows import check_in, claim, set_project, submit, transact
+from supervising import supervising, wait_for_row
 
 THREADS = 8
 
@@ -91,3 +96,16 @@ def test_the_limit_is_never_passed_while_jobs_are_claimed_ended_and_handed_back(
         done, most = zip(*pool.map(work, range(THREADS)), strict=True)
     assert max(most) <= 3
     assert sorted(job for each in done for job in each) == sorted(queued)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variables", [{}])
+def test_other_workers_are_woken_when_a_limited_projects_job_ends(store, monkeypatch):
+    set_project(store, "default", max_running_jobs=1)
+    first = submit(store, **endless_job())
+    submit(store, resources={"device": "cuda"})
+    monkeypatch.setattr(store.broker, "wake", wake := Mock())
+    with supervising(store):
+        finish(store, wait_for_row(store, first, lambda row: row.attempt), JobState.CANCELLED)
+        wait_for(lambda: wake.called)
+    wake.assert_called_once_with(True)

@@ -6,8 +6,12 @@ import pytest
 
 from database_clock import DatabaseClock
 from records import finish
+from rlyard_migrations.versions import r0009_projects
 from rlyard_store import jobs
+from rlyard_store.database import Now
 from rlyard_store.scheduling import leases, usage
+from rlyard_store.tables.jobs import job_events
+from rlyard_store.tables.jobs import jobs as job_rows
 from rlyard_store.tables.projects import holdings
 from rows import claim, submit, transact
 
@@ -55,3 +59,17 @@ def test_hours_are_what_was_held_times_how_long(store):
         connection.execute(holdings.update().values(claimed_at=holdings.c.ended_at - 2 * HOUR))
         found = usage.hours(connection, date.min, date.max)
     assert found == {"default": (pytest.approx(6), 0)}
+
+
+def test_the_migration_counts_earlier_attempts_from_their_events(store):
+    submit(store, resources={"cpus": 2, "device": "cuda", "gpu_share": 0.5})
+    transact(store, leases.hand_back, claim(store, gpus=1), "Stopped.")
+    claim(store, seconds=HOUR, gpus=1)
+    with store.database.write() as connection:
+        ago = Now() - HOUR * (8 - job_events.c.id)  # Queued, running, queued, and running for four.
+        connection.execute(job_events.update().values(time=ago))
+        connection.execute(holdings.delete())
+        connection.execute(job_rows.update().values(claimed_at=None, held_gpus=0))
+        for statement in (r0009_projects.PAST_ATTEMPTS, r0009_projects.RUNNING_ATTEMPTS):
+            connection.exec_driver_sql(statement)
+    assert transact(store, usage.hours)["default"] == pytest.approx((10, 2.5), rel=0.05)

@@ -68,12 +68,9 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
         return None
     queue.note_start(connection, turn, job)
 
-    # What an earlier attempt did after its last checkpoint is about to be done again.
     step = _saved_step(connection, job)
-    metrics.rewind(connection, job, step)
-    videos.rewind(connection, job, step)
-    if job.kind == Kind.EVALUATION:
-        cells.rewind(connection, job)
+    if job.attempt:
+        _rewind(connection, job, step)
     return change_state(
         connection,
         job,
@@ -89,6 +86,14 @@ def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float
         step=step,
         resumed_from_step=step if job.attempt else None,
     )
+
+
+def _rewind(connection: sa.Connection, job: Row, step: int) -> None:
+    """What an earlier attempt did after its last checkpoint is about to be done again."""
+    metrics.rewind(connection, job, step)
+    videos.rewind(connection, job, step)
+    if job.kind == Kind.EVALUATION:
+        cells.rewind(connection, job)
 
 
 def _saved_step(connection: sa.Connection, job: Row) -> int:

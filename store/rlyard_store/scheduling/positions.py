@@ -5,7 +5,6 @@ of one size and length, and puts last the projects that are at their limits.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from functools import partial
 
 import sqlalchemy as sa
@@ -22,6 +21,9 @@ _LANES = (
     sa.select(jobs.c.project, jobs.c.priority, sa.func.min(jobs.c.serial), sa.func.count())
     .where(IS_QUEUED)
     .group_by(jobs.c.project, jobs.c.priority)
+)
+_PROJECTS_WITH_EVALUATIONS = sa.select(jobs.c.project).where(
+    jobs.c.kind == Kind.EVALUATION.value, jobs.c.finished_at.is_(None)
 )
 _OTHER = jobs.alias()
 _BEHIND = sa.select(sa.func.count()).where(
@@ -65,11 +67,13 @@ def of_first(
     connection: sa.Connection, project: str | None, limit: int, kind: Kind
 ) -> dict[int, int]:
     """From serial to position, counted from 1, for the first jobs of one project or of all."""
-    names = _projects_with(connection, kind) if project is None else [project]
-    if not names:
-        return {}
+    names = None if project is None else {project}
+    if kind == Kind.EVALUATION:  # They are few, so most projects' queues need not be searched.
+        having = set(connection.scalars(_PROJECTS_WITH_EVALUATIONS))
+        if not (names := having if names is None else having & names):
+            return {}
     forecast = _Forecast(connection)
-    heads = (forecast.heads[name] for name in names if name in forecast.heads)
+    heads = (head for name, head in forecast.heads.items() if names is None or name in names)
     query = _FIRST_OF_PROJECT.where(jobs.c.kind == kind.value).limit(limit)
     first: list[tuple[Place, int]] = []
     for best, name in sorted((forecast.place(h.project, h.priority, 0), h.project) for h in heads):
@@ -79,10 +83,3 @@ def of_first(
             first.append((forecast.place(name, priority, behind), serial))
         first = sorted(first)[:limit]
     return {serial: forecast.position(place) for place, serial in first}
-
-
-def _projects_with(connection: sa.Connection, kind: Kind) -> Sequence[str]:
-    """Those that may have one queued. Evaluations are few, and have an index of their own."""
-    query = sa.select(jobs.c.project).where(IS_QUEUED).distinct()
-    query = query if kind == Kind.JOB else query.where(jobs.c.kind == kind.value)
-    return connection.scalars(query).all()

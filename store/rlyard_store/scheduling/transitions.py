@@ -13,6 +13,16 @@ from rlyard_store.kinds import Kind, naming_of
 from rlyard_store.scheduling import usage
 from rlyard_store.tables.jobs import job_events, jobs
 
+# Built once, since they run all the time, and building a statement takes longer than running it.
+_UPDATE = jobs.update().where(jobs.c.serial == sa.bindparam("job_serial")).returning(jobs)
+_ADD_EVENT = job_events.insert().values(time=Now()).returning(job_events.c.id)
+_SINCE_LAST_EVENT = (
+    sa.select(Now() - job_events.c.time)
+    .where(job_events.c.job == sa.bindparam("job"))
+    .order_by(job_events.c.id.desc())
+    .limit(1)
+)
+
 
 def change_state(
     connection: sa.Connection, job: Row, state: JobState, reason: str, **changes: Any
@@ -38,28 +48,25 @@ def change_state(
 
 
 def _count_wait(connection: sa.Connection, job: Row) -> None:
-    waited = sa.select(Now() - job_events.c.time).where(job_events.c.job == job.serial)
-    seconds = connection.scalar(waited.order_by(job_events.c.id.desc()).limit(1))
+    seconds = connection.scalar(_SINCE_LAST_EVENT, {"job": job.serial})
     counters.add_wait(connection, seconds or 0.0)
 
 
 def update(connection: sa.Connection, job: Row, **changes: Any) -> Row:
-    statement = jobs.update().where(jobs.c.serial == job.serial).values(changes)
-    return connection.execute(statement.returning(jobs)).one()
+    return connection.execute(_UPDATE.values(changes), {"job_serial": job.serial}).one()
 
 
 def record_event(
     connection: sa.Connection, job: Row, reason: str, resumed_from_step: int | None = None
 ) -> None:
-    statement = job_events.insert().values(
-        job=job.serial,
-        time=Now(),
-        state=job.state,
-        attempt=job.attempt,
-        reason=reason,
-        resumed_from_step=resumed_from_step,
-    )
-    event_id = connection.execute(statement.returning(job_events.c.id)).scalar_one()
+    event = {
+        "job": job.serial,
+        "state": job.state,
+        "attempt": job.attempt,
+        "reason": reason,
+        "resumed_from_step": resumed_from_step,
+    }
+    event_id = connection.execute(_ADD_EVENT, event).scalar_one()
     news = _in_brief(job) | {"reason": reason, "event_id": event_id}
     outbox.publish(connection, EventType(f"{job.kind}.{job.state}"), job.project, news)
     if job.kind == Kind.JOB:

@@ -43,7 +43,7 @@ def test_a_projects_key_gets_true_counts_and_no_name_of_anothers(
     table = output_of("workers", url=api.url)
     assert re.search(r"a test +ready +\d{4}-.* 2 of 3 +3 of 4 .*\(2 of other projects\)", table)
     assert re.search(r"lost +silent", table)
-    assert held in output_of("show", ours[0], url=api.url)
+    assert reasons[1] in output_of("show", ours[0], url=api.url)
 
 
 def test_a_resumed_job_has_no_stop_reason_and_keeps_the_rest_of_its_summary(via, store):

@@ -62,7 +62,8 @@ pools:
   #     LICENSE_KEY: {name: simulator, key: license}
   #   sharedMemory: 1Gi # /dev/shm, which counts toward the memory limit.
   #   # Needs KEDA, and takes the place of replicas. A policy can be named or exported only while
-  #   # some worker runs, so keep one somewhere.
+  #   # some worker runs, so keep one somewhere. As a pool shrinks, Kubernetes may pick a busy
+  #   # worker; its jobs save and move to an idle one.
   #   autoscaling: {minReplicas: 0, maxReplicas: 8, cooldownSeconds: 300}
 
 # The key of existingSecret with which KEDA reads the queue. KEDA runs in another namespace, so

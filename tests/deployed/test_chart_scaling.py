@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from charts import pool, render
+from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.projects import projects
 from rows import check_in, claim, submit
 
@@ -58,6 +59,19 @@ def test_a_pool_grows_for_the_jobs_that_it_could_run(store, wanted, queued, expe
     for settings in queued:
         submit(store, **settings)
     assert wanted() == expected
+
+
+@pytest.mark.parametrize(
+    ("memory_gb", "is_stated", "expected"),
+    [(4.2, True, 2), (8.5, True, 3), (8.6, True, 0), (100, False, 3)],
+)
+def test_a_pool_grows_by_its_jobs_memory(store, wanted, memory_gb, is_stated, expected):
+    """A worker's 8Gi is 8.59 GB. A job that is only estimated to need more runs alone."""
+    for _ in range(3):
+        submit(store)
+    with store.database.write() as connection:
+        connection.execute(jobs.update().values(memory_gb=memory_gb, states_memory=is_stated))
+    assert wanted() == (expected, expected, 0)
 
 
 def test_a_pool_keeps_as_many_workers_as_are_busy(store, wanted):

@@ -1,4 +1,4 @@
-{{/* What a worker of a pool has, as JSON: cpus, slots, gpus, tags and secrets. Takes name and pool. */}}
+{{/* What a worker of a pool has, as JSON. Takes name and pool. */}}
 {{- define "rlyard.offer" -}}
 {{- $resources := .pool.resources -}}
 {{- $cpu := $resources.limits.cpu | default (dig "requests" "cpu" "" $resources) | toString -}}
@@ -6,10 +6,13 @@
   {{- fail (printf "Set pools.%s.resources.limits.cpu, or requests.cpu. A worker would otherwise share out its whole node." .name) -}}
 {{- end -}}
 {{- $cpus := divf (trimSuffix "m" $cpu) (hasSuffix "m" $cpu | ternary 1000 1) | floor | int | max 1 -}}
+{{- $unit := regexFind "[MGT]i?$" $resources.limits.memory -}}
+{{- $gbInUnit := get (dict "M" 0.001 "G" 1 "T" 1000 "Mi" 0.001048576 "Gi" 1.073741824 "Ti" 1099.511627776) $unit -}}
 {{- $tags := list (print "pool=" .name) -}}
 {{- range .pool.tags }}{{ $tags = append $tags (lower .) }}{{ end -}}
 {{- dict
   "cpus" $cpus
+  "memoryGb" (round (mulf (trimSuffix $unit $resources.limits.memory) $gbInUnit) 2)
   "slots" (.pool.slots | default $cpus)
   "gpus" (get $resources.limits "nvidia.com/gpu" | default 0 | int)
   "tags" $tags
@@ -23,6 +26,7 @@
 {{- range .tags }}{{ $offered = append $offered (print "'tag " . "'") }}{{ end -}}
 {{- range .secrets }}{{ $offered = append $offered (print "'secret " . "'") }}{{ end -}}
 (cpus <= {{ .cpus }} AND (NOT needs_gpu OR gpu_share <= {{ .gpus }})
+  AND (NOT states_memory OR memory_gb <= {{ .memoryGb }})
   AND NOT EXISTS (
     SELECT FROM job_needs WHERE job = serial AND need NOT IN ({{ join ", " $offered }})))
 {{- end -}}
@@ -44,6 +48,7 @@ WITH running AS (
     row_number() OVER (PARTITION BY project ORDER BY priority DESC, serial) AS place,
     least(
       {{ .offer.slots }}, {{ .offer.cpus }} / cpus,
+      CASE WHEN memory_gb > 0 THEN greatest(floor({{ .offer.memoryGb }} / memory_gb), 1) END,
       CASE WHEN needs_gpu THEN floor({{ .offer.gpus }} / gpu_share + 1e-9) END
     ) AS per_worker
   FROM jobs

@@ -13,12 +13,14 @@ import rlyard
 from commands import output_of, run_here
 from protocols import METHODS, RefusedError, openapi_document
 from publishing import adder, exporting, policy_file
-from rlyard_api.service.access import Caller
+from rlyard_api.service.access import OWNER, Caller
 from rlyard_api.service.audit import LOCAL_COMMAND
 from rlyard_api.service.operations import Operations
+from rlyard_api.service.registry.aliases import Aliases
 from rlyard_api.service.studies import Studies
 from rlyard_schemas.records.audit import Action, ActorType, AuditQuery
 from rlyard_schemas.records.keys import KeyRequest, Scope
+from rlyard_schemas.records.policies import HistoryQuery, MoveRequest, ProjectQuery
 from rlyard_store import audit, jobs, keys
 from rlyard_store.database import DatabaseUnavailableError
 from rlyard_store.tables.audit import audit_entries
@@ -159,13 +161,17 @@ def test_asking_a_running_job_twice_to_pause_is_one_change(store, rest):
 
 
 def test_an_entry_says_how_its_change_came(store, rest):
-    assert rest.call("create_job", spec=SPEC)["created_by"] is None
+    upload = partial(rest.call, "upload_policy", name="toy", data=policy_file())
+    assert exporting(store, upload, adder(0))["created_by"] is None
     Operations(store, LOCAL_COMMAND).create_key(KeyRequest(name="first"))
     imitator = Caller(frozenset({Scope.WRITE}), key_id="key_1", key_name="service")
     study = Studies(store, imitator).submit(json.dumps({"job": {"env": "X"}, "seeds": 1}))
     assert transact(store, jobs.get, study.job_ids[0]).created_by == "service"
+    person = Caller(frozenset({Scope.WRITE}), subject="user-7")
+    Aliases(store, person).move("toy", "live", MoveRequest(version=1, force=True), ProjectQuery())
+    assert Aliases(store, OWNER).history("toy", HistoryQuery()).moves[0].key_name == "user-7"
     found = [(entry.actor_type, entry.actor) for entry in entries_in(store)]
-    assert found == [("key", "service"), ("local", None), ("anonymous", None)]
+    assert found == [("token", "user-7"), ("key", "service"), ("local", None), ("anonymous", None)]
 
 
 @on_both_databases

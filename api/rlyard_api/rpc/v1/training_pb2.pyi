@@ -632,7 +632,7 @@ class Actions(_message.Message):
     def __init__(self, actions_json: _Optional[str] = ..., state_json: _Optional[str] = ..., checkpoint_id: _Optional[str] = ...) -> None: ...
 
 class Worker(_message.Message):
-    __slots__ = ("id", "name", "slots", "cpus", "gpus", "extras", "version", "job_ids", "started_at", "seen_at", "status", "slots_in_use", "cpus_in_use", "tags", "secrets", "evaluation_ids")
+    __slots__ = ("id", "name", "slots", "cpus", "gpus", "extras", "version", "job_ids", "started_at", "seen_at", "status", "slots_in_use", "cpus_in_use", "tags", "secrets", "evaluation_ids", "memory_gb", "memory_gb_in_use")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
@@ -649,6 +649,8 @@ class Worker(_message.Message):
     TAGS_FIELD_NUMBER: _ClassVar[int]
     SECRETS_FIELD_NUMBER: _ClassVar[int]
     EVALUATION_IDS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_GB_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_GB_IN_USE_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     slots: int
@@ -665,7 +667,9 @@ class Worker(_message.Message):
     tags: _containers.RepeatedScalarFieldContainer[str]
     secrets: _containers.RepeatedScalarFieldContainer[str]
     evaluation_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., slots: _Optional[int] = ..., cpus: _Optional[int] = ..., gpus: _Optional[int] = ..., extras: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., seen_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., status: _Optional[str] = ..., slots_in_use: _Optional[int] = ..., cpus_in_use: _Optional[int] = ..., tags: _Optional[_Iterable[str]] = ..., secrets: _Optional[_Iterable[str]] = ..., evaluation_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    memory_gb: float
+    memory_gb_in_use: float
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., slots: _Optional[int] = ..., cpus: _Optional[int] = ..., gpus: _Optional[int] = ..., extras: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., job_ids: _Optional[_Iterable[str]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., seen_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., status: _Optional[str] = ..., slots_in_use: _Optional[int] = ..., cpus_in_use: _Optional[int] = ..., tags: _Optional[_Iterable[str]] = ..., secrets: _Optional[_Iterable[str]] = ..., evaluation_ids: _Optional[_Iterable[str]] = ..., memory_gb: _Optional[float] = ..., memory_gb_in_use: _Optional[float] = ...) -> None: ...
 
 class ListWorkersRequest(_message.Message):
     __slots__ = ()

@@ -1,16 +1,27 @@
 """Compiling once and keeping the result, shown with one small kernel in place of them all."""
 
+import platform
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import pytest
 
-from rlyard_core.accelerators.fused import cache, compiler, jit
+from rlyard_core.accelerators.fused import cache, compiler, jit, processors
 from rlyard_core.accelerators.fused.kernels import acting, optimizers
 from training import Run, quick
 
 LINE = "Compiling the kernels"
+FILL_ONE = """
+import sys
+from rlyard_core.accelerators.fused import compiler, jit, processors
+from rlyard_core.accelerators.fused.kernels import optimizers
+
+assert processors.native() == processors.portable()
+kernel = jit._jit(optimizers.shortening_of.py_func, no_cpython_wrapper=False)
+compiler._entry_points = lambda: [kernel]
+compiler.fill(sys.argv[1])
+"""
 
 
 class Install:
@@ -20,14 +31,14 @@ class Install:
         self.package, self.home = root / "package", root / "home"
         self.fills = []
         monkeypatch.setattr(cache, "_parents", lambda: [self.package, self.home])
-        monkeypatch.setattr(compiler, "_cache", lambda: cache.KernelCache("a test"))
+        monkeypatch.setattr(compiler, "_cache", lambda kind: cache.KernelCache(repr(kind)))
         monkeypatch.setattr(compiler, "_entry_points", lambda: [self.kernel])
         self.restart()
 
     def restart(self):
         self.kernel = jit._jit(optimizers.shortening_of.py_func, no_cpython_wrapper=False)
 
-    def fill_here(self, folder):
+    def fill_here(self, folder, processor):
         self.fills.append(folder.parent)
         compiler.fill(folder)
         self.restart()
@@ -100,9 +111,27 @@ def test_a_compiler_that_fails_is_reported_and_the_job_goes_on(tmp_path, monkeyp
     assert "The disk is full" in caplog.text
 
 
+@pytest.mark.skipif(processors.portable() not in processors.runnable(), reason="needs AVX2")
+def test_kernels_compiled_for_most_processors_are_loaded_on_this_one(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(compiler, "_FILL", FILL_ONE)
+    install = Install(tmp_path, monkeypatch)
+    compiler.store(processors.portable())
+    assert install.start_a_job()
+    assert LINE not in caplog.text
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has such levels")
+def test_a_processor_without_avx2_compiles_its_own(install, monkeypatch, caplog):
+    compiler.store(processors.portable())
+    older = processors.native().features.replace("+avx2", "-avx2")
+    monkeypatch.setattr(numba.config, "CPU_FEATURES", older)
+    assert install.start_a_job()
+    assert (len(install.fills), caplog.text.count(LINE)) == (2, 1)
+
+
 def test_the_cache_is_named_for_constants_from_the_definition_too(monkeypatch):
     def folders():
-        return compiler._cache.__wrapped__()._folders
+        return compiler._cache.__wrapped__(processors.native())._folders
 
     before = folders()
     assert folders() == before

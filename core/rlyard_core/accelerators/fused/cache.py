@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numba
+from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
 _SEAL = "checksum"
@@ -63,7 +64,7 @@ def cache_in(folder: Path, dispatcher: Any) -> None:
     before, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     _Locator.folder = folder
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _FunctionCache(dispatcher.py_func)  # type: ignore[no-untyped-call]
     finally:
         config.CACHE_LOCATOR_CLASSES = before
 
@@ -80,6 +81,14 @@ def _compiled_files(folder: Path) -> list[Path]:
 
 def _checksum(folder: Path) -> bytes:
     return hashlib.sha256(b"".join(map(Path.read_bytes, _compiled_files(folder)))).digest()
+
+
+class _FunctionCache(FunctionCache):
+    """Numba's cache of one function, but willing to load what another processor compiled."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """The folder's name covers the rest of Numba's key: the processor and the source."""
+        return signature
 
 
 class _Locator:

@@ -3,7 +3,9 @@
 import importlib
 import logging
 import numbers
+import os
 import pkgutil
+import platform
 import subprocess
 import sys
 import threading
@@ -12,14 +14,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import llvmlite.binding
 import numba
 import numpy as np
 from numba.extending import is_jitted
 from numba.np.numpy_support import as_dtype
 
-from rlyard_core.accelerators.fused import jit, kernels
+from rlyard_core.accelerators.fused import jit, kernels, processors
 from rlyard_core.accelerators.fused.cache import KernelCache, cache_in, filling
+from rlyard_core.accelerators.fused.processors import Processor
 from rlyard_schemas.records.workers import COMPILING
 
 log = logging.getLogger(__name__)
@@ -65,9 +67,7 @@ def compile_all() -> None:
         return
     log.warning("%s, which takes about a minute. It is done once for an install.", COMPILING)
     try:
-        with _cache().locked() as folder:
-            if not is_stored():
-                _fill_elsewhere(folder)
+        store(processors.native())
     except OSError as error:
         log.warning(
             "The kernels cannot be stored, so each job compiles them anew: %s. Set NUMBA_CACHE_DIR "
@@ -75,6 +75,13 @@ def compile_all() -> None:
             error,
         )
     load_all()
+
+
+def store(processor: Processor) -> None:
+    """Fill the cache for a kind of processor, unless it is full. Raises OSError if it cannot."""
+    with _cache(processor).locked() as folder:
+        if not _cache(processor).find():
+            _fill_elsewhere(folder, processor)
 
 
 def load_all() -> None:
@@ -104,13 +111,23 @@ def is_ready() -> bool:
 
 
 def is_stored() -> bool:
-    return not is_switched_off() and _cache().find() is not None
+    return not is_switched_off() and _stored_folder() is not None
 
 
-def _fill_elsewhere(folder: Path) -> None:
+def _stored_folder() -> Path | None:
+    return next(filter(None, (_cache(each).find() for each in processors.runnable())), None)
+
+
+def _fill_elsewhere(folder: Path, processor: Processor) -> None:
     """In a process of its own, which takes the compiler's memory with it."""
     command = [sys.executable, "-c", _FILL, str(folder), *sys.path]
-    ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    ended = subprocess.run(
+        command,
+        env=os.environ | processor.as_variables(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
     if ended.returncode:
         last_line = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise OSError(last_line or f"the compiler ended with status {ended.returncode}")
@@ -119,7 +136,7 @@ def _fill_elsewhere(folder: Path) -> None:
 def _load(dispatcher: Any) -> Any:
     """The compiled function itself, which converts its arguments without checking their types."""
     with _loading:
-        if not dispatcher.signatures and (folder := _cache().find()):
+        if not dispatcher.signatures and (folder := _stored_folder()):
             cache_in(folder, dispatcher)
             _compile(dispatcher)
         _compile_with_callees(dispatcher)
@@ -148,15 +165,14 @@ def _entry_points() -> list[Any]:
 
 
 @cache
-def _cache() -> KernelCache:
+def _cache(processor: Processor) -> KernelCache:
     sources = [Path(jit.__file__), *sorted(Path(kernels.__file__).parent.glob("*.py"))]
     config: Any = numba.config
     fingerprint = (
         [each.read_bytes() for each in sources],
         [[*_constants(each)] for each in _entry_points()],
         (sys.version, numba.__version__, np.__version__, config.BOUNDSCHECK),
-        config.CPU_NAME or llvmlite.binding.get_host_cpu_name(),
-        config.CPU_FEATURES or llvmlite.binding.get_host_cpu_features().flatten(),
+        (sys.platform, platform.machine(), processor),
     )
     return KernelCache(repr(fingerprint))
 

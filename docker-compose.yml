@@ -11,9 +11,10 @@ x-back-ends: &back-ends
   AWS_ACCESS_KEY_ID: rlyard
   AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
   AWS_EC2_METADATA_DISABLED: "true"
+  RLYARD_KEEP_DELETED_DAYS: # A variable with no value is passed on only if it is set.
 
 x-rlyard: &rlyard
-  build: {context: ., dockerfile: docker/Dockerfile, target: cpu}
+  build: {context: ., dockerfile: docker/Dockerfile, target: api}
   environment: *back-ends
   init: true # Reaps the processes that a killed job leaves.
   restart: unless-stopped
@@ -24,6 +25,7 @@ x-rlyard: &rlyard
 
 x-worker: &worker
   <<: *rlyard
+  build: {context: ., dockerfile: docker/Dockerfile, target: cpu}
   command: [worker]
   stop_grace_period: 2m # Time to save and upload a checkpoint.
   shm_size: 1gb # A3C's shared weights.
@@ -96,7 +98,15 @@ services:
       RLYARD_BOOTSTRAP_KEY: ${RLYARD_BOOTSTRAP_KEY:?see docs/deployment.md}
       RLYARD_WEBHOOK_ALLOW: ${RLYARD_WEBHOOK_ALLOW:-}
       RLYARD_MLFLOW_TRACKING_URI: ${RLYARD_MLFLOW_TRACKING_URI:-}
-      # Each of these is passed on only if it is set.
+      RLYARD_ALLOWED_ENVS:
+      RLYARD_METRICS_NEED_KEY:
+      RLYARD_OIDC_ISSUER:
+      RLYARD_OIDC_AUDIENCE:
+      RLYARD_OIDC_GROUPS:
+      RLYARD_OIDC_GROUPS_CLAIM:
+      RLYARD_OIDC_CLIENT_ID:
+      RLYARD_OIDC_CLIENT_SECRET:
+      RLYARD_OIDC_SCOPES:
       RLYARD_MLFLOW_EXPERIMENT:
       RLYARD_MLFLOW_S3_ACCESS_KEY_ID:
       RLYARD_MLFLOW_S3_SECRET_ACCESS_KEY:
@@ -113,6 +123,19 @@ services:
     healthcheck:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+
+  # Runs a command with no API, and migrates nothing first.
+  #   docker compose exec -T api rlyard backup - > backup.tar
+  #   docker compose run --rm -T admin restore - < backup.tar    # Before the first `up`.
+  admin:
+    <<: *rlyard
+    profiles: [admin]
+    command: [verify]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
+      storage: {condition: service_started}
 
   worker: *worker
 

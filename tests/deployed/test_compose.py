@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from packaging.requirements import Requirement
 
 import rlyard
 from processes import Command, need_program, run_cli, toy_job
@@ -23,7 +24,7 @@ SECRETS = {
 
 
 def compose(secrets):
-    options = ["--env-file", os.devnull, "--profile", "gpu", "config", "--format", "json"]
+    options = ["--env-file", os.devnull, "--profile", "*", "config", "--format", "json"]
     command = [need_program("docker-compose"), *options]
     return subprocess.run(
         command, cwd=ROOT, env=secrets, capture_output=True, text=True, check=False
@@ -55,16 +56,51 @@ def test_jobs_share_no_network_with_seaweedfs_whose_grpc_port_checks_no_caller(s
     assert sorted(beside_it) == ["objects", "storage"]
 
 
-def test_mlflows_credentials_reach_the_api_and_no_worker():
-    given = dict.fromkeys(["MLFLOW_TRACKING_TOKEN", "RLYARD_MLFLOW_S3_SECRET_ACCESS_KEY"], "x")
+def test_credentials_for_mlflow_and_sign_in_reach_the_api_and_no_worker():
+    names = [
+        "MLFLOW_TRACKING_TOKEN",
+        "RLYARD_MLFLOW_S3_SECRET_ACCESS_KEY",
+        "RLYARD_OIDC_CLIENT_SECRET",
+    ]
+    given = dict.fromkeys(names, "x")
     services = json.loads(compose(SECRETS | given).stdout)["services"]
     assert given.items() <= services["api"]["environment"].items()
     assert not given.keys() & services["worker"]["environment"].keys()
 
 
+def test_every_process_that_deletes_files_is_told_how_long_to_keep_them():
+    services = json.loads(compose(SECRETS | {"RLYARD_KEEP_DELETED_DAYS": "7"}).stdout)["services"]
+    for name in ("api", "worker", "gpu-worker"):
+        assert services[name]["environment"]["RLYARD_KEEP_DELETED_DAYS"] == "7"
+
+
+def test_only_workers_have_an_image_with_torch(services):
+    targets = {name: each["build"]["target"] for name, each in services.items() if "build" in each}
+    light = dict.fromkeys(["admin", "api", "migrate"], "api")
+    assert targets == light | {"worker": "cpu", "gpu-worker": "cuda"}
+
+
+def test_the_cuda_image_is_built_as_the_cpu_image_is():
+    """`make check-images` builds only the second."""
+    text = (ROOT / "docker" / "Dockerfile").read_text()
+    cpu, cuda = (
+        re.search(rf"FROM (\S+) AS {target}\n.*?(RUN .*?USER \d+)", text, re.DOTALL).groups()
+        for target in ("cpu", "cuda")
+    )
+    assert cpu == cuda
+
+
+def test_the_images_requirements_are_the_projects():
+    script = [sys.executable, ROOT / "docker" / "requirements.py"]
+    options = ["--extras", "all", "--without", "torch", "onnx"]
+    lines = subprocess.check_output([*script, *options], cwd=ROOT, text=True).splitlines()
+    names = {Requirement(line).name for line in lines}
+    assert {"onnxruntime", "ale-py", "psycopg"} <= names
+    assert not {"torch", "onnx", "rlyard"} & names
+
+
 def test_each_image_has_a_stage_that_ends_as_a_plain_user(services):
     builds = [service["build"] for service in services.values() if "build" in service]
-    assert {build["target"] for build in builds} == {"cpu", "cuda"}
     for build in builds:
         text = (Path(build["context"]) / build["dockerfile"]).read_text()
         stage = re.search(rf"AS {build['target']}\n(.*?)(\nFROM|\Z)", text, re.DOTALL)
@@ -126,4 +162,5 @@ def test_its_commands_and_variables_train_a_job(services, postgres, home):
             rlyard.Client(url).submit(toy_job())
         job = rlyard.Client(url, api_key=SECRETS["RLYARD_BOOTSTRAP_KEY"]).submit(toy_job()).wait()
         assert rlyard.load_policy(job.download_policy(home.parent)).action_space.n == 2
+        assert "Missing or damaged: none" in launch(run_cli, "admin").stderr
         assert not home.exists()

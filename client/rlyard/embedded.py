@@ -11,7 +11,7 @@ from rlyard.errors import RlyardError
 from rlyard.installation import require_training_libraries
 from rlyard_api.monitoring.logs import configure as configure_logs
 from rlyard_api.server import ApiServer
-from rlyard_api.service.access import OWNER
+from rlyard_api.service.audit import LOCAL_COMMAND
 from rlyard_api.service.operations import Operations
 from rlyard_api.tls import Certificate
 from rlyard_migrations import upgrade
@@ -63,7 +63,7 @@ def open_store(home: Path | None = None, *, migrate: bool | None = None) -> Iter
 def as_owner(home: Path | None) -> Iterator[Operations]:
     """Whoever can open the database needs no key."""
     with open_store(home) as store:
-        yield Operations(store, OWNER)
+        yield Operations(store, LOCAL_COMMAND)
 
 
 def is_offered(store: Store, needs: Collection[str]) -> bool:

@@ -19,6 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rlyard_schemas.home import default_home
 from rlyard_schemas.limits import Limits
+from rlyard_schemas.spec.allowed_envs import AllowedEnv
 from rlyard_schemas.spec.validation import describe
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def _place(entry: str) -> str:
 
 _Trimmed = Annotated[str, AfterValidator(str.strip)]
 _Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+_Envs = Annotated[list[AllowedEnv], NoDecode, BeforeValidator(_split)]
 _Places = Annotated[list[Annotated[str, AfterValidator(_place)]], NoDecode, BeforeValidator(_split)]
 _Pauses = Annotated[list[Annotated[float, Field(ge=0, le=1e7)]], NoDecode, BeforeValidator(_split)]
 
@@ -71,7 +73,7 @@ class Settings(BaseSettings, Limits):
     oidc_client_secret: SecretStr | None = Field(None, description="Unless the client is public.")
     oidc_scopes: _Words = Field([], description="What the sign-in asks for, if not the usual.")
     metrics_need_key: bool = Field(False, description="Whether /metrics needs the read scope.")
-    allowed_envs: _Words = Field([], description="Installed environments that need no code scope.")
+    allowed_envs: _Envs = Field([], description="Installed environments that need no code scope.")
     keep_deleted_days: float = Field(
         0, ge=0, le=3650, description="How long a deleted file stays, for database backups."
     )

@@ -6,6 +6,7 @@ import rlyard
 from processes import toy_job
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
+from rlyard_store.settings import SetupError, load_settings
 from rows import submit, transact
 from supervising import supervising
 
@@ -88,3 +89,12 @@ def test_a_trained_job_can_be_resumed_evaluated_and_started_from(store, writer):
     unlisted = writer.job(submit(store, env="roads:merge-v0").id).pause()
     with pytest.raises(rlyard.AccessError, match="RLYARD_ALLOWED_ENVS"):
         unlisted.resume()
+
+
+def test_an_entry_that_could_never_match_stops_the_service(monkeypatch):
+    monkeypatch.setenv("RLYARD_ALLOWED_ENVS", ", ".join(ALLOWED))
+    assert load_settings().allowed_envs == ALLOWED
+    for entry in ("*", "sims.*:*", "sims.Battery"):
+        monkeypatch.setenv("RLYARD_ALLOWED_ENVS", entry)
+        with pytest.raises(SetupError, match="RLYARD_ALLOWED_ENVS must list module:name"):
+            load_settings()

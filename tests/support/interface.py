@@ -8,6 +8,7 @@ import typer
 
 import rlyard
 import rlyard_core
+from rlyard.audit import AuditLog
 from rlyard.cli import app
 from rlyard.keys import Keys
 from rlyard.webhooks import Webhooks
@@ -24,6 +25,7 @@ def describe():
             for name in package.__all__
             for fact in _of_python(f"{package.__name__}.{name}", getattr(package, name))
         ),
+        *_of_python("rlyard.Client.audit", AuditLog),
         *_of_python("rlyard.Client.keys", Keys),
         *_of_python("rlyard.Client.webhooks", Webhooks),
         *_of_command("$ rlyard", typer.main.get_command(app)),

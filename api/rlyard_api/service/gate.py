@@ -8,9 +8,10 @@ from pydantic import TypeAdapter
 from rlyard_api.service.access import NEEDS_A_KEY, OWNER, REVOKED, Caller
 from rlyard_api.service.pace import Pace
 from rlyard_schemas.errors import RefusalCode, RefusalError, invalid_parameter
+from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.keys import PROJECT_HEADER, Key, KeyRequest, Scope
 from rlyard_schemas.spec.job import Name
-from rlyard_store import keys
+from rlyard_store import audit, keys
 from rlyard_store.store import Store
 
 LOOPBACK_ONLY = "With no keys, this service answers only at a loopback address, to no other site."
@@ -33,7 +34,10 @@ class Gate:
         """Once only: if it has been revoked, it stays revoked."""
         with self._database.write_alone() as connection:
             if not keys.find(connection, secret):
-                keys.create(connection, KeyRequest(name="bootstrap", scopes=[Scope.ADMIN]), secret)
+                request = KeyRequest(name="bootstrap", scopes=[Scope.ADMIN])
+                key = keys.create(connection, request, secret)
+                about = {"name": key.name, "scopes": key.scopes}
+                audit.record(connection, audit.SERVICE, Action.KEY_CREATE, key.id, None, about)
 
     def needs_keys(self) -> bool:
         """Or tokens. This is so for good from the first key on, and whenever tokens are taken."""

@@ -102,6 +102,7 @@ def _facts(job: Job) -> dict[str, Any]:
         "Job": job.id,
         "Name": job.name,
         "Project": job.project,
+        "Created by": job.created_by,
         "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
         "Training": display.title_of(job.resolved or job.spec),

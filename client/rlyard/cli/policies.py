@@ -278,5 +278,6 @@ def _facts(version: PolicyVersion) -> dict[str, str | None]:
         "Bundle": version.bundle,
         "SHA-256": version.sha256,
         "Published": display.moment(version.created_at),
+        "Created by": version.created_by,
         "Not servable": version.unservable_reason,
     }

@@ -14,8 +14,7 @@ from commands import output_of, run_here
 from protocols import METHODS, RefusedError, openapi_document
 from publishing import adder, exporting, policy_file
 from rlyard_api.service.access import OWNER, Caller
-from rlyard_api.service.audit import LOCAL_COMMAND
-from rlyard_api.service.operations import Operations
+from rlyard_api.service.gate import Gate
 from rlyard_api.service.registry.aliases import Aliases
 from rlyard_api.service.studies import Studies
 from rlyard_schemas.records.audit import Action, ActorType, AuditQuery
@@ -163,7 +162,7 @@ def test_asking_a_running_job_twice_to_pause_is_one_change(store, rest):
 def test_an_entry_says_how_its_change_came(store, rest):
     upload = partial(rest.call, "upload_policy", name="toy", data=policy_file())
     assert exporting(store, upload, adder(0))["created_by"] is None
-    Operations(store, LOCAL_COMMAND).create_key(KeyRequest(name="first"))
+    output_of("keys", "create", "first", "--home", store.settings.home)
     imitator = Caller(frozenset({Scope.WRITE}), key_id="key_1", key_name="service")
     study = Studies(store, imitator).submit(json.dumps({"job": {"env": "X"}, "seeds": 1}))
     assert transact(store, jobs.get, study.job_ids[0]).created_by == "service"
@@ -222,3 +221,23 @@ def test_the_command_shows_a_name_as_text_on_one_line(store, api):
     for option, advice in (("--action", "job.delete"), ("--since", "since")):
         result = run_here("audit", option, "yesterday", url=api.url)
         assert (result.returncode, advice in result.stderr) == (2, True)
+
+
+def test_the_bootstrap_key_is_the_services_own_change(store):
+    for _ in range(2):
+        Gate(store).install_bootstrap_key("a-secret-of-some-length")
+    assert [(e.action, e.actor_type) for e in entries_in(store)] == [("key.create", "service")]
+
+
+def test_the_commands_show_who_made_each_thing(store, api, rest):
+    key = make_key(store, "maker").key
+    rest.headers["Authorization"] = f"Bearer {key}"
+    exporting(store, partial(rest.call, "upload_policy", name="toy", data=policy_file()), adder(0))
+    for command in (
+        ("show", rest.call("create_job", spec=SPEC)["id"]),
+        ("studies", "show", rest.call("create_study", spec={"job": SPEC})["id"]),
+        ("evaluations", "show", rest.call("create_evaluation", spec=CHANCE)["id"]),
+        ("policies", "show", "toy"),
+    ):
+        shown = output_of(*command, url=api.url, RLYARD_API_KEY=key)
+        assert "Created by maker" in " ".join(shown.split())

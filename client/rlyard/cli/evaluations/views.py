@@ -58,6 +58,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
         display.print_table(headers, [row[: len(headers)] for row in _rows(evaluation, metric)])
         print()
     say_troubles(evaluation)
+    if evaluation.created_by:
+        print(display.plain(f"Created by {evaluation.created_by}."))
     is_whole = evaluation.state == JobState.SUCCEEDED
     ending = "succeeded" if is_whole else f"is {evaluation.state}"
     print(f"Evaluation {evaluation.id} {ending}.")

@@ -98,6 +98,7 @@ def _facts(study: Study) -> Mapping[str, Any]:
     return {
         "Study": study.id,
         "Name": title_of(study),
+        "Created by": study.created_by,
         "State": display.state_of(study),
         "Waiting": study.waiting_reason,
         "Error": study.error and study.error.message,

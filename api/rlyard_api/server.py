@@ -83,6 +83,7 @@ class ApiServer:
             lifespan="off",
             http="h11",  # Whatever else is installed, since `HttpServer` leans on these two.
             loop="asyncio",
+            h11_max_incomplete_event_size=2**16,  # A token with many groups passes the usual 16 KB.
             ws="none",
             timeout_graceful_shutdown=5,
             ssl_certfile=certificate.chain if certificate else None,

@@ -19,12 +19,13 @@ _CALLBACK = "http://127.0.0.1/unused"
 
 
 class IdentityProvider:
-    """oidc-provider-mock, with two habits of real ones added: PKCE, and ID tokens on renewal."""
+    """oidc-provider-mock, with habits of real ones added, such as PKCE and ID tokens on renewal."""
 
     def __init__(self, monkeypatch):
         monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
         monkeypatch.setattr(logging.getLogger("werkzeug"), "disabled", True)
         self.requests, self.is_down, self.renews = [], False, True
+        self.rewrites = {}  # From a path to a function that changes its JSON.
         self.answering = threading.Event()
         self.answering.set()
         self._challenges = {}
@@ -62,7 +63,8 @@ class IdentityProvider:
         query = {"client_id": client, "redirect_uri": _CALLBACK}
         asked = query | {"response_type": "code", "scope": "openid profile"}
         sent_back = self._http.post("/oauth2/authorize", params=asked, data={"sub": subject})
-        form = query | {"grant_type": "authorization_code", "code": _code_in(sent_back)}
+        form = {"grant_type": "authorization_code", "code": _code_in(sent_back)}
+        form |= {"redirect_uri": _CALLBACK}
         return self._http.post("/oauth2/token", data=form, auth=(client, "s")).json()["id_token"]
 
     def altered(self, token, key=None, algorithm="RS256", key_id=None, **changes):
@@ -85,6 +87,8 @@ class IdentityProvider:
         self.answering.wait()
         if self.is_down:
             return "", 502
+        if request.authorization and "client_id" in request.form:  # As Okta does.
+            return {"error": "invalid_request", "error_description": "Two credentials"}, 401
         if challenge := self._challenges.get(request.form.get("code")):
             digest = hashlib.sha256(request.form.get("code_verifier", "").encode()).digest()
             if urlsafe_b64encode(digest).decode().rstrip("=") != challenge:
@@ -93,6 +97,8 @@ class IdentityProvider:
 
     def _after(self, response):
         request = flask.request
+        if change := self.rewrites.get(request.path):
+            response.data = flask.json.dumps(change(response.json))
         if response.status_code == 302 and (code := _code_in(response)):
             self._challenges[code] = request.args.get("code_challenge")
         if request.path == "/oauth2/token" and response.status_code == 200:

@@ -1,6 +1,7 @@
 """Tokens from an OpenID provider, the projects that they give, and keys and tokens that expire."""
 
 import hmac
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
@@ -19,6 +20,7 @@ from protocols import RefusedError
 from rlyard_api.server import ApiServer
 from rlyard_api.service.oidc import provider as fetching
 from rlyard_api.service.oidc.groups import GroupMapping
+from rlyard_schemas.errors import RefusalError
 from rlyard_schemas.records.keys import KeyRequest
 from rlyard_store import keys
 from rlyard_store.settings import Settings, SetupError
@@ -74,8 +76,11 @@ def test_only_a_genuine_token_or_a_key_gets_in(via, provider, store):
     bad = [
         ("expired at 2001-09-09 01:46:40 UTC", provider.altered(good, exp=10**9)),
         ("not yet valid", provider.altered(good, nbf=time.time() + 3600)),
-        ("issuer is not", provider.altered(good, iss=f"{provider.url}/other")),
-        ("audience is not rlyard-api", provider.token("user-1", "other", groups=[ROBOTS])),
+        (f"but '{provider.url}/other'", provider.altered(good, iss=f"{provider.url}/other")),
+        (
+            "not rlyard-api or dashboard, but ['other']",
+            provider.token("user-1", "other", groups=[ROBOTS]),
+        ),
         ("none of the provider's keys", provider.altered(good, other_key)),
         ("none of the provider's keys", provider.altered(good, other_key, key_id="other")),
         ("none of", provider.altered(good, ec.generate_private_key(ec.SECP256R1()), "ES256")),
@@ -255,12 +260,75 @@ def test_groups_are_found_in_nested_and_dotted_claims(claim, claims):
     assert GroupMapping("a=p:Read, write;", claim).grants(claims) == {"p": {"read", "write"}}
 
 
+@pytest.mark.parametrize(
+    ("claim", "claims", "words"),
+    [
+        ("email", {"email": "a", "email_verified": False}, "not verified its address"),
+        ("email", {"email": "a", "email_verified": "false"}, "not verified its address"),
+        ("groups", {"_claim_names": {"groups": "src1"}}, "too many"),
+        ("groups", {"hasgroups": True}, "too many"),
+    ],
+)
+def test_a_claim_that_is_unverified_or_left_out_gives_nothing(claim, claims, words):
+    mapping = GroupMapping("a=p:read", claim)
+    assert mapping.grants({claim: "a", "email_verified": True}) == {"p": {"read"}}
+    with pytest.raises(RefusalError, match=words):
+        mapping.grants({"sub": "user-1", **claims})
+
+
+@pytest.mark.parametrize("limits", [{"oidc_groups": "", "oidc_client_id": ""}], indirect=True)
+def test_with_no_rules_keys_work_and_a_token_is_told_its_groups(rest, provider, store):
+    said = refusal(using(rest, provider.token("user-1", groups=["staff"])))
+    assert said.startswith("forbidden")
+    assert "RLYARD_OIDC_GROUPS has none of its groups (staff)" in said
+    rest.headers = bearer(store, "read")
+    assert rest.call("list_jobs")["jobs"] == []
+
+
+def test_documents_and_tokens_are_taken_in_the_shapes_of_real_providers(provider, store):
+    def with_other_keys(published):
+        [key] = published["keys"]
+        for_encryption = key | {"use": "enc", "alg": "RSA-OAEP"}  # Keycloak's.
+        unreadable = [{"kty": "RSA", "n": "AA", "e": "AA"}, {"kty": "AKP", "alg": "ML-DSA-44"}]
+        bare = {name: key[name] for name in ("kty", "kid", "n", "e")} | {"x5t": "x"}  # Entra ID's.
+        return {"keys": [for_encryption, *unreadable, bare]}
+
+    provider.rewrites["/jwks"] = with_other_keys
+    slashed = {"issuer": f"{provider.url}/"}  # Auth0's.
+    provider.rewrites["/.well-known/openid-configuration"] = lambda found: found | slashed
+    token = provider.token("user-1", groups=["staff"])
+    shapes = [
+        {"sub": "auth0|1", "iss": slashed["issuer"], "aud": ["rlyard-api", "userinfo"]},
+        {"sub": "user@example.com", "aud": "rlyard-api", "scp": ["openid"], "ver": 1},  # Okta's.
+        {"sub": "CgExEgVsb2NhbA", "aud": ["account", "rlyard-api"], "azp": "other", "nbf": 0},
+    ]
+    with ApiServer(store, "127.0.0.1", 0) as api:
+        for shape in shapes:
+            with rlyard.Client(api.url, provider.altered(token, **shape)) as client:
+                assert client.keys.current().subject == shape["sub"]
+
+
+def test_only_google_may_name_itself_without_a_scheme():
+    assert fetching.Provider(fetching.GOOGLE).is_named("accounts.google.com")
+    other = fetching.Provider("https://id.invalid")
+    assert not any(map(other.is_named, ("id.invalid", "accounts.google.com")))
+
+
+def test_a_long_token_may_arrive_in_parts(api, http, provider):
+    token = provider.token("user-1", groups=["staff", *(f"{n:036}" for n in range(400))])
+    head = f"GET /v1/caller HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}"
+    with socket.create_connection(("127.0.0.1", urlsplit(api.url).port)) as connection:
+        connection.sendall(head.encode())
+        http.get("/healthz").raise_for_status()  # By its answer, the first part has been read.
+        connection.sendall(b"\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 200"
+
+
 def test_a_mistake_in_the_settings_stops_the_start(store, limits, home):
     mistakes = [
         ("oidc_issuer", "http://id.invalid", "must be an https:// URL"),
         ("oidc_issuer", "", "need RLYARD_OIDC_ISSUER"),
         ("oidc_audience", "", "needs RLYARD_OIDC_AUDIENCE"),
-        ("oidc_groups", " ", "needs RLYARD_OIDC_GROUPS"),
         ("oidc_groups", "team=robots", "`team=robots`, which is not one rule"),
         ("oidc_groups", "a=p:read, b=q:admin", "not one rule"),
         ("oidc_groups", "a=p:amdin", "did you mean admin?"),

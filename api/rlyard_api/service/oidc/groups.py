@@ -8,6 +8,7 @@ A rule is cut at its last `=`, and the rest at its last `:`. So a group's name m
 `;`, and a project's anything but `;` and `=`.
 """
 
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from rlyard_schemas.errors import RefusalCode, RefusalError, storable
 from rlyard_schemas.records.keys import ALL_PROJECTS, KeyRequest, Scope
 from rlyard_schemas.spec.validation import check_request
 from rlyard_store.settings import SetupError
+
+log = logging.getLogger(__name__)
 
 _FORM = (
     "Write GROUP=PROJECT:SCOPES, with `;` between rules and * for all projects, as in "
@@ -38,26 +41,34 @@ class GroupMapping:
         lines = filter(None, map(str.strip, re.split(r"[;\n]", rules)))
         self._rules, self._claim = list(map(_rule, lines)), claim
         if not self._rules:
-            raise SetupError(f"RLYARD_OIDC_ISSUER needs RLYARD_OIDC_GROUPS beside it. {_FORM}")
+            log.warning("No token gives any access until RLYARD_OIDC_GROUPS is set. %s", _FORM)
 
     def grants(self, claims: Mapping[str, Any]) -> Grants:
         """In the order of the rules. A token that meets none is refused."""
-        groups = _names(_find(claims, self._claim))
+        groups = [] if self._is_unverified(claims) else _names(_find(claims, self._claim))
         grants: dict[str | None, frozenset[Scope]] = {}
         for group, project, scopes in self._rules:
             if group in groups:
                 grants[project] = grants.get(project, frozenset[Scope]()) | scopes
         if not grants:
-            raise RefusalError(RefusalCode.FORBIDDEN, self._why_none(claims["sub"], groups))
+            raise RefusalError(RefusalCode.FORBIDDEN, self._why_none(claims, groups))
         return grants
 
-    def _why_none(self, subject: str, groups: list[str]) -> str:
+    def _is_unverified(self, claims: Mapping[str, Any]) -> bool:
+        """An address can stand in for a group, but some providers let a user type in any."""
+        return self._claim == "email" and claims.get("email_verified") in (False, "false")
+
+    def _why_none(self, claims: Mapping[str, Any], groups: list[str]) -> str:
         if groups:
             named = ", ".join(groups[:_MOST_NAMED]) + (", ..." if groups[_MOST_NAMED:] else "")
             cause = f"RLYARD_OIDC_GROUPS has none of its groups ({named})"
+        elif self._is_unverified(claims):
+            cause = "the provider has not verified its address"
+        elif claims.get("hasgroups") or _find(claims, f"_claim_names.{self._claim}"):
+            cause = "the provider has left out its groups, as it does when there are too many"
         else:
             cause = f"it names no group in the claim `{self._claim}` (RLYARD_OIDC_GROUPS_CLAIM)"
-        return f"The token of {subject} is valid, but {cause}. Ask whoever runs this service."
+        return f"The token of {claims['sub']} is valid, but {cause}. Ask whoever runs this service."
 
 
 def _rule(line: str) -> Rule:

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 
+GOOGLE = "https://accounts.google.com"
+
 _PAUSE_SECONDS = 2.0  # Between fetches, however many unknown keys callers name.
 _TIMEOUT_SECONDS = 5.0
 _MOST_WAITING = 8  # Each holds one of the threads that all requests share.
@@ -71,7 +73,8 @@ class Provider:
         self._fetching, self._waiting = threading.Lock(), Quota(_MOST_WAITING, _busy)
 
     def is_named(self, issuer: object) -> bool:
-        """Operators often add a last slash, or leave one out."""
+        """Operators often add a last slash, or leave one out. Google may leave out the scheme."""
+        issuer = GOOGLE if issuer == GOOGLE.removeprefix("https://") else issuer
         return isinstance(issuer, str) and issuer.rstrip("/") == self.issuer.rstrip("/")
 
     def refresh(self) -> None:
@@ -144,7 +147,8 @@ class Provider:
         found = []
         for key in self._get(url, _KeySet).keys:
             if key.get("use", "sig") == "sig" and key.get("kty") != "oct":
-                with suppress(jwt.PyJWTError):  # A kind of key that PyJWT does not know.
+                # One key that PyJWT cannot read must not cost the others.
+                with suppress(jwt.PyJWTError, ValueError, TypeError, KeyError):
                     found.append(jwt.PyJWK(key))
         if not found:
             raise ProviderError(f"{url} lists no public key for signatures")

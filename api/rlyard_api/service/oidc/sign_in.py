@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from rlyard_api.service.oidc.provider import Discovery, ProviderError, unavailable
+from rlyard_api.service.oidc.provider import GOOGLE, Discovery, ProviderError, unavailable
 from rlyard_api.service.oidc.tokens import Tokens
 from rlyard_api.service.quota import Quota
 from rlyard_schemas.errors import RefusalCode, RefusalError
@@ -74,6 +74,7 @@ class SignIn:
         discovery = self._provider.published().discovery
         state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
         challenge = urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
+        prompt = "select_account" if discovery.issuer == GOOGLE else "login"  # It has no `login`.
         query = {
             "response_type": "code",
             "client_id": self._client_id,
@@ -83,7 +84,7 @@ class SignIn:
             "nonce": nonce,
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
-            **({"prompt": "login"} if request.ask_again else {}),
+            **({"prompt": prompt} if request.ask_again else {}),
         }
         url = httpx.URL(_offered(discovery.authorization_endpoint)).copy_merge_params(query)
         return Attempt(url=str(url), state=state, nonce=nonce, verifier=verifier)
@@ -126,13 +127,13 @@ class SignIn:
             raise unavailable() from None
 
     def _as_client(self, discovery: Discovery, form: dict[str, str]) -> dict[str, Any]:
-        form = form | {"client_id": self._client_id}
-        if self._secret is None:
-            return {"data": form}
-        secret = self._secret.get_secret_value().strip()
+        """The client is named in the form or in a header. Okta refuses a request with both."""
+        named = form | {"client_id": self._client_id}
+        if not (secret := self._secret.get_secret_value().strip() if self._secret else ""):
+            return {"data": named}
         methods = discovery.token_endpoint_auth_methods_supported
         if methods and "client_secret_basic" not in methods:
-            return {"data": form | {"client_secret": secret}}
+            return {"data": named | {"client_secret": secret}}
         return {"data": form, "auth": (quote(self._client_id, safe=""), quote(secret, safe=""))}
 
 

@@ -57,21 +57,22 @@ class Tokens:
 
     def claims_of(self, token: str, audiences: list[str]) -> dict[str, Any]:
         """Checks all but the expiry and the groups, which `caller_with` checks."""
-        header, issuer = self._screen(token)
+        header, unchecked = self._screen(token)
         try:
             for key in self._keys_for(header.get("kid")):
                 with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):
-                    return _decode(token, key, issuer, audiences)
+                    return _decode(token, key, unchecked["iss"], audiences)
             raise _refused("none of the provider's keys signed it")
         except jwt.InvalidAudienceError:
-            raise _refused(f"its audience is not {audiences[0]}") from None
+            wanted = " or ".join(dict.fromkeys(audiences))
+            raise _refused(f"its audience is not {wanted}, but {unchecked['aud']!r:.200}") from None
         except jwt.MissingRequiredClaimError as error:
             raise _refused(f"it has no `{error.claim}` claim") from None
         except jwt.PyJWTError as error:
             raise _refused(str(error).rstrip(".")) from None
 
-    def _screen(self, token: str) -> tuple[dict[str, Any], str]:
-        """Refuse what needs no word from the provider. Returns the header and the issuer."""
+    def _screen(self, token: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Refuse what needs no word from the provider. Returns the header and the claims."""
         try:
             unchecked = jwt.decode_complete(token, options={"verify_signature": False})
         except (jwt.PyJWTError, ValueError, RecursionError):
@@ -80,8 +81,8 @@ class Tokens:
         if unchecked["header"].get("alg") not in _ALGORITHMS:
             raise _refused("it must be signed with a private key, as by RS256 or ES256")
         if not self.provider.is_named(issuer := unchecked["payload"].get("iss")):
-            raise _refused(f"its issuer is not {self.provider.issuer}")
-        return unchecked["header"], issuer
+            raise _refused(f"its issuer is not {self.provider.issuer}, but {issuer!r:.200}")
+        return unchecked["header"], unchecked["payload"]
 
     def _keys_for(self, key_id: str | None) -> Iterator[jwt.PyJWK]:
         """Those that may have signed it. The provider is asked only if that could add one."""

@@ -87,8 +87,8 @@ class Transport:
     ) -> None:
         if not (url := url or find_service()):
             raise UnreachableError(
-                f"No service is running in {default_home()}. Start one with `rlyard serve`, "
-                "or set RLYARD_URL."
+                f"No service is running in {default_home()}. Start one with `rlyard serve`, which "
+                "needs the full rlyard package, or set RLYARD_URL to the address of one."
             )
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._retries = retries

@@ -1,12 +1,11 @@
 """The finished work that has outlived its project's `keep_days`."""
 
-import json
-import re
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from rlyard_schemas.checkpoints import POLICY_FILE
+from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import StudyState
 from rlyard_store.database import Now, Row
 from rlyard_store.tables.evaluations import evaluated_files
@@ -28,15 +27,24 @@ def _is_old(table: sa.Table) -> sa.ColumnElement[bool]:
     )
 
 
-# An evaluation that played a named policy is that version's evidence.
+# This refers to no job, so that the versions are read once, and not once for each evaluation.
+_NAMED_FILES = sa.select(
+    policy_versions.c.files[(POLICY_FILE, "sha256")].as_string() + policy_versions.c.project
+)
+# An evaluation that has played a named policy to the end is that version's evidence.
 _IS_EVIDENCE = sa.exists().where(
     evaluated_files.c.job == jobs.c.serial,
-    policy_versions.c.project == jobs.c.project,
-    policy_versions.c.files[(POLICY_FILE, "sha256")].as_string() == evaluated_files.c.sha256,
+    jobs.c.state == JobState.SUCCEEDED.value,
+    (evaluated_files.c.sha256 + jobs.c.project).in_(_NAMED_FILES),
 )
 # A study lets go of its jobs when it is deleted, so they last as long as it does.
 _OLD_JOBS = jobs.select().where(_is_old(jobs), jobs.c.study_id.is_(None), ~_IS_EVIDENCE)
 _OLD_STUDIES = studies.select().where(_is_old(studies))
+
+
+def is_set_anywhere(connection: sa.Connection) -> bool:
+    """Whether any project has `keep_days`. Looking for old work reads through all jobs."""
+    return bool(connection.scalar(sa.select(sa.exists().where(projects.c.keep_days.is_not(None)))))
 
 
 def old_studies(connection: sa.Connection) -> Sequence[str]:
@@ -58,10 +66,11 @@ def lock_old_job(connection: sa.Connection, job_id: str) -> Row | None:
     """None if it has since been resumed or deleted, or if something still needs it."""
     query = _OLD_JOBS.where(jobs.c.id == job_id).with_for_update(of=jobs)
     job = connection.execute(query).one_or_none()
-    return None if job_id in _origins_of_studies(connection) else job
+    return None if _is_origin_of_a_study(connection, job_id) else job
 
 
-def _origins_of_studies(connection: sa.Connection) -> set[str]:
-    """The jobs that running studies may start more from. A job, once made, has its own copy."""
-    running = sa.select(studies.c.spec).where(studies.c.state == StudyState.RUNNING.value)
-    return set(re.findall(r"job_\w+", json.dumps(connection.scalars(running).all())))
+def _is_origin_of_a_study(connection: sa.Connection, job_id: str) -> bool:
+    """Whether a running study may start more jobs from it. A job, once made, has its own copy."""
+    names_it = sa.cast(studies.c.spec, sa.Text).contains(job_id, autoescape=True)
+    found = sa.exists().where(studies.c.state == StudyState.RUNNING.value, names_it)
+    return bool(connection.scalar(sa.select(found)))

@@ -126,16 +126,16 @@ def with_checkpoint(store, job):
     return job
 
 
-def evaluated(store, client, policy):
-    evaluation = client.evaluate(env="CartPole-v1", policies={"one": policy})
-    transact(store, change_state, claim(store), JobState.SUCCEEDED, "Played.")
+def evaluated(store, client, policy, end=JobState.SUCCEEDED, **settings):
+    evaluation = client.evaluate(env="CartPole-v1", policies={"one": policy}, **settings)
+    transact(store, change_state, claim(store), end, "Played.")
     return evaluation
 
 
 def test_only_finished_work_that_is_older_than_keep_days_is_deleted(store, idle_client):
     client = idle_client
     client.projects.set("default", keep_days=7)
-    old = with_checkpoint(store, finished(store, client))
+    old = with_checkpoint(store, finished(store, client, name="first try"))
     old_evaluation = evaluated(store, client, "random")
     elsewhere = finished(store, client, project="other")
     paused = client.submit(JOB).pause()
@@ -151,6 +151,8 @@ def test_only_finished_work_that_is_older_than_keep_days_is_deleted(store, idle_
     assert len(store.objects.keys(checkpoints.job_prefix(heir.id))) == len(FILES)
     deletions = {entry.target: entry.action for entry in client.audit.list(actor_type="service")}
     assert deletions == {old.id: "job.delete", old_evaluation.id: "evaluation.delete"}
+    [entry] = client.audit.list(actor_type="service", action="job.delete")
+    assert entry.details == {"reason": "keep_days", "name": "first try"}
 
 
 def test_a_study_keeps_its_jobs_and_their_origin_until_it_is_old_itself(store, idle_client):
@@ -174,6 +176,9 @@ def test_a_named_policy_and_its_evidence_outlast_keep_days(store, http, idle_cli
     idle_client.projects.set("default", keep_days=1)
     publish(store, http).raise_for_status()
     evidence = evaluated(store, idle_client, {"policy": "toy"})
+    evaluated(store, idle_client, {"policy": "toy"}, JobState.CANCELLED)
+    idle_client.projects.set("other", keep_days=1)
+    evaluated(store, idle_client, {"policy": "toy"}, project="other")
     age(store, days=2)
     assert remaining(store) == {evidence.id}
     assert [each["id"] for each in http.get("/v1/policies/toy@1").json()["evaluations"]] == [

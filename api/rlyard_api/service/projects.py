@@ -56,6 +56,7 @@ class Projects:
                 projects.update(connection, name, changes)
                 details = {key: {"from": before[key], "to": changes[key]} for key in changes}
                 audit.record(connection, self._caller, Action.PROJECT_UPDATE, name, name, details)
+        with self._store.database.read() as connection:  # Adding up hours holds up no writer.
             [project] = _present(connection, [name], UsageQuery())
             waiting = queue.kinds(connection)
         for needs_gpu in waiting:  # A higher limit may let some start.

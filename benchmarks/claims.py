@@ -13,7 +13,6 @@ from rlyard_migrations import upgrade
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store import tables
 from rlyard_store.database import Database
-from rlyard_store.ids import new_id
 from rlyard_store.scheduling.transitions import change_state
 from rows import claim, submit, transact
 
@@ -22,18 +21,18 @@ JOBS, PROJECTS, RUNNING = 100_000, 200, 100
 
 def fill(connection, job):
     """Nine in ten are queued. Each project has a weight and a limit, where there are such."""
-    template = {name: value for name, value in job._asdict().items() if name != "serial"}
-    rows = [
-        template
-        | {
-            "id": new_id("job"),
-            "project": f"p{n % PROJECTS}",
-            "state": "succeeded" if n < JOBS // 10 else "queued",
-        }
-        for n in range(JOBS - 1)
-    ]
-    for start in range(0, len(rows), 2000):
-        connection.execute(tables.jobs.jobs.insert(), rows[start : start + 2000])
+    copied = ", ".join(set(job._fields) - {"serial", "id", "project", "state"})
+    connection.exec_driver_sql(
+        f"""
+        WITH RECURSIVE numbers(n) AS (
+            SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {JOBS}
+        )
+        INSERT INTO jobs (id, project, state, {copied})
+        SELECT 'job_' || n, 'p' || (n - n / {PROJECTS} * {PROJECTS}),
+            CASE WHEN n < {JOBS // 10} THEN 'succeeded' ELSE 'queued' END, {copied}
+        FROM numbers, jobs ORDER BY n
+        """
+    )
     connection.exec_driver_sql(
         "INSERT INTO job_events (job, time, state, attempt, reason) "
         "SELECT serial, 0, 'queued', 0, 'Submitted.' FROM jobs"

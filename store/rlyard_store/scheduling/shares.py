@@ -35,7 +35,7 @@ _LEDGER = sa.select(Now(), sa.select(share_ledger.c.ledger).scalar_subquery())
 _SAVE = share_ledger.update().values(ledger=sa.bindparam("new"))
 _SETTINGS = sa.select(projects.c.name, projects.c.weight, projects.c.max_running_jobs)
 # In one statement, so that an attempt which ends meanwhile is seen exactly once.
-_ATTEMPTS = sa.union_all(
+_ATTEMPTS: sa.Executable = sa.union_all(
     sa.select(
         holdings.c.project,
         _size(holdings.c.cpus, holdings.c.gpus),
@@ -110,7 +110,8 @@ class Standings:
             else:
                 self._ended.append(_Ended(project, size, *times))
         settings = connection.execute(_SETTINGS).all()
-        self._weights = defaultdict(lambda: 1.0, {name: weight for name, weight, _ in settings})
+        self._weights: dict[str, float] = defaultdict(lambda: 1.0)
+        self._weights |= {name: weight for name, weight, _ in settings}
         # Each project that may start no job, with its `max_running_jobs`.
         self.at_limit: dict[str, int] = {
             name: limit

@@ -74,8 +74,9 @@ def service(release, home, request):
 def assert_the_same_answers(url, recorded):
     headers = {"Authorization": f"Bearer {recorded['key']}"}
     with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as http:
-        answers = {route: http.get(route).json() for route in recorded["answers"]}
-    assert differences(recorded["answers"], answers) == []
+        answers = {route: http.get(route) for route in recorded["answers"]}
+    assert {route: each.text for route, each in answers.items() if each.is_error} == {}
+    assert differences(recorded["answers"], {r: each.json() for r, each in answers.items()}) == []
 
 
 @each_home

@@ -25,6 +25,7 @@ def test_schemathesis_finds_no_server_error(api, store, tmp_path):
         "--exclude-operation-id": "watch_job",  # The stream of a queued job never ends.
         "--phases": "examples,fuzzing",
         "--max-examples": "25",
+        "--request-timeout": "120",  # A first call may import SciPy, slowly on a busy machine.
         "--seed": int(store.database.is_sqlite),
         "--report-har-path": report,
     }

@@ -10,6 +10,7 @@ from servers import free_ports
 
 # One renderer serves every test, in place of a new process for each page.
 THRIFTY = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--disable-gpu"]
+ONLY_LOOPBACK = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 
 
 class Site(ExitStack):
@@ -46,7 +47,7 @@ def site(store, port):
 def context(port):
     """In Chromium, unless TEST_FIREFOX names a Firefox."""
     program = os.environ.get("TEST_FIREFOX")
-    with firefox(program) if program else chromium(*THRIFTY) as browser:
+    with firefox(program) if program else chromium(*THRIFTY, *ONLY_LOOPBACK) as browser:
         context = browser.new_context(
             base_url=f"http://127.0.0.1:{port}", viewport={"width": 1280, "height": 900}
         )

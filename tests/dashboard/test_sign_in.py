@@ -9,10 +9,12 @@ import rlyard
 from browsing import address, button, enter_key, link
 from clocks import hurry
 from identity import IdentityProvider
+from processes import wait_for
 from proxying import Nginx
 from rows import bearer
 
 STORED = "localStorage['rlyard.key']"
+OWN_KEY = "sessionStorage['rlyard.key']"
 
 
 @pytest.fixture
@@ -42,6 +44,8 @@ def page(context, url):
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         yield hurry(page)
+        if address(page).startswith(url):
+            page.evaluate("localStorage.clear()")
     assert [text for text in errors if "Failed to load resource" not in text] == []
 
 
@@ -118,3 +122,32 @@ def test_a_sign_in_that_fails_says_why_and_a_key_still_works(page, url, provider
 
     enter_key(page, bearer(store, "read")["Authorization"])
     expect(page.get_by_label("Key in use")).to_have_text("kread · all projects")
+
+
+def test_a_tab_keeps_its_project_and_shows_nothing_of_one_that_it_has_left(page, url):
+    page.goto(f"{url}#/new")
+    sign_in(page, "user-1")
+    menu = page.get_by_label("Project to act in")
+    expect(menu).to_have_value("robots")
+    page.evaluate("localStorage['rlyard.project'] = '电网'")  # As a switch in another tab does.
+    page.reload()
+    expect(page.get_by_label("Signed in as")).to_be_visible()
+    assert menu.input_value() == "robots"
+
+    expect(button(page, "Start the job")).to_be_visible()
+    page.route("**/v1/caller", lambda route: route.abort())
+    menu.select_option("电网")
+    assert button(page, "Start the job").count() == 0
+    page.unroute("**/v1/caller")
+    expect(menu).to_have_value("电网")
+
+
+def test_a_tabs_own_key_is_not_replaced_by_another_tabs_sign_in(page, url, provider):
+    page.goto(url)
+    sign_in(page, "user-1")
+    expect(page.get_by_label("Signed in as")).to_be_visible()
+    exchanges = provider.requests.count("/oauth2/token")
+    page.evaluate(f"{OWN_KEY} = 'rly_unknown'")
+    wait_for(lambda: page.get_by_role("dialog").count() or page.evaluate(f"!{OWN_KEY}"))
+    assert page.evaluate(OWN_KEY) == "rly_unknown"
+    assert provider.requests.count("/oauth2/token") == exchanges

@@ -1,13 +1,13 @@
 // Who the service takes the user for. It is known for as long as a view is shown.
 
 import { get, onKeyRefused } from "./client.js";
-import { chooseProject, chosenProject } from "./key.js";
+import { chooseProject, chosenProject, keepProject } from "./key.js";
 import { poll } from "./poll.js";
 
 const CHECK_SECONDS = 5; // So that a view which asks for nothing still learns of a revocation.
 
 let current = null;
-let checkNow;
+let session, checkNow;
 
 /** As `/v1/caller` gives it. A service with no keys gives every scope and no name. */
 export const caller = () => current;
@@ -15,7 +15,14 @@ export const caller = () => current;
 /** Whether the key has a scope: `read`, `write`, `code` or `admin`. */
 export const may = (scope) => Boolean(current?.scopes.includes(scope));
 
+function end() {
+  current = null;
+  session?.abort();
+}
+
+/** The view goes at once, or its buttons would act in a project that it does not show. */
 export function switchProject(name) {
+  end();
   chooseProject(name);
   checkNow();
 }
@@ -41,17 +48,13 @@ async function identify(signal) {
  * once another key has been stored.
  */
 export function followCaller({ begin, askForKey, onRefusal }) {
-  let session, asking;
-
-  function end() {
-    current = null;
-    session?.abort();
-  }
+  let asking;
 
   async function check(signal) {
     const answer = await identify(signal);
     if (asking || (current && standing(current) === standing(answer))) return;
     current = answer;
+    if (answer.projects.length > 1) keepProject(answer.project ?? "*");
     session?.abort();
     session = new AbortController();
     begin(session.signal);

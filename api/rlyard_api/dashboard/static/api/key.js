@@ -7,7 +7,10 @@ const REFRESH_TOKEN = "rlyard.refresh-token";
 const PROJECT = "rlyard.project";
 
 export const storedKey = () => inThisTab.getItem(STORED_AS) ?? onThisDevice.getItem(STORED_AS);
-export const refreshToken = () => onThisDevice.getItem(REFRESH_TOKEN);
+
+/** A tab with a key of its own has no part in the sign-in that the others share. */
+export const refreshToken = () =>
+  inThisTab.getItem(STORED_AS) ? null : onThisDevice.getItem(REFRESH_TOKEN);
 
 export function storeKey(key, { remember }) {
   forgetKey();
@@ -42,6 +45,12 @@ export function chooseProject(name) {
     if (name) area.setItem(PROJECT, name);
     else area.removeItem(PROJECT);
   }
+}
+
+/** Stay in a project after a reload, whatever other tabs choose meanwhile. */
+export function keepProject(name) {
+  project = name;
+  inThisTab.setItem(PROJECT, name);
 }
 
 export const projectHeader = () => project && { "Rlyard-Project": encodeURIComponent(project) };

@@ -69,7 +69,7 @@ def test_hostile_text_stays_text_and_within_a_phones_width(page, site, store):
         f"/jobs/{job.id}?tab=settings": ".settings",
         f"/jobs/{job.id}?tab=history": ".notice pre",
         f"/compare?job={job.id}&job={waiting.id}": ".legend",
-        "/workers": "td.main",
+        "/workers": "[aria-label=Queue] td.main",
         f"/new?clone={job.id}": ".snippet pre",
         "/evaluations": "td.main",
         f"/evaluations/{evaluation}": ".findings",

@@ -7,6 +7,7 @@ import { finishSignIn, signOut } from "./api/sign-in.js";
 import { h, patch } from "./base/dom.js";
 import { setTitle, startRouter } from "./base/router.js";
 import { onThemeChange, otherTheme, switchTheme } from "./base/theme.js";
+import { auditView } from "./views/audit/view.js";
 import { compareView } from "./views/compare/view.js";
 import { evaluationsView } from "./views/evaluations/list.js";
 import { newEvaluationView } from "./views/evaluations/new.js";
@@ -37,6 +38,7 @@ const VIEWS = [
   [/^\/policies\/(\w[\w.-]*)$/, policyView],
   [/^\/compare$/, compareView],
   [/^\/workers$/, workersView],
+  [/^\/audit$/, auditView],
   [/^\/new$/, newJobView],
   [/^/, unknownView],
 ];
@@ -77,6 +79,7 @@ function wipe() {
 
 function renderTools() {
   const leave = caller()?.subject ? ["leave", "Sign out"] : ["key", "Forget the key"];
+  document.getElementById("audit").hidden = !may("admin");
   patch(document.getElementById("caller"), caller() && whoIsCalling(caller()));
   patch(
     document.getElementById("tools"),

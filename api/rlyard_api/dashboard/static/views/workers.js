@@ -1,9 +1,9 @@
-// The workers, what they run, and the jobs and evaluations that wait for them.
+// The workers, what they run, the projects that share them, and the work that waits.
 
 import { get } from "../api/client.js";
 import { poll } from "../api/poll.js";
 import { h, patch } from "../base/dom.js";
-import { duration, plural, secondsSince, whole } from "../base/format.js";
+import { duration, plural, rough, secondsSince, whole } from "../base/format.js";
 import { setTitle } from "../base/router.js";
 import {
   evaluationHref,
@@ -19,6 +19,7 @@ import {
 import { empty, loading, prose, refusal } from "../widgets/notices.js";
 import { table } from "../widgets/table.js";
 import { episodesProgress, evaluationHeadline, evaluationTags } from "./evaluations/facts.js";
+import { loadProjects, projectsSection } from "./projects.js";
 
 const QUEUE_COLUMNS = [
   { title: "#", kind: "rank", cell: ({ place }) => whole(place) },
@@ -39,22 +40,27 @@ export function workersView(route) {
   const body = h("div.stack", loading("workers"));
 
   async function refresh(signal) {
-    const [{ workers }, queue, running, playing] = await Promise.all([
+    const [{ workers }, queue, running, playing, projects] = await Promise.all([
       get("v1/workers", {}, signal),
       get("v1/queue", {}, signal),
       get("v1/jobs", { state: "running", page_size: 200 }, signal),
       get("v1/evaluations", { state: "running", page_size: 100 }, signal),
+      loadProjects(route, signal),
     ]);
     const work = new Map([...running.jobs, ...playing.evaluations].map((each) => [each.id, each]));
     patch(
       body,
       totals(workers, queue),
       workerCards(workers, work),
+      projectsSection(route, projects, refreshNow),
       section("Queue", queueTable(queue)),
     );
   }
 
-  poll(route.signal, refresh, { onRefusal: (error) => patch(body, refusal(error)) });
+  const refreshNow = poll(route.signal, refresh, {
+    onRefusal: (error) => patch(body, refusal(error)),
+  });
+  route.watch(["hours", "projects"], refreshNow);
   return [pageHead("Workers"), body];
 }
 
@@ -92,6 +98,8 @@ function workerCard(worker, work) {
   const unnamed = slots_in_use - job_ids.length - evaluation_ids.length;
   const facts = [
     `${worker.cpus_in_use} of ${plural(cpus, "CPU")}`,
+    worker.memory_gb &&
+      `${rough(worker.memory_gb_in_use)} of ${rough(worker.memory_gb)} GB reserved`,
     gpus > 0 && plural(gpus, "GPU"),
     `rlyard ${version}`,
     status !== "silent" && `up ${duration(secondsSince(worker.started_at))}`,

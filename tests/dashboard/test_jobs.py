@@ -112,7 +112,7 @@ def test_a_projects_key_sees_how_busy_the_workers_are_and_where_its_job_stands(p
     fall_silent(store, check_in(store, id="lost", name="lost"))
     start(store, name="secret", project="theirs")
     for cpus in (2, 1, 1, 1, 1):
-        submit(store, name="secret", project="theirs", resources={"cpus": cpus})
+        submit(store, name="secret", project="theirs", priority=1, resources={"cpus": cpus})
     submit(store, name="ours", project="ours")
     page.goto("/#/workers")
     key = transact(store, keys.create, KeyRequest(name="k", project="ours")).key

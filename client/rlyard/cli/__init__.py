@@ -13,7 +13,7 @@ from rlyard.cli.admin import audit, backups, kernels, operations, projects, role
 from rlyard.cli.display import complain, say
 from rlyard.cli.results import downloads, metrics
 from rlyard.errors import ApiError, InvalidRequestError, RlyardError
-from rlyard.installation import explaining_failed_imports, require_training_libraries
+from rlyard.installation import explaining_failed_imports
 from rlyard_schemas.errors import Problem, RefusalError
 
 app = typer.Typer(
@@ -37,17 +37,11 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    if context.invoked_subcommand in ("serve", "worker") and not _asks_for_help(context):
-        require_training_libraries()  # Before they open the database, or make one.
-
-
-def _asks_for_help(context: typer.Context) -> bool:
-    return not set(context.help_option_names).isdisjoint(sys.argv)
+    pass
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ from rlyard.cli import display
 from rlyard.cli.admin.offers import Secrets, Tags
 from rlyard.cli.options import AsJson, Home
 from rlyard.cli.signals import on_ending_signals
+from rlyard.installation import require_training_libraries
 from rlyard_schemas.home import announce
 from rlyard_schemas.records.needs import in_words, offered_by
 
@@ -89,6 +90,7 @@ def serve(
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run the API and a worker. On Ctrl-C, running jobs save and wait for the next start."""
+    require_training_libraries()
     wait_for_signal = _become_service(log_format)
     from rlyard import embedded
 
@@ -142,6 +144,7 @@ def worker(
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Run a worker alone. On SIGTERM, its jobs save and go back to the queue."""
+    require_training_libraries()
     wait_for_signal = _become_service(log_format)
     from rlyard import embedded
 

@@ -9,7 +9,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos kernels servers gpu-check check-install check-images check-floors search dashboard-speed stubs release reference constraints
+.PHONY: help demo serve test test-fast test-firefox lint format bench scores scale chaos backup-speed kernels servers gpu-check check-install check-images check-floors search dashboard-speed stubs release reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -53,6 +53,9 @@ scale: $(VENV)/.dev servers ## Measure the service with 100,000 jobs and a milli
 
 chaos: $(VENV)/.dev servers ## Run 1,000 jobs under random faults, and finish them again from a backup
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/chaos.py $(ARGS)
+
+backup-speed: $(VENV)/.dev servers ## Time backups and restores, and with ten times the data
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/backup.py $(ARGS)
 
 search: $(VENV)/.dev ## Search from a poor setting, and kill a worker half-way
 	PYTHONPATH=tests/support $(BIN)/python benchmarks/search.py

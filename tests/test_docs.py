@@ -22,6 +22,11 @@ def examples(name, language):
     return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
+def anchors_in(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def test_the_settings_page_is_current():
     script = [sys.executable, ROOT / "scripts" / "settings_page.py"]
     assert subprocess.check_output(script, text=True) == page("settings.md"), "run `make reference`"
@@ -36,8 +41,10 @@ def test_every_public_name_is_explained(names, where):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text())
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_in(target), f"{name}#{anchor}"
 
 
 def test_the_example_jobs_are_valid():

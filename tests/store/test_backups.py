@@ -14,21 +14,23 @@ from backing_up import Site, back_up_while, named_keys, stored_keys
 from records import record, save_checkpoint
 from released import FIRST
 from rlyard import RlyardError
+from rlyard_api.background.retention import delete_old_work
 from rlyard_api.background.sweeper import sweep
 from rlyard_api.service.service import Service
+from rlyard_schemas.records.audit import AuditQuery
 from rlyard_schemas.records.queries import MetricQuery
-from rlyard_store import jobs, keys
+from rlyard_store import audit, jobs, keys, projects
 from rlyard_store.backups import archive, restoring, rows, saving, verifying
 from rlyard_store.backups.archive import BackupError
 from rlyard_store.database import Database
 from rlyard_store.deletion import delete_job
 from rlyard_store.objects import Objects
 from rlyard_store.results import logs, metrics
-from rlyard_store.scheduling import roster
+from rlyard_store.scheduling import roster, transitions, usage
 from rlyard_store.tables.backups import file_holds
 from rlyard_store.tables.columns import Json, metadata
 from rlyard_store.tables.integrations import deliveries, webhooks
-from rows import bearer, check_in, claim, submit, transact
+from rows import bearer, check_in, claim, set_project, submit, transact
 from servers import PgBouncer, new_deployment
 
 on_sqlite = pytest.mark.parametrize("variables", [{}], ids=["embedded"])
@@ -150,6 +152,37 @@ def test_a_running_job_is_queued_at_its_checkpoint_with_no_retry_spent(
         restored = transact(copy, jobs.get, job.id)
         assert (restored.state, restored.retries, restored.step) == ("queued", 0, 3)
         assert transact(copy, roster.alive) == []
+
+
+@on_sqlite
+def test_a_running_jobs_hours_end_at_the_backup(store, source, target, job, file):
+    check_in(store)
+    claimed_at = claim(store, seconds=3600).claimed_at
+    source.must("backup", file)
+    with file.open("rb") as opened:
+        seconds = archive.Reader(opened).header.created_at.timestamp() - claimed_at
+    target.must("restore", file)
+    with target.store() as copy:
+        assert transact(copy, usage.hours) == {"default": (pytest.approx(seconds / 3600), 0)}
+
+
+@on_sqlite
+@to_sqlite
+@pytest.mark.parametrize(("flag", "kept"), [("--keep-days", 0), ("--no-keep-days", 1)])
+def test_work_that_is_past_its_keep_days_is_warned_of_or_recovered(
+    store, source, target, job, file, flag, kept
+):
+    set_project(store, "default", weight=2, keep_days=1)
+    transact(store, transitions.update, job, state="succeeded", finished_at=0)
+    source.must("backup", file)
+    assert ("past their keep_days: 1." in target.must("restore", file, flag).stderr) != kept
+    with target.store() as copy:
+        delete_old_work(copy)
+        assert (len(all_rows(copy)["jobs"]), len(stored_keys(copy))) == (kept, 3 * kept)
+        assert transact(copy, projects.get, "default").weight == 2
+        entries = transact(copy, audit.newest_first, AuditQuery(), limit=9, before=None)
+    expected = {"service.restore", "project.update" if kept else "job.delete"}
+    assert {entry.action for entry in entries} == expected
 
 
 @on_sqlite

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from rlyard_schemas.records.audit import Action
 from rlyard_schemas.records.jobs import JobState
-from rlyard_store import audit, keeping
+from rlyard_store import audit, expiry, keeping, projects
 from rlyard_store.backups import archive, rows
 from rlyard_store.backups.archive import BackupError, Reader
 from rlyard_store.backups.files import overlapped, spool
@@ -44,8 +44,14 @@ _IS_DATA = {
 
 
 def restore(
-    backup: Reader, settings: Settings, migrate: Migrate, *, with_webhooks: bool = True
-) -> None:
+    backup: Reader,
+    settings: Settings,
+    migrate: Migrate,
+    *,
+    with_webhooks: bool = True,
+    with_keep_days: bool = True,
+) -> int:
+    """Returns how many studies, jobs and evaluations are already past their `keep_days`."""
     if backup.header.revision > SCHEMA_REVISION:
         raise BackupError(
             f"The backup has schema {backup.header.revision}, and this rlyard knows up to "
@@ -59,12 +65,16 @@ def restore(
                 _replace_rows(connection, backup, settings, migrate)
                 if not with_webhooks:
                     _drop_webhooks(connection)
-                _requeue_running_jobs(connection)
+                if not with_keep_days:
+                    _clear_keep_days(connection)
+                _requeue_running_jobs(connection, backup.header.created_at.timestamp())
+                expired = len(expiry.old_studies(connection)) + len(expiry.old_jobs(connection))
                 details = {"backed_up_at": backup.header.created_at.isoformat()}
                 audit.record(
                     connection, audit.LOCAL, Action.SERVICE_RESTORE, "service", None, details
                 )
         compact(database)
+    return expired
 
 
 def _prepare(database: Database, settings: Settings, migrate: Migrate) -> Objects:
@@ -187,7 +197,18 @@ def _drop_webhooks(connection: sa.Connection) -> None:
     connection.execute(webhooks.delete())
 
 
-def _requeue_running_jobs(connection: sa.Connection) -> None:
+def _clear_keep_days(connection: sa.Connection) -> None:
+    for name, settings in projects.with_rows(connection).items():
+        if settings.keep_days is not None:
+            projects.update(connection, name, {"keep_days": None})
+            details = {"keep_days": {"from": settings.keep_days, "to": None}}
+            audit.record(connection, audit.LOCAL, Action.PROJECT_UPDATE, name, name, details)
+
+
+def _requeue_running_jobs(connection: sa.Connection, backed_up_at: float) -> None:
+    """Their leases end at the backup, so that their projects' hours do too."""
+    outlasting = jobs.update().where(jobs.c.lease_expires_at > backed_up_at)
+    connection.execute(outlasting.values(lease_expires_at=backed_up_at))
     running = jobs.select().where(jobs.c.state == JobState.RUNNING.value).order_by(jobs.c.serial)
     for job in connection.execute(running).all():
         leases.hand_back(connection, job, "Restored from a backup.")

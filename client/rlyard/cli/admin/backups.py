@@ -63,6 +63,9 @@ def restore(
     webhooks: Annotated[
         bool, typer.Option(help="Leave them out of a trial copy, so that it sends nothing.")
     ] = True,
+    keep_days: Annotated[
+        bool, typer.Option(help="Leave projects' keep_days out, to recover work that is past it.")
+    ] = True,
     home: Home = None,
     as_json: AsJson = False,
 ) -> None:
@@ -74,7 +77,15 @@ def restore(
     with _settings(home) as settings, _seekable(file) as opened:
         found = Reader(opened)
         contents = found.contents()
-        restoring.restore(found, settings, upgrade_to, with_webhooks=webhooks)
+        expired = restoring.restore(
+            found, settings, upgrade_to, with_webhooks=webhooks, with_keep_days=keep_days
+        )
+    if expired:
+        display.say(
+            f"Warning: jobs, studies or evaluations that are past their keep_days: {expired:,}. "
+            "The service deletes them as soon as it runs. To keep them, restore into a new --home "
+            "or database with --no-keep-days."
+        )
     moment = display.moment(found.header.created_at)
     _report(contents, as_json, f"Restored the backup of {moment}.")
 

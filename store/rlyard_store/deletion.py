@@ -47,6 +47,7 @@ def delete_job(store: Store, find: Find, record: Record = lambda *_: None) -> No
             _erase_to_make_room(store, job)
         else:
             _delete_files(store, job)
+        compact(store.database)  # PostgreSQL has no reserve, so `record` needs what the log took.
         _delete_rows(store.database, find, record)
     _delete_files(store, job)
     compact(store.database)

@@ -104,8 +104,3 @@ def discard_old_drafts(connection: sa.Connection, seconds: float) -> None:
 
 def any_published(connection: sa.Connection) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(_COLUMNS.policy.is_not(None)))))
-
-
-def keys_in_use(connection: sa.Connection) -> set[str]:
-    found = connection.scalars(sa.select(_COLUMNS.files))
-    return {file["key"] for files in found for file in files.values()}

@@ -1,6 +1,7 @@
 """Record this version in releases/, as interfaces and data that tests hold later versions to.
 
-Name another folder to try it out: `record_release.py /tmp/trial`.
+To try it out, name another folder: `PYTHONPATH=tests/support python record_release.py /tmp/trial`.
+A record is never edited, so no recorded answer may change as time passes.
 """
 
 import hashlib
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 import httpx
@@ -111,9 +113,10 @@ def leave_jobs_in_every_state(client: rlyard.Client, origin: rlyard.Job) -> None
 
 def fill_a_project(client: rlyard.Client, code: Path, receiver: Peer) -> list[str]:
     """With limits, a key, a bundle and a webhook that has had a message. Returns its routes."""
-    client.projects.set("team", weight=3, max_running_jobs=2, max_priority=5)
+    client.projects.set("team", weight=3, max_running_jobs=2, max_priority=5, keep_days=100_000)
     hook = client.webhooks.create(receiver.url, project="team", events=["job.succeeded"])
-    key = client.keys.create("team", scopes=["read", "write", "code"], project="team")
+    scopes = ["read", "write", "code"]
+    key = client.keys.create("team", scopes=scopes, project="team", expires_at=date(2300, 1, 1))
     with rlyard.Client(client.url, api_key=key.key) as team:
         team.submit(SMALL | JOBS["a2c"], name="Équipe", code=code).wait()
     client.keys.revoke(key.id)
@@ -173,7 +176,9 @@ def record_home(target: Path, home: Path, database_url: str) -> None:
         jobs = train(client, code)
         policies = {name: record_policy(job, target, code) for name, job in jobs.items()}
         leave_jobs_in_every_state(client, jobs["a2c"])
-        routes = ["/v1/jobs", "/v1/studies", "/v1/webhooks", "/v1/keys"]
+        routes = ["/v1/jobs", "/v1/studies", "/v1/webhooks", "/v1/keys", "/v1/projects"]
+        # By project, since a restore adds an entry that belongs to none.
+        routes += [f"/v1/audit?project={name}" for name in ("default", "team")]
         routes += fill_a_project(client, code, receiver) + run_a_study(client)
         routes += ship_a_policy(client, jobs["a2c"])
         parts = ("/metrics?max_points=4", "/logs", "/events", "/checkpoints", "/videos")

@@ -66,6 +66,7 @@ def unpack(release, home, request):
 def service(release, home, request):
     if variables := unpack(release, home, request):
         assert run_cli(home, "migrate", **variables).returncode == 0
+    variables["RLYARD_LEASE_SECONDS"] = "600"  # Or a slow worker would count as silent.
     # With no GPU, the job that waits for one stays queued.
     with serve(home, CUDA_VISIBLE_DEVICES="", **variables) as command:
         yield command
@@ -74,7 +75,9 @@ def service(release, home, request):
 def assert_the_same_answers(url, recorded):
     headers = {"Authorization": f"Bearer {recorded['key']}"}
     with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as http:
-        answers = {route: http.get(route) for route in recorded["answers"]}
+        # Deliveries first, since a service forgets old ones a minute after it starts.
+        routes = sorted(recorded["answers"], key=lambda route: "/deliveries" not in route)
+        answers = {route: http.get(route) for route in routes}
     assert {route: each.text for route, each in answers.items() if each.is_error} == {}
     assert differences(recorded["answers"], {r: each.json() for r, each in answers.items()}) == []
 

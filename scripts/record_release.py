@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from datetime import date
 from pathlib import Path
 
 import httpx
@@ -116,7 +115,7 @@ def fill_a_project(client: rlyard.Client, code: Path, receiver: Peer) -> list[st
     client.projects.set("team", weight=3, max_running_jobs=2, max_priority=5, keep_days=100_000)
     hook = client.webhooks.create(receiver.url, project="team", events=["job.succeeded"])
     scopes = ["read", "write", "code"]
-    key = client.keys.create("team", scopes=scopes, project="team", expires_at=date(2300, 1, 1))
+    key = client.keys.create("team", scopes=scopes, project="team", expires_at="36000d")
     with rlyard.Client(client.url, api_key=key.key) as team:
         team.submit(SMALL | JOBS["a2c"], name="Équipe", code=code).wait()
     client.keys.revoke(key.id)
@@ -227,17 +226,22 @@ def record_postgresql(target: Path, home: Path) -> None:
     )  # psql's own.
 
 
-release = Path(sys.argv[1]).absolute() if sys.argv[1:] else ROOT / "releases" / rlyard.__version__
-if release.exists():
-    sys.exit(f"{release.name} is recorded already. Raise the version in pyproject.toml first.")
-release.mkdir(parents=True)
-write_json(release / "openapi.json", describe_routes().openapi())
-write_json(release / "interface.json", interface.describe())
-shutil.copy(ROOT / "api/rlyard_api/rpc/v1/training.proto", release)
-for name, record in (("sqlite", record_sqlite), ("postgresql", record_postgresql)):
-    (release / name / "policies").mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        record(release / name, Path(scratch, "home"))
-        for reserve in Path(scratch).rglob("*-reserve"):  # Random bytes, which are made again.
-            reserve.unlink()
-        shutil.make_archive(str(release / name / "home"), "zip", Path(scratch, "home"))
+def record_release(release: Path) -> None:
+    write_json(release / "openapi.json", describe_routes().openapi())
+    write_json(release / "interface.json", interface.describe())
+    shutil.copy(ROOT / "api/rlyard_api/rpc/v1/training.proto", release)
+    for name, record in (("sqlite", record_sqlite), ("postgresql", record_postgresql)):
+        (release / name / "policies").mkdir(parents=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            record(release / name, Path(scratch, "home"))
+            for reserve in Path(scratch).rglob("*-reserve"):  # Random bytes, which are made again.
+                reserve.unlink()
+            shutil.make_archive(str(release / name / "home"), "zip", Path(scratch, "home"))
+
+
+kept = Path(sys.argv[1]).absolute() if sys.argv[1:] else ROOT / "releases" / rlyard.__version__
+if kept.exists():
+    sys.exit(f"{kept.name} is recorded already. Raise the version in pyproject.toml first.")
+with tempfile.TemporaryDirectory() as draft:  # So that a failed run leaves no part of a record.
+    record_release(Path(draft))
+    shutil.copytree(draft, kept)

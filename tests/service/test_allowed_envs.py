@@ -62,6 +62,7 @@ def test_a_pattern_reaches_no_attribute_of_its_module(writer):
     for name in ("toy_envs:os.system", "toy_envs:Path", "games:Chess"):
         for env in (name, {"entry_point": name}):
             assert_refused(writer, env, "a pattern in RLYARD_ALLOWED_ENVS allows only ids")
+    assert_refused(writer, "toy_envs:*", "a pattern in RLYARD_ALLOWED_ENVS allows only ids")
 
 
 def test_all_else_still_needs_the_scope(writer):

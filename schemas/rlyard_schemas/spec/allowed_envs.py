@@ -31,6 +31,6 @@ def why_not_allowed(env: str, allowed: Sequence[str]) -> str | None:
     names = [each.rpartition(":")[2] for each in allowed if each.rpartition(":")[0] == module]
     if not any(fnmatchcase(name, each) for each in names):
         return "RLYARD_ALLOWED_ENVS does not list it"
-    if name in names or _VERSIONED_ID.fullmatch(name):
+    if (name in names and "*" not in name) or _VERSIONED_ID.fullmatch(name):
         return None
     return "a pattern in RLYARD_ALLOWED_ENVS allows only ids that end in a version, such as -v0"

@@ -1,5 +1,7 @@
 """Writing and searching the audit log. An entry is never changed or deleted."""
 
+import json
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +11,12 @@ from rlyard_schemas.records.audit import Action, ActorType, AuditEntry, AuditQue
 from rlyard_store.database import Now, Row, fields_of
 from rlyard_store.tables.audit import audit_entries
 
+log = logging.getLogger(__name__)
+
 _COLUMNS = audit_entries.c
+_INSERT = audit_entries.insert().values(time=Now())
+_ENDINGS = (".cancel", ".delete", ".revoke", ".rollback")
+_DISK_FULL = "53100"  # PostgreSQL's code.
 _FILTERS = ("target", "key_id", "actor", "action", "project", "actor_type")  # Narrowest first.
 _ROUNDING_SECONDS = 0.0005  # Times are shown to the millisecond, and are compared as shown.
 
@@ -33,8 +40,12 @@ def record(
     target: str,
     project: str | None,
     details: Mapping[str, Any] | None = None,
-) -> None:
-    """Add an entry, in the transaction that makes the change. `details` must hold no secret."""
+) -> bool:
+    """Add an entry, in the transaction that makes the change. `details` must hold no secret.
+
+    PostgreSQL has no reserve, and a full disk must not stop anyone from ending or deleting things.
+    An entry for that which does not fit goes to this process's log instead, and this gives False.
+    """
     entry = {
         "action": Action(action).value,
         "target": target,
@@ -44,7 +55,18 @@ def record(
         "key_id": actor.key_id,
         "details": dict(details or {}),
     }
-    connection.execute(audit_entries.insert().values(time=Now()), entry)
+    if connection.dialect.name == "sqlite" or not action.endswith(_ENDINGS):
+        connection.execute(_INSERT, entry)
+        return True
+    try:
+        with connection.begin_nested():
+            connection.execute(_INSERT, entry)
+    except sa.exc.DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) != _DISK_FULL:
+            raise
+        log.error("The disk is too full for this entry of the audit log: %s", json.dumps(entry))
+        return False
+    return True
 
 
 def newest_first(

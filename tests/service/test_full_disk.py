@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import httpx
 import psycopg
@@ -16,8 +16,10 @@ import rlyard
 from processes import endless_job, environment, serve, toy_job, wait_for, wait_until_training
 from rlyard_api.server import ApiServer
 from rlyard_migrations import upgrade
+from rlyard_schemas.records.jobs import JobState
 from rlyard_store.database import Database, DatabaseFullError
 from rlyard_store.results import logs
+from rlyard_store.scheduling.transitions import change_state
 from rlyard_store.settings import Settings
 from rlyard_store.store import Store
 from rows import submit, transact
@@ -125,35 +127,56 @@ class PostgresWithSmallDisk(Postgres):
         return self.url("small")
 
 
-def test_postgresqls_full_disk_is_named_and_cleared_by_deleting_a_job(home):
+@contextmanager
+def on_small_postgresql(home):
     with PostgresWithSmallDisk() as server, server.disk as disk:
         settings = Settings(home=home, database_url=server.new_database())
         with closing(Database(settings.database_url)) as database:
             upgrade(database)
-        with (
-            closing(Store.open(settings)) as store,
-            ApiServer(store, "127.0.0.1", 0) as api,
-            rlyard.Client(api.url, retries=0) as client,
-        ):
-            kept, large = submit(store), submit(store)
-            lines = [logs.Line(0, os.urandom(4000).hex()) for _ in range(300)]
-            transact(store, logs.append, kept, lines[:1])
+        with closing(Store.open(settings)) as store, ApiServer(store, "127.0.0.1", 0) as api:
+            yield disk, store, api
+
+
+def test_postgresqls_full_disk_is_named_and_cleared_by_deleting_a_job(home):
+    with (
+        on_small_postgresql(home) as (disk, store, api),
+        rlyard.Client(api.url, retries=0) as client,
+    ):
+        kept, large = submit(store), submit(store)
+        lines = [logs.Line(0, os.urandom(4000).hex()) for _ in range(300)]
+        transact(store, logs.append, kept, lines[:1])
+        transact(store, logs.append, large, lines)
+        store.database.run_outside_transaction("VACUUM log_lines")  # As autovacuum would have.
+        assert readiness(api.url) == (200, None)
+
+        disk.fill()
+        with pytest.raises(DatabaseFullError):
             transact(store, logs.append, large, lines)
-            store.database.run_outside_transaction("VACUUM log_lines")  # As autovacuum would have.
-            assert readiness(api.url) == (200, None)
+        assert readiness(api.url) == (503, "disk_full")
+        kwargs = {"text": os.urandom(10_000).hex()}
+        assert_refused(lambda: client.submit(toy_job(env=kwargs)))
 
-            disk.fill()
-            with pytest.raises(DatabaseFullError):
-                transact(store, logs.append, large, lines)
-            assert readiness(api.url) == (503, "disk_full")
-            kwargs = {"text": os.urandom(10_000).hex()}
-            assert_refused(lambda: client.submit(toy_job(env=kwargs)))
+        client.job(large.id).delete()
+        assert [(e.action, e.target) for e in client.audit.list()] == [("job.delete", large.id)]
+        assert readiness(api.url) == (200, None)
+        client.submit(toy_job(env=kwargs))
+        assert [line.text for line in client.job(kept.id).logs()] == [lines[0].text]
 
-            client.job(large.id).delete()
-            assert [(e.action, e.target) for e in client.audit.list()] == [("job.delete", large.id)]
-            assert readiness(api.url) == (200, None)
-            client.submit(toy_job(env=kwargs))
-            assert [line.text for line in client.job(kept.id).logs()] == [lines[0].text]
+
+def test_postgresqls_full_disk_lets_work_end_when_the_audit_log_cannot_grow(home, caplog):
+    with (
+        on_small_postgresql(home) as (disk, store, api),
+        rlyard.Client(api.url, retries=0) as client,
+    ):
+        kept, doomed = submit(store), submit(store)
+        transact(store, change_state, submit(store), JobState.CANCELLED, "So that pages exist.")
+        disk.fill()
+        assert_refused(client.job(kept.id).pause)
+        assert client.job(kept.id).cancel().state == "cancelled"
+        client.job(doomed.id).delete()
+        assert doomed.id not in [job.id for job in client.jobs()]
+        for action, job in (("job.cancel", kept), ("job.delete", doomed)):
+            assert f'"action": "{action}", "target": "{job.id}"' in caplog.text
 
 
 def test_a_job_waits_for_room_for_its_checkpoint_and_uses_no_retry(tmp_path, monkeypatch):

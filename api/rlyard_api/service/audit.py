@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from rlyard_api.service.access import OWNER, Caller
 from rlyard_api.service.paging import Pager
+from rlyard_schemas.errors import invalid_parameter
 from rlyard_schemas.records.audit import Action, ActorType, AuditPage, AuditQuery
 from rlyard_schemas.records.keys import Scope
 from rlyard_store import audit
@@ -31,18 +32,18 @@ def record(
     target: str,
     project: str | None,
     details: Mapping[str, Any] | None = None,
-) -> None:
-    """Add an entry, in the transaction that makes the change. `details` must hold no secret."""
-    audit.record(connection, _actor(caller), action, target, project, details)
+) -> bool:
+    """The store's `audit.record`, with the caller as the actor."""
+    return audit.record(connection, _actor(caller), action, target, project, details)
 
 
 def record_work(
     connection: sa.Connection, caller: Caller, action: Action, work: Row, **details: Any
-) -> None:
+) -> bool:
     """The same for a job or an evaluation, with its name. Details that are None are left out."""
     named = {"name": naming_of(work)["name"], **details}
     given = {key: value for key, value in named.items() if value is not None}
-    record(connection, caller, action, work.id, work.project, given)
+    return record(connection, caller, action, work.id, work.project, given)
 
 
 def _actor(caller: Caller) -> audit.Actor:
@@ -62,6 +63,8 @@ class AuditLog:
 
     def page(self, query: AuditQuery) -> AuditPage:
         self._caller.require(Scope.ADMIN)
+        if query.since and query.until and query.until < query.since:
+            raise invalid_parameter("until", f"must not be before since, {query.since}")
         if query.project is not None and not self._caller.sees(query.project):
             return AuditPage(entries=[], next_page_token=None)
         wanted = query.model_copy(update={"project": self._caller.project or query.project})

@@ -1,6 +1,7 @@
 """Finding jobs and steering them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,8 +18,7 @@ from rlyard_schemas.records.keys import Scope
 from rlyard_schemas.records.queries import JobQuery
 from rlyard_schemas.spec.admission import why_code_is_needed
 from rlyard_store import jobs, studies
-from rlyard_store.compaction import compact
-from rlyard_store.database import DatabaseFullError, Row
+from rlyard_store.database import DatabaseUnavailableError, Row
 from rlyard_store.deletion import Find, delete_job
 from rlyard_store.kinds import naming_of
 from rlyard_store.scheduling import queue, waiting
@@ -59,15 +59,16 @@ def require_room(connection: sa.Connection, project: str, limits: Limits) -> Non
 
 def delete_work(store: Store, caller: Caller, action: Action, find: Find) -> None:
     """Delete a job or an evaluation, with an entry in the audit log."""
+    unrecorded = []
 
     def record(connection: sa.Connection, work: Row) -> None:
-        audit.record_work(connection, caller, action, work)
+        if not audit.record_work(connection, caller, action, work):
+            unrecorded.append(work)
 
-    try:
-        delete_job(store, find, record)
-    except DatabaseFullError:  # PostgreSQL has no reserve, so the entry needs what the log took.
-        compact(store.database)
-        delete_job(store, find, record)
+    delete_job(store, find, record)
+    for work in unrecorded:  # The disk was full, and the deletion may have made room.
+        with suppress(DatabaseUnavailableError), store.database.write(urgent=True) as connection:
+            audit.record_work(connection, caller, action, work)
 
 
 def _require_no_running_study(connection: sa.Connection, job: Row, action: str) -> None:
@@ -161,11 +162,10 @@ class Jobs:
             reason = f"Resumed, to {total_steps:,} steps." if total_steps else "Resumed."
             summary = job.summary | {"stop_reason": None}
             changes = {"retries": 0, "error": None, "summary": summary}
-            changes |= {"resolved": job.resolved} | _extension(job, total_steps)
-            changes |= priorities.changes_to_cap(connection, job, changes["resolved"])
+            changes |= _extension(job, total_steps)
             job = change_state(connection, job, JobState.QUEUED, reason, **changes)
             self._record(connection, Action.JOB_RESUME, job, total_steps=total_steps)
-            resumed = present(connection, job)
+            resumed = present(connection, priorities.cap(connection, job))
         self._store.broker.wake(job.needs_gpu)
         return resumed
 

@@ -37,7 +37,9 @@ class Submission:
 
     def validate(self, source: bytes | str) -> JobSpec:
         """The spec as a job would keep it."""
-        return self.admit_priority(self.check(source))
+        spec = self.check(source)
+        self.require_priority(spec)
+        return spec
 
     def check(self, source: bytes | str) -> JobSpec:
         """Every check but that of its priority."""
@@ -46,9 +48,9 @@ class Submission:
             self.find_origin(spec.start_from)
         return spec
 
-    def admit_priority(self, spec: JobSpec) -> JobSpec:
+    def require_priority(self, spec: JobSpec) -> None:
         with self._store.database.read() as connection:
-            return priorities.admit(connection, spec)
+            priorities.require(connection, spec)
 
     def read_draft(self, source: bytes) -> Draft:
         self._caller.require(Scope.WRITE)
@@ -73,18 +75,18 @@ class Submission:
         spec = self.admit(source)
         if earlier := self._replay(spec, idempotency_key):
             return earlier
+        self.require_priority(spec)
         caller, job_id, complete = self._caller, new_id("job"), self._with_code(spec)
         origin = self.copy_origin(spec.start_from, job_id) if spec.start_from else None
         try:
             with self._store.database.write() as connection:
-                complete = priorities.admit(connection, complete)
                 require_room(connection, spec.project, self._store.settings)
                 row = jobs.create(
                     connection, complete, job_id, idempotency_key, origin, created_by=caller.name
                 )
                 about = {"algorithm": spec.algorithm.name, "env": spec.env.name}
                 audit.record_work(connection, caller, Action.JOB_SUBMIT, row, **about)
-                job = present(connection, row)
+                job = present(connection, priorities.cap(connection, row))
         except sa.exc.IntegrityError:
             if earlier := self._replay(spec, idempotency_key):  # It came twice at once.
                 return earlier
@@ -141,8 +143,7 @@ class Submission:
         with self._store.database.read() as connection:
             if not (earlier := jobs.submitted_with(connection, spec.project, idempotency_key)):
                 return None
-            given = as_stored(priorities.as_capped_in(connection, spec, earlier), earlier.spec)
-            if canonical(earlier.spec) == canonical(given):
+            if canonical(earlier.spec) == canonical(as_stored(spec, earlier.spec)):
                 return present(connection, earlier)
         raise RefusalError(
             RefusalCode.IDEMPOTENCY_KEY_REUSED,

@@ -1,10 +1,11 @@
 """The audit log: what was changed, when, and by whom."""
 
+import re
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from rlyard_schemas.limits import MAX_PAGE_SIZE
 from rlyard_schemas.records.queries import Parameters, Text
@@ -72,7 +73,14 @@ def _in_utc_by_default(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-_Moment = Annotated[datetime, AfterValidator(_in_utc_by_default)]
+def _no_short_number(given: Any) -> Any:
+    """`2026` or `7` would be read as seconds since 1970."""
+    if isinstance(given, str) and re.fullmatch(r"\s*[-+]?\d{1,8}(\.\d*)?\s*", given):
+        raise ValueError("must be a date or a time, such as 2026-03-01 or 2026-03-01T14:30")
+    return given
+
+
+_Moment = Annotated[datetime, BeforeValidator(_no_short_number), AfterValidator(_in_utc_by_default)]
 
 
 class AuditQuery(Parameters):

@@ -218,8 +218,13 @@ def test_the_command_shows_a_name_as_text_on_one_line(store, api):
     assert line.split()[2:] == ["token", r"a\x1b[2J\nb\u202e[red]", "job.edit", "job_1", "p"]
     [entry] = json.loads(output_of("audit", "--json", "--project", "p", url=api.url))["entries"]
     assert entry["actor"] == name
-    for option, advice in (("--action", "job.delete"), ("--since", "since")):
-        result = run_here("audit", option, "yesterday", url=api.url)
+    for *options, advice in (
+        ("--action", "delete", "job.delete"),
+        ("--since", "yesterday", "since"),
+        ("--until", "2027", "such as 2026-03-01"),
+        ("--since", "2026-02-01", "--until", "2026-01-01", "must not be before since"),
+    ):
+        result = run_here("audit", *options, url=api.url)
         assert (result.returncode, advice in result.stderr) == (2, True)
 
 

@@ -90,7 +90,7 @@ class Admission:
         request = validation.complete(given, first, self._store.settings)
         self._require_code_if_needed(request, entrants)
         with self._store.database.read() as connection:
-            request = priorities.admit(connection, request)
+            priorities.require(connection, request)
         plan = Plan(
             players=[each.player for each in entrants],
             baseline=request.baseline,
@@ -122,6 +122,7 @@ class Admission:
             with store.database.write() as connection:
                 require_room(connection, request.project, store.settings)
                 row = rows.create(connection, request, plan, evaluation_id, key, self._caller.name)
+                row = priorities.cap(connection, row)
                 audit.record_work(connection, self._caller, Action.EVALUATION_SUBMIT, row)
         except sa.exc.IntegrityError:
             if earlier := self._replay(key, plan.submitted, request.project):

@@ -29,14 +29,14 @@ def admit_study(submission: Submission, source: bytes | str, limits: Limits) -> 
 def validate_study(submission: Submission, admitted: StudySpec) -> StudySpec:
     with _blaming_the_job():
         study = admitted.model_copy(update={"job": submission.complete(admitted.job)})
-        submission.admit_priority(study.job)
+        submission.require_priority(study.job)
     checked = 0
     for params in _corners(study) if study.search else ():
         try:
             text = _text(study.job_with(params))
             job = submission.admit(text)
             if "priority" in params:
-                submission.admit_priority(job)
+                submission.require_priority(job)
         except SpecError as error:
             raise SpecError(*(_blame(params, problem) for problem in error.errors)) from None
         checked += text.count(",")

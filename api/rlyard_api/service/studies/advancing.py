@@ -161,17 +161,11 @@ def _prepare_job(submission: Submission, snapshot: Snapshot, run: Row) -> Move:
         return partial(studies.update_run, run=run, outcome=RunState.FAILED.value, error=fault)
 
     def move(connection: sa.Connection) -> list[Row]:
-        capped = priorities.cap(connection, spec)
         job = jobs.create(
-            connection,
-            capped,
-            job_id,
-            origin=origin,
-            study_id=study.id,
-            created_by=study.created_by,
+            connection, spec, job_id, origin=origin, study_id=study.id, created_by=study.created_by
         )
         studies.update_run(connection, run, job_id=job_id)
-        return [job]
+        return [priorities.cap(connection, job)]
 
     return move
 

@@ -63,8 +63,8 @@ def test_work_that_gives_no_priority_gets_a_limit_below_zero(store, idle_client)
     assert idle_client.submit(JOB, idempotency_key="k").id == job.id
     assert priority_of(store, idle_client.evaluate(CHANCE).id, Kind.EVALUATION) == -5
     assert priority_of(store, idle_client.submit_study({"job": JOB}).job_ids[0]) == -5
-    assert (job.priority, "priority" in job.spec) == (-5, False)
-    assert idle_client.evaluate(CHANCE).priority == -5
+    assert (job.capped_priority, "priority" in job.spec) == (-5, False)
+    assert idle_client.evaluate(CHANCE).capped_priority == -5
 
 
 def test_a_limit_has_no_say_in_what_is_a_replay(store, idle_client):
@@ -85,4 +85,4 @@ def test_a_lowered_limit_caps_a_studys_later_jobs_and_a_resumed_job(store, idle_
     finish(store, claim(store).id, 1.0)
     advance(store, study.id)
     assert [priority_of(store, each) for each in study.refresh().job_ids] == [9, 1]
-    assert (paused.resume().priority, priority_of(store, paused.id)) == (1, 1)
+    assert (paused.resume().capped_priority, priority_of(store, paused.id)) == (1, 1)

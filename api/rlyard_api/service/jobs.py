@@ -31,7 +31,7 @@ _PAGER = Pager(b"j")
 
 def present_all(connection: sa.Connection, rows: Sequence[Row]) -> list[Job]:
     reasons = waiting.reasons(connection, [job for job in rows if job.state == JobState.QUEUED])
-    return [jobs.present(job, reasons.get(job.id)) for job in rows]
+    return [priorities.with_cap(jobs.present(job, reasons.get(job.id)), job) for job in rows]
 
 
 def present(connection: sa.Connection, job: Row) -> Job:

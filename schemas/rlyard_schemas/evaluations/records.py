@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from rlyard_schemas.errors import Fault
-from rlyard_schemas.records.jobs import CreatedBy, JobState, JobWarning, PriorityInForce
+from rlyard_schemas.records.jobs import CappedPriority, CreatedBy, JobState, JobWarning
 
 RETURN = "return"
 
@@ -94,7 +94,7 @@ class EvaluationSummary(BaseModel):
     error: Fault | None = Field(
         description="Set only if it has no result at all, or was cut short."
     )
-    priority: PriorityInForce = None
+    capped_priority: CappedPriority = None
     created_by: CreatedBy = None
     created_at: datetime
     started_at: datetime | None

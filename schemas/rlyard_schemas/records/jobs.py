@@ -10,8 +10,9 @@ from rlyard_schemas.errors import Fault, FieldProblem, storable
 from rlyard_schemas.spec.ambiguities import ambiguities
 from rlyard_schemas.spec.fields import Block, Steps
 
-PriorityInForce = Annotated[
-    int | None, Field(description="The spec's, unless its project's `max_priority` has lowered it.")
+CappedPriority = Annotated[
+    int | None,
+    Field(description="Set if its project's `max_priority` has replaced the spec's priority."),
 ]
 CreatedBy = Annotated[
     str | None,
@@ -107,7 +108,7 @@ class Job(BaseModel):
     versions: dict[str, str] = Field(description="Of the libraries in the latest attempt.")
     summary: Summary
     error: Fault | None
-    priority: PriorityInForce = None
+    capped_priority: CappedPriority = None
     created_by: CreatedBy = None
     created_at: datetime
     started_at: datetime | None

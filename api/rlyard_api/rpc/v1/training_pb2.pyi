@@ -107,7 +107,7 @@ GOAL_MAX: Goal
 GOAL_MIN: Goal
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "resolved_json", "step", "total_steps", "attempt", "retries", "device", "backend", "resumed_exactly", "versions", "summary", "error", "created_at", "started_at", "finished_at", "study_id", "created_by", "priority")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "resolved_json", "step", "total_steps", "attempt", "retries", "device", "backend", "resumed_exactly", "versions", "summary", "error", "created_at", "started_at", "finished_at", "study_id", "created_by", "capped_priority")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -145,7 +145,7 @@ class Job(_message.Message):
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
     STUDY_ID_FIELD_NUMBER: _ClassVar[int]
     CREATED_BY_FIELD_NUMBER: _ClassVar[int]
-    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    CAPPED_PRIORITY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -169,8 +169,8 @@ class Job(_message.Message):
     finished_at: _timestamp_pb2.Timestamp
     study_id: str
     created_by: str
-    priority: int
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., resolved_json: _Optional[str] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., attempt: _Optional[int] = ..., retries: _Optional[int] = ..., device: _Optional[str] = ..., backend: _Optional[str] = ..., resumed_exactly: _Optional[bool] = ..., versions: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., study_id: _Optional[str] = ..., created_by: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
+    capped_priority: int
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., resolved_json: _Optional[str] = ..., step: _Optional[int] = ..., total_steps: _Optional[int] = ..., attempt: _Optional[int] = ..., retries: _Optional[int] = ..., device: _Optional[str] = ..., backend: _Optional[str] = ..., resumed_exactly: _Optional[bool] = ..., versions: _Optional[_Mapping[str, str]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., study_id: _Optional[str] = ..., created_by: _Optional[str] = ..., capped_priority: _Optional[int] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("best_eval_return", "last_eval_return", "steps_per_second", "stop_reason", "warnings", "random_return", "choice", "best_objective", "last_objective")
@@ -971,7 +971,7 @@ class Comparison(_message.Message):
     def __init__(self, study_id: _Optional[str] = ..., baseline_id: _Optional[str] = ..., probability_of_improvement: _Optional[float] = ..., interval: _Optional[_Union[Interval, _Mapping]] = ..., summary: _Optional[_Union[StudySummary, _Mapping]] = ..., baseline_summary: _Optional[_Union[StudySummary, _Mapping]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "results", "differences", "failures", "warnings", "created_by", "priority")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "results", "differences", "failures", "warnings", "created_by", "capped_priority")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1001,7 +1001,7 @@ class Evaluation(_message.Message):
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     CREATED_BY_FIELD_NUMBER: _ClassVar[int]
-    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    CAPPED_PRIORITY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -1024,11 +1024,11 @@ class Evaluation(_message.Message):
     failures: _containers.RepeatedCompositeFieldContainer[Failure]
     warnings: _containers.RepeatedCompositeFieldContainer[JobWarning]
     created_by: str
-    priority: int
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ..., created_by: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
+    capped_priority: int
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[JobWarning, _Mapping]]] = ..., created_by: _Optional[str] = ..., capped_priority: _Optional[int] = ...) -> None: ...
 
 class EvaluationSummary(_message.Message):
-    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "created_by", "priority")
+    __slots__ = ("id", "name", "project", "labels", "state", "waiting_reason", "spec_json", "policies", "scenarios", "baseline", "episodes_played", "total_episodes", "attempt", "error", "created_at", "started_at", "finished_at", "created_by", "capped_priority")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1054,7 +1054,7 @@ class EvaluationSummary(_message.Message):
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     FINISHED_AT_FIELD_NUMBER: _ClassVar[int]
     CREATED_BY_FIELD_NUMBER: _ClassVar[int]
-    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    CAPPED_PRIORITY_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     project: str
@@ -1073,8 +1073,8 @@ class EvaluationSummary(_message.Message):
     started_at: _timestamp_pb2.Timestamp
     finished_at: _timestamp_pb2.Timestamp
     created_by: str
-    priority: int
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ..., priority: _Optional[int] = ...) -> None: ...
+    capped_priority: int
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., project: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., state: _Optional[_Union[JobState, str]] = ..., waiting_reason: _Optional[str] = ..., spec_json: _Optional[str] = ..., policies: _Optional[_Iterable[_Union[Player, _Mapping]]] = ..., scenarios: _Optional[_Iterable[str]] = ..., baseline: _Optional[str] = ..., episodes_played: _Optional[int] = ..., total_episodes: _Optional[int] = ..., attempt: _Optional[int] = ..., error: _Optional[_Union[Fault, _Mapping]] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., started_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_by: _Optional[str] = ..., capped_priority: _Optional[int] = ...) -> None: ...
 
 class Player(_message.Message):
     __slots__ = ("name", "kind", "job_id", "checkpoint_id", "version", "entry_point", "sha256", "project")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from rlyard_api.service import audit
+from rlyard_api.service import audit, priorities
 from rlyard_api.service.access import Caller
 from rlyard_api.service.evaluations.admission import Admission
 from rlyard_api.service.jobs import delete_work
@@ -45,7 +45,7 @@ class EpisodeBatch(NamedTuple):
 
 def summarize_all(connection: sa.Connection, found: Sequence[Row]) -> list[EvaluationSummary]:
     reasons = waiting.reasons(connection, [row for row in found if row.state == JobState.QUEUED])
-    return [rows.present(row, reasons.get(row.id)) for row in found]
+    return [priorities.with_cap(rows.present(row, reasons.get(row.id)), row) for row in found]
 
 
 def _present(connection: sa.Connection, row: Row) -> Evaluation:

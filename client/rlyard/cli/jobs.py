@@ -97,12 +97,13 @@ def _print_checkpoints(job: Job, checkpoints: list[Checkpoint]) -> None:
 
 
 def _facts(job: Job) -> dict[str, Any]:
-    summary = job.summary
+    summary, capped = job.summary, job.capped_priority
     return {
         "Job": job.id,
         "Name": job.name,
         "Project": job.project,
         "Created by": job.created_by,
+        "Priority": None if capped is None else f"{capped}, its project's max_priority",
         "Study": job.study_id,
         "Labels": ", ".join(f"{key}={value}" for key, value in job.labels.items()),
         "Training": display.title_of(job.resolved or job.spec),

@@ -25,7 +25,11 @@ const QUEUE_COLUMNS = [
   { title: "#", kind: "rank", cell: ({ place }) => whole(place) },
   { title: "Job or evaluation", kind: "main", cell: ({ headline }) => headline },
   { title: "Why it waits", kind: "prose", cell: (job) => prose(job.waiting_reason ?? "") },
-  { title: "Priority", kind: "number optional", cell: (job) => whole(job.spec.priority ?? 0) },
+  {
+    title: "Priority",
+    kind: "number optional",
+    cell: (job) => whole(job.capped_priority ?? job.spec.priority ?? 0),
+  },
   { title: "Submitted", kind: "number optional age", cell: (job) => when(job.created_at) },
 ];
 

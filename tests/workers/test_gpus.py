@@ -4,8 +4,9 @@ import pytest
 
 from processes import probe_job, toy_job, wait_for
 from rlyard_store import jobs
-from rlyard_store.scheduling import roster
+from rlyard_store.scheduling import roster, usage
 from rlyard_workers import gpu_trial, supervisor
+from rlyard_workers.attempts.training import TrainingAttempt
 from rows import submit
 from supervising import log_of, read, reasons_of, supervising, wait_for_row
 
@@ -90,3 +91,22 @@ def test_a_gpu_is_reserved_by_auto_handed_back_and_shown_only_to_its_job(store, 
         assert (running.state, running.device) == ("running", "cpu")
         wait_for(lambda: '"gpu": "made-up"' in log_of(store, on_auto))
         wait_for(lambda: '"gpu": ""' in log_of(store, on_cpu))
+
+
+@pytest.mark.parametrize("variables", [{}])
+@pytest.mark.parametrize(("device", "share"), [("cpu", 0), ("cuda", 0.5)])
+def test_auto_is_charged_for_a_gpu_only_if_it_trains_on_it(
+    store, broken, monkeypatch, device, share
+):
+    on_started = TrainingAttempt._on_started
+
+    def as_if_on_the_device(attempt, message):
+        on_started(attempt, message.model_copy(update={"device": device}))
+
+    monkeypatch.setattr(TrainingAttempt, "_on_started", as_if_on_the_device)
+    job = submit(store, **toy_job(total_steps=40, resources={"gpu_share": 0.5}))
+    with supervising(store, gpus=["made-up"]):
+        assert wait_for_row(store, job).state == "succeeded"
+    hours = read(store, usage.hours)["default"]
+    assert hours.cpu > 0
+    assert hours.gpu == pytest.approx(share * hours.cpu)

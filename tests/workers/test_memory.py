@@ -11,7 +11,7 @@ from rlyard_store.scheduling import roster, waiting
 from rlyard_store.scheduling.roster import Room
 from rlyard_store.scheduling.transitions import update
 from rows import check_in, claim, submit, transact
-from supervising import read, reasons_of, supervising, wait_for_row
+from supervising import log_of, read, reasons_of, supervising, wait_for_row
 
 LARGE_REPLAY = {"name": "sac", "buffer_size": 10**7, "learning_starts": 10**6}
 
@@ -74,7 +74,10 @@ def test_of_two_jobs_whose_replay_would_not_fit_together_one_waits_at_no_cost(st
         assert read(store, roster.alive)[0].memory_gb_in_use == waits.memory_gb
 
         finish(store, runs, JobState.CANCELLED)
-        assert wait_for_row(store, waits, lambda row: row.step).attempt == 2
+        waits = wait_for_row(store, waits, lambda row: row.step)
+    # Its environment cannot be saved, but it had nothing to save.
+    assert (waits.attempt, waits.resumed_exactly) == (2, True)
+    assert "not exact" not in log_of(store, waits)
 
 
 @pytest.mark.slow

@@ -77,7 +77,7 @@ class Supervisor:
                             held = [attempt.lease for attempt in self._attempts]
                             leases.disown(connection, self._profile, held)
                         job = leases.claim(connection, self._profile, room, self._lease_seconds)
-                        is_early = job and leases.went_out_of_turn(connection, self._profile, job)
+                    is_early = job and self._went_out_of_turn(job)
                 except DatabaseFullError:  # Nothing was written, and the API's log says so.
                     return
                 except DatabaseUnavailableError as error:
@@ -116,6 +116,13 @@ class Supervisor:
     @property
     def _is_resting(self) -> bool:
         return self._draining or time.monotonic() < self._resting_until
+
+    def _went_out_of_turn(self, job: Row) -> bool:
+        """Asked apart from the claim, since other workers wait while that lasts."""
+        if not self._profile.gpus:
+            return False
+        with self._store.database.read() as connection:
+            return leases.went_out_of_turn(connection, self._profile, job)
 
     def _launch(self, job: Row, offer_gpu: bool) -> None:
         log.info("%s started, attempt %d.", job.id, job.attempt)

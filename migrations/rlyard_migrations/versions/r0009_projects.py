@@ -62,7 +62,8 @@ def upgrade() -> None:
         sa.Column("precedence", sa.Integer(), nullable=False, server_default="0"),
     ):
         op.add_column("jobs", column)
-    in_turn = ["state", "project", sa.text("priority DESC"), "serial"]
-    op.create_index("ix_jobs_project_queue", "jobs", in_turn)
+    op.create_index(
+        "ix_jobs_project_queue", "jobs", ["state", "project", sa.text("priority DESC"), "serial"]
+    )
     op.execute(PAST_ATTEMPTS)
     op.execute(RUNNING_ATTEMPTS)

@@ -43,7 +43,7 @@ class LeaseLostError(Exception):
 
 def went_out_of_turn(connection: sa.Connection, worker: Profile, job: Row) -> bool:
     """Whether a job was claimed past one that waits for this worker's GPUs."""
-    if not worker.gpus or job.needs_gpu:
+    if job.needs_gpu:
         return False
     head = queue.turn_at(connection, worker, Room(worker.cpus, gpu_share=0)).passed_over
     return bool(head and _had_its_turn_first(head, job))
@@ -57,7 +57,6 @@ def _had_its_turn_first(waiting: Row, job: Row) -> bool:
 
 def claim(connection: sa.Connection, worker: Profile, room: Room, seconds: float) -> Row | None:
     """Start the next job for a worker, if there is one and it fits."""
-    shares.lock(connection)
     turn = queue.turn_at(connection, worker, room, lock=True)
     if turn.passed_over:
         queue.note_wait(connection, turn.passed_over)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -9,7 +11,7 @@ import sqlalchemy as sa
 from rlyard_schemas.records.needs import offered_by
 from rlyard_store.database import Row
 from rlyard_store.kinds import Kind
-from rlyard_store.scheduling import order, positions
+from rlyard_store.scheduling import order, positions, shares
 from rlyard_store.scheduling.order import Precedence, place
 from rlyard_store.scheduling.roster import Profile, Room, memory_for, needs_only
 from rlyard_store.scheduling.shares import Head, Standings
@@ -33,7 +35,11 @@ _FROM_HEAD = _IN_TURN.where(
     jobs.c.serial >= sa.bindparam("serial"),
     _IS_ABLE,
 )
-_LOCK_FROM_HEAD = _FROM_HEAD.with_for_update(skip_locked=True)
+_BELOW_HEAD = _IN_TURN.where(
+    order.in_project(sa.bindparam("project")), jobs.c.priority < sa.bindparam("priority"), _IS_ABLE
+)
+_LOOKING = (_FROM_HEAD, _BELOW_HEAD)
+_LOCKING = tuple(query.with_for_update(skip_locked=True) for query in _LOOKING)
 _NAMES = sa.select(order.EVERY_HEAD.subquery().c.project)
 
 
@@ -53,38 +59,64 @@ class Turn(NamedTuple):
     standings: Standings
     job: Row | None  # The only one that it may take next, though it may have to wait for room.
     passed_over: Row | None = None  # One that waits for its GPUs, and holds back the rest for them.
-    heads: Sequence[Head] = ()  # Those that `job` was chosen from.
+    rivals: Sequence[Head] = ()  # The other projects' jobs that `job` goes ahead of.
+
+
+class _Search:
+    """Each project's first job among those that a worker could run.
+
+    To find them may mean reading past every other job, so it is done before the claims' lock is
+    taken. Another claim may then have had some of them by the time of `turn`.
+    """
+
+    def __init__(self, connection: sa.Connection, worker: Profile) -> None:
+        self._connection, self._abilities = connection, _abilities(worker)
+        self.heads = list(map(Head._make, connection.execute(_HEADS, self._abilities).all()))
+
+    def turn(self, lock: bool) -> Turn:
+        standings = Standings(self._connection)
+        heads = [head for head in self.heads if head.project not in standings.at_limit]
+        if heads:
+            standings.settle(heads, _queued_projects(self._connection, standings, self.heads))
+        while heads:
+            heads.remove(head := min(heads, key=partial(place, standings)))
+            if (job := self._first_from(head, lock)) is None:
+                continue
+            if job.serial == head.serial:
+                return Turn(standings, job, rivals=heads)
+            heads.append(head._replace(**{name: getattr(job, name) for name in Head._fields[:-1]}))
+        return Turn(standings, None)
+
+    def _first_from(self, head: Head, lock: bool) -> Row | None:
+        for query in _LOCKING if lock else _LOOKING:
+            if job := self._connection.execute(query, self._abilities | head._asdict()).first():
+                return job
+        return None
 
 
 def turn_at(connection: sa.Connection, worker: Profile, room: Room, *, lock: bool = False) -> Turn:
     """By `place`, among the jobs that the worker could run if idle, and that no limit holds.
 
     A job that must wait for CPUs, memory or a GPU holds back later ones that would take them, or a
-    stream of small jobs could starve it. Claims and waiting reasons both go by this.
+    stream of small jobs could starve it. Claims and waiting reasons both go by this. With `lock`,
+    the job is this transaction's to start, and other claims wait until it ends.
     """
     if worker.only_job or worker.only_study:
         return _dedicated_turn(connection, worker, lock)
-    turn = _turn_among(connection, _abilities(worker), lock)
+    every = without_gpus = _Search(connection, worker)
+    if every.heads and room.gpu_share < worker.gpus:
+        without_gpus = _Search(connection, replace(worker, gpus=0))
+    if every.heads and lock:
+        shares.lock(connection)
+    turn = every.turn(lock)
     if turn.job and gpus_needed(turn.job, worker) > room.gpu_share:
-        without_gpus = _abilities(worker) | {"gpus": 0}
-        return _turn_among(connection, without_gpus, lock)._replace(passed_over=turn.job)
+        return without_gpus.turn(lock)._replace(passed_over=turn.job)
     return turn
 
 
-def _turn_among(connection: sa.Connection, abilities: dict[str, Any], lock: bool) -> Turn:
-    standings = Standings(connection)
-    every = list(map(Head._make, connection.execute(_HEADS, abilities).all()))
-    heads = [head for head in every if head.project not in standings.at_limit]
-    if heads:
-        standings.settle(heads, _queued_projects(connection, standings, every))
-    for head in sorted(heads, key=lambda head: place(standings, head)):
-        query = _LOCK_FROM_HEAD if lock else _FROM_HEAD
-        if job := connection.execute(query, abilities | head._asdict()).one_or_none():
-            return Turn(standings, job, heads=heads)
-    return Turn(standings, None)
-
-
 def _dedicated_turn(connection: sa.Connection, worker: Profile, lock: bool) -> Turn:
+    if lock:
+        shares.lock(connection)
     standings = Standings(connection)
     standings.settle([], _queued_projects(connection, standings, []))
     own = jobs.c.id == worker.only_job if worker.only_job else jobs.c.study_id == worker.only_study
@@ -116,7 +148,7 @@ def note_start(connection: sa.Connection, turn: Turn, job: Row) -> None:
         return head.precedence == Precedence.REACHED or is_older_and_level
 
     load = standings.load(job.project)
-    rivals = (h for h in turn.heads if h.project != job.project and h.priority == job.priority)
+    rivals = (head for head in turn.rivals if head.priority == job.priority)
     if overtaken := [head.serial for head in rivals if loses_its_turn(head)]:
         _set_precedence(connection, overtaken, Precedence.DUE)
     standings.save(connection)
@@ -124,7 +156,7 @@ def note_start(connection: sa.Connection, turn: Turn, job: Row) -> None:
 
 def _set_precedence(connection: sa.Connection, serials: list[int], precedence: Precedence) -> None:
     """A claim never waits for a job's row, so it cannot deadlock with whatever holds one."""
-    free = sa.select(jobs.c.serial).where(jobs.c.serial.in_(serials)).correlate(None)
+    free = sa.select(jobs.c.serial).where(jobs.c.serial.in_(serials), IS_QUEUED).correlate(None)
     statement = jobs.update().where(jobs.c.serial.in_(free.with_for_update(skip_locked=True)))
     connection.execute(statement.values(precedence=precedence.value))
 
@@ -174,7 +206,10 @@ def length(connection: sa.Connection, project: str | None) -> int:
 
 def kinds(connection: sa.Connection) -> list[bool]:
     """Each value of `needs_gpu` that a queued job has, unless its project's limit holds it."""
-    may_start = sa.exists().where(IS_QUEUED, jobs.c.project.not_in(Standings(connection).at_limit))
+    may_start = sa.exists().where(IS_QUEUED)
+    if at_limit := Standings(connection).at_limit:  # Naming the others spares reading its queue.
+        others = set(connection.scalars(_NAMES)) - at_limit.keys()
+        may_start = may_start.where(jobs.c.project.in_(others))
     return [
         needs_gpu
         for needs_gpu in (False, True)

@@ -21,7 +21,11 @@ from rlyard_store.tables.projects import holdings, projects, share_ledger
 CPUS_PER_GPU = 8
 _LEAST_TYPICAL_SECONDS = 1.0
 _TYPICAL_SMOOTHING = 0.25
-_CLAIM_LOCK = sa.select(sa.func.pg_advisory_xact_lock(int.from_bytes(b"claims")))
+# A worker that freezes while it has the lock loses its connection, and so the lock, soon after.
+_CLAIM_LOCK = sa.select(
+    sa.func.set_config("idle_in_transaction_session_timeout", "3s", True),
+    sa.func.pg_advisory_xact_lock(int.from_bytes(b"claims")),
+)
 
 
 def _size(cpus: sa.Column[int], gpus: sa.Column[float]) -> sa.ColumnElement[float]:

@@ -41,8 +41,9 @@ class _Wait(NamedTuple):
 class _Worker:
     """A worker as its next claim would find it."""
 
-    def __init__(self, connection: sa.Connection, row: Row) -> None:
-        self._connection, self._row = connection, row
+    def __init__(self, connection: sa.Connection, row: Row, turns: dict[Hashable, Turn]) -> None:
+        """It shares `turns` with other workers, since finding one may read the whole queue."""
+        self._connection, self._row, self._turns = connection, row, turns
         self.profile = Profile(**{each.name: getattr(row, each.name) for each in fields(Profile)})
         self.offers = offered_by(self.profile)
         memory = roster.free_memory(row.memory_gb, row.memory_gb_in_use)
@@ -50,7 +51,10 @@ class _Worker:
 
     @cached_property
     def _turn(self) -> Turn:
-        return queue.turn_at(self._connection, self.profile, self._room)
+        key = _equipment(self._row), self._room.gpu_share  # No other room bears on the order.
+        if key not in self._turns:
+            self._turns[key] = queue.turn_at(self._connection, self.profile, self._room)
+        return self._turns[key]
 
     def is_dedicated_to(self, job: Row) -> bool:
         only = self.profile.only_job or self.profile.only_study
@@ -83,7 +87,9 @@ def reasons(connection: sa.Connection, queued: Sequence[Row]) -> dict[str, str]:
         return {}
     rows = [row for row in roster.answering(connection) if row.slots]
     # Workers that are alike give one answer, so a fleet of them costs little more than one.
-    workers = [_Worker(connection, row) for row in {_likeness(row): row for row in rows}.values()]
+    unlike = {_likeness(row): row for row in rows}.values()
+    turns: dict[Hashable, Turn] = {}
+    workers = [_Worker(connection, row, turns) for row in unlike]
     at_limit = Standings(connection).at_limit
     return {
         job.id: _why_held(at_limit[job.project])
@@ -99,19 +105,16 @@ def _why_held(limit: int) -> str:
     return f"Its project is running as many jobs as it may: max_running_jobs is {limit:,}."
 
 
-def _likeness(worker: Row) -> Hashable:
-    has = (
-        worker.cpus,
-        worker.gpus,
-        worker.memory_gb,
-        *worker.extras,
-        worker.only_job,
-        worker.only_study,
-    )
-    is_full = worker.slots_in_use >= worker.slots
+def _equipment(worker: Row) -> Hashable:
+    sizes = worker.cpus, worker.gpus, worker.memory_gb
     offers = frozenset(offered_by(worker))
+    return sizes, tuple(worker.extras), offers, worker.only_job, worker.only_study
+
+
+def _likeness(worker: Row) -> Hashable:
+    is_full = worker.slots_in_use >= worker.slots
     in_use = worker.cpus_in_use, worker.free_gpu_share, worker.memory_gb_in_use
-    return has, offers, worker.resting, is_full or in_use
+    return _equipment(worker), worker.resting, is_full or in_use
 
 
 def _reason(job: Row, workers: Sequence[_Worker], is_alone: bool) -> str:

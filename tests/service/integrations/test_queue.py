@@ -15,7 +15,7 @@ from rows import check_in, claim, fall_silent, submit, transact
 def test_a_projects_key_gets_true_counts_and_no_name_of_anothers(
     api, rest, rpc, store, monkeypatch
 ):
-    check_in(store, slots=3, cpus=4)
+    check_in(store, slots=3, cpus=4, memory_gb=8)
     fall_silent(store, check_in(store, id="lost", name="lost"))
     theirs = [submit(store, project="theirs", resources={"cpus": n}) for n in (1, 2, 2, 1, 1, 1, 1)]
     assert [claim(store).id for _ in range(2)] == [job.id for job in theirs[:2]]
@@ -41,7 +41,8 @@ def test_a_projects_key_gets_true_counts_and_no_name_of_anothers(
 
     monkeypatch.setenv("RLYARD_API_KEY", key)
     table = output_of("workers", url=api.url)
-    assert re.search(r"a test +ready +\d{4}-.* 2 of 3 +3 of 4 .*\(2 of other projects\)", table)
+    assert re.search(r"a test +ready +\d{4}-.* 2 of 3 +3 of 4 +0 of 8 GB ", table)
+    assert re.search(r"a test .*\(2 of other projects\)", table)
     assert re.search(r"lost +silent", table)
     assert reasons[1] in output_of("show", ours[0], url=api.url)
 

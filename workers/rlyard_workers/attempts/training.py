@@ -30,9 +30,8 @@ from rlyard_workers.processes.tree import ProcessTree
 from rlyard_workers.recorder import Recorder
 from rlyard_workers.uploader import Uploader
 
-_HEADROOM = (
-    1.25  # Over the replay buffer, for the process itself and the checkpoints that it saves.
-)
+# Over the replay buffer, for the process itself and the checkpoints that it saves.
+_HEADROOM = 1.25
 
 
 def _settings_of(job: Row) -> dict[str, Any]:

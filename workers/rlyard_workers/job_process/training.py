@@ -138,7 +138,7 @@ def _train(channel: Channel, assignment: Assignment, closers: ExitStack) -> Ende
             device=trainer.device,
             backend=trainer.backend,
             versions=machine.versions(),
-            inexact_reason=trainer.inexact_reason,
+            inexact_reason=trainer.inexact_reason if assignment.resume_from else None,
             replay_bytes=trainer.replay_bytes,
         )
     )

@@ -19,7 +19,7 @@ keys = typer.Typer(
 )
 commands.add_typer(keys, name="keys", rich_help_panel="Service")
 
-_IF_ANY = ("TAGS", "SECRETS")  # Columns that are left out when empty, since the table is wide.
+_IF_ANY = ("MEMORY", "TAGS", "SECRETS")  # Left out when empty, since the table is wide.
 
 
 @commands.command(rich_help_panel="Service")
@@ -40,12 +40,14 @@ def workers(as_json: AsJson = False) -> None:
 def _worker_row(worker: Worker) -> dict[str, str]:
     unnamed = worker.slots_in_use - len(worker.job_ids)
     others = [f"({unnamed} of other projects)"] if unnamed > 0 else []
+    memory = f"{worker.memory_gb_in_use:g} of {worker.memory_gb:g} GB" if worker.memory_gb else ""
     return {
         "WORKER": worker.name,
         "STATUS": worker.status,
         "LAST SEEN": display.moment(worker.seen_at),
         "SLOTS": f"{worker.slots_in_use} of {worker.slots}",
         "CPUS": f"{worker.cpus_in_use} of {worker.cpus}",
+        "MEMORY": memory,
         "GPUS": str(worker.gpus),
         "EXTRAS": ",".join(worker.extras),
         "TAGS": ",".join(worker.tags),

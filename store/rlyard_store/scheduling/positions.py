@@ -5,7 +5,9 @@ of one size and length, and puts last the projects that are at their limits.
 """
 
 from bisect import bisect_left
+from collections import Counter
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -25,16 +27,35 @@ _LANES = (
 _PROJECTS_WITH_EVALUATIONS = sa.select(jobs.c.project).where(
     jobs.c.kind == Kind.EVALUATION.value, jobs.c.finished_at.is_(None)
 )
-_OTHER = jobs.alias()
-_BEHIND = sa.select(sa.func.count()).where(
-    *(_OTHER.c[name] == jobs.c[name] for name in ("state", "project", "priority")),
-    _OTHER.c.serial < jobs.c.serial,
-)
-_FIRST_OF_PROJECT = (
-    sa.select(jobs.c.serial, jobs.c.priority, _BEHIND.scalar_subquery())
-    .where(IS_QUEUED, order.in_project(sa.bindparam("project")))
-    .order_by(*BY_PROJECT)
-)
+
+
+def _first_of_project() -> sa.Select[*tuple[Any, ...]]:
+    """A query for its first jobs of a kind, each with how many places it is behind the one before.
+
+    To count from the front of the lane would read a long queue once for each job at its back.
+    """
+    first = (
+        sa.select(jobs.c.serial, jobs.c.project, jobs.c.priority)
+        .where(IS_QUEUED, order.in_project(sa.bindparam("project")))
+        .where(jobs.c.kind == sa.bindparam("kind"))
+        .order_by(*BY_PROJECT)
+        .limit(sa.bindparam("limit"))
+        .subquery()
+    )
+    before = sa.func.lag(first.c.serial).over(
+        partition_by=first.c.priority, order_by=first.c.serial
+    )
+    found = sa.select(first, sa.func.coalesce(before, 0).label("before")).subquery()
+    gap = sa.select(sa.func.count()).where(
+        IS_QUEUED,
+        jobs.c.project == found.c.project,
+        jobs.c.priority == found.c.priority,
+        jobs.c.serial.between(found.c.before, found.c.serial - 1),
+    )
+    return sa.select(found.c.serial, found.c.priority, gap.scalar_subquery()).order_by("serial")
+
+
+_FIRST_OF_PROJECT = _first_of_project()
 
 
 class _Forecast:
@@ -74,12 +95,14 @@ def of_first(
             return {}
     forecast = _Forecast(connection)
     heads = (head for name, head in forecast.heads.items() if names is None or name in names)
-    query = _FIRST_OF_PROJECT.where(jobs.c.kind == kind.value).limit(limit)
     first: list[tuple[Place, int]] = []
     for best, name in sorted((forecast.place(h.project, h.priority, 0), h.project) for h in heads):
         if len(first) == limit and first[-1][0] < best:
             break
-        for serial, priority, behind in connection.execute(query, {"project": name}):
-            first.append((forecast.place(name, priority, behind), serial))
+        behind: Counter[int] = Counter()  # By priority.
+        wanted = {"project": name, "kind": kind.value, "limit": limit}
+        for serial, priority, gap in connection.execute(_FIRST_OF_PROJECT, wanted):
+            behind[priority] += gap
+            first.append((forecast.place(name, priority, behind[priority]), serial))
         first = sorted(first)[:limit]
     return {serial: forecast.position(place) for place, serial in first}

@@ -119,7 +119,10 @@ class Reader:
     def _first_member(self) -> bytes:
         self._file.seek(0)
         if self._file.read(_BLOCK).partition(b"\0")[0] != _HEADER.encode():
-            raise BackupError("The file is not one that `rlyard backup` wrote.")
+            raise BackupError(
+                "The file is not one that `rlyard backup` wrote. If it has been compressed or "
+                "encrypted, undo that first."
+            )
         first = self._file.read(_CHUNK_BYTES).partition(b"\0")[0]
         try:
             version = _Format.model_validate_json(first).version

@@ -61,10 +61,10 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(help="A backup, or - for standard input.")],
     webhooks: Annotated[
-        bool, typer.Option(help="Leave them out of a trial copy, so that it sends nothing.")
+        bool, typer.Option(help="Restore webhooks. Without them, a trial copy sends nothing.")
     ] = True,
     keep_days: Annotated[
-        bool, typer.Option(help="Leave projects' keep_days out, to recover work that is past it.")
+        bool, typer.Option(help="Restore projects' keep_days. Without it, old work stays.")
     ] = True,
     home: Home = None,
     as_json: AsJson = False,

@@ -154,7 +154,7 @@ def parse_options():
         "--stand-in", action="store_true", help=f"make a base with mmdebstrap, and pull no {BASE}"
     )
     parser.add_argument(
-        "--torch-index", help="where torch's CPU build is. Empty means pip's own settings"
+        "--torch-index", help="where torch's CPU build is. Empty, as with a stand-in, means pip's"
     )
     parser.add_argument("--keep", type=Path, help="a folder to keep layers in, for the next run")
     return parser.parse_args()
@@ -168,7 +168,10 @@ def main():
     buildah = Buildah(options.keep.absolute() if options.keep else folder)
     try:
         base = choose_base(buildah, options.stand_in)
-        index = {} if options.torch_index is None else {"TORCH_INDEX": options.torch_index}
+        # A machine that reaches no registry is unlikely to reach PyTorch's index.
+        index = {"TORCH_INDEX": ""} if base == STAND_IN else {}
+        if options.torch_index is not None:
+            index = {"TORCH_INDEX": options.torch_index}
         images = [
             buildah.build("api", {"BASE": base}),
             buildah.build("cpu", {"BASE": base} | index),

@@ -41,7 +41,7 @@ def with_jobs(connection: sa.Connection) -> set[str]:
 
 def count_jobs(connection: sa.Connection, state: JobState) -> Counter[str]:
     query = sa.select(jobs.c.project, sa.func.count()).where(jobs.c.state == state.value)
-    return Counter({name: n for name, n in connection.execute(query.group_by(jobs.c.project))})
+    return Counter(dict(connection.execute(query.group_by(jobs.c.project)).all()))
 
 
 def _settings_in(row: Row) -> ProjectSettings:

@@ -30,7 +30,10 @@ class Estimate(NamedTuple):
 
 
 def load() -> None:
-    """Call this before a transaction that will estimate, so that no lock waits for the import."""
+    """Call this before a transaction that will estimate, so that it does not wait for the import.
+
+    It may hold a lock, and PostgreSQL ends a transaction that stands idle for ten seconds.
+    """
     import_module("scipy.stats")
 
 

@@ -55,10 +55,12 @@ class Studies:
         study = self._replay(spec, idempotency_key) or self._create(spec, idempotency_key)
         with suppress(DatabaseUnavailableError, StorageError):  # The reconciler will do it.
             advance(self._store, study.id)
+        estimates.load()
         with self._database.read() as connection:
             return self._present(connection, studies.get(connection, study.id))
 
     def get(self, study_id: str) -> Study:
+        estimates.load()
         with self._database.read() as connection:
             return self._present(connection, self._study(connection, study_id, Scope.READ))
 
@@ -67,6 +69,7 @@ class Studies:
         if query.project is not None and not self._caller.sees(query.project):
             return StudyPage(studies=[], next_page_token=None, total=0 if query.count else None)
         project = self._caller.project or query.project
+        estimates.load()
         with self._database.read() as connection:
             found = studies.newest_first(
                 connection,

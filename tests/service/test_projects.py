@@ -49,6 +49,7 @@ def test_put_replaces_settings_and_patch_keeps_the_others(http):
     ("body", "words"),
     [
         ("weight: 0", "weight: must be greater than or equal to 0.001"),
+        ("\n", "The body is empty"),
         ("weight: .nan", "weight"),
         ("keep_days: 0", "keep_days: must be"),
         ("max_running_jobs: 1.5", "max_running_jobs"),

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Query
 
 from rlyard_api.rest.dependencies import Document, TheService, Use
 from rlyard_api.rest.openapi import document_body
+from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_schemas.records.projects import Project, ProjectList, ProjectSettings, UsageQuery
 from rlyard_schemas.spec.job import Name
 from rlyard_schemas.spec.validation import read_request
@@ -34,6 +35,9 @@ def get_project(use: Use, name: ProjectName, period: Period) -> Project:
 @router.put(_ONE, openapi_extra=_BODY)
 def set_project(use: Use, service: TheService, name: ProjectName, body: Document) -> Project:
     """A setting that is left out goes back to its default. Running jobs go on."""
+    if not body.strip():  # As from a file that failed to be written, which must not lift limits.
+        detail = "The body is empty. To give every setting its default, send {}."
+        raise RefusalError(RefusalCode.INVALID_REQUEST, detail)
     settings = read_request(body, ProjectSettings, service.limits)
     return use.projects.update(name, settings, keep_others=False)
 

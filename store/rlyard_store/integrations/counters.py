@@ -11,6 +11,19 @@ from rlyard_store.tables.integrations import counters
 
 WAIT_BOUNDS = (0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, inf)
 
+# Built once, since every claim runs them.
+_FREE_ROW = (
+    sa.select(counters.c.id)
+    .where(counters.c.name == sa.bindparam("name"), counters.c.label == sa.bindparam("label"))
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
+_ADD = (
+    counters.update()
+    .where(counters.c.id == sa.bindparam("row_id"))
+    .values(times=counters.c.times + 1, total=counters.c.total + sa.bindparam("amount"))
+)
+
 
 class Counter(StrEnum):
     LEASE_EXPIRIES = "lease_expiries"
@@ -24,14 +37,11 @@ class Tally(NamedTuple):
 
 def add(connection: sa.Connection, counter: Counter, label: str = "", amount: float = 0.0) -> None:
     """A row that another transaction holds is passed over, so counting never waits."""
-    ours = (counters.c.name == counter.value, counters.c.label == label)
-    free = sa.select(counters.c.id).where(*ours).limit(1).with_for_update(skip_locked=True)
-    if (row_id := connection.scalar(free)) is None:
-        first = counters.insert().values(name=counter.value, label=label, times=1, total=amount)
-        connection.execute(first)
+    ours = {"name": counter.value, "label": label}
+    if (row_id := connection.scalar(_FREE_ROW, ours)) is None:
+        connection.execute(counters.insert().values(**ours, times=1, total=amount))
     else:
-        more = {"times": counters.c.times + 1, "total": counters.c.total + amount}
-        connection.execute(counters.update().where(counters.c.id == row_id).values(more))
+        connection.execute(_ADD, {"row_id": row_id, "amount": amount})
 
 
 def add_wait(connection: sa.Connection, seconds: float) -> None:

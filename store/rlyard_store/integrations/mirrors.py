@@ -10,6 +10,13 @@ from rlyard_store.tables.jobs import jobs
 
 _IS_FREE = sa.or_(mirrors.c.held_until.is_(None), mirrors.c.held_until < Now())
 _DUE = sa.select(mirrors.c.job).where(mirrors.c.due_at <= Now(), _IS_FREE)
+# Built once, since every change of a job's state runs them.
+_CHANGE = (
+    mirrors.update()
+    .where(mirrors.c.job == sa.bindparam("serial"))
+    .values(changes=mirrors.c.changes + 1, due_at=Now())
+)
+_FIRST_CHANGE = mirrors.insert().values(changes=1, due_at=Now())
 
 
 class HoldLostError(Exception):
@@ -18,9 +25,8 @@ class HoldLostError(Exception):
 
 def note_change(connection: sa.Connection, job: Row) -> None:
     """The caller has locked the job's row."""
-    change = mirrors.update().values(changes=mirrors.c.changes + 1, due_at=Now())
-    if not connection.execute(change.where(mirrors.c.job == job.serial)).rowcount:
-        connection.execute(mirrors.insert().values(job=job.serial, changes=1, due_at=Now()))
+    if not connection.execute(_CHANGE, {"serial": job.serial}).rowcount:
+        connection.execute(_FIRST_CHANGE, {"job": job.serial})
 
 
 def any_due(connection: sa.Connection) -> bool:

@@ -9,14 +9,17 @@ from rlyard_schemas.records.webhooks import DeliveryState, EventType, Message
 from rlyard_store.database import Now, as_datetime
 from rlyard_store.tables.integrations import deliveries, webhooks
 
+# Without the lock, deleting a webhook just now would fail the event's transaction.
+_WATCHING = (
+    sa.select(webhooks.c.serial, webhooks.c.events, Now().label("now"))
+    .where(webhooks.c.project.is_(None) | (webhooks.c.project == sa.bindparam("project")))
+    .with_for_update(read=True, key_share=True)
+)
+
 
 def publish(connection: sa.Connection, kind: EventType, project: str, data: dict[str, Any]) -> None:
     """`data` holds the `id` of the job or study, and whatever else Pydantic can write as JSON."""
-    query = sa.select(webhooks.c.serial, webhooks.c.events, Now().label("now")).where(
-        sa.or_(webhooks.c.project.is_(None), webhooks.c.project == project)
-    )
-    # Without the lock, deleting a webhook just now would fail the event's transaction.
-    found = connection.execute(query.with_for_update(read=True, key_share=True)).all()
+    found = connection.execute(_WATCHING, {"project": project}).all()
     if not (wanting := [each for each in found if not each.events or kind in each.events]):
         return
     now = wanting[0].now

@@ -176,7 +176,7 @@ def test_postgresqls_full_disk_lets_work_end_when_the_audit_log_cannot_grow(home
         client.job(doomed.id).delete()
         assert doomed.id not in [job.id for job in client.jobs()]
         for action, job in (("job.cancel", kept), ("job.delete", doomed)):
-            assert f'"action": "{action}", "target": "{job.id}"' in caplog.text
+            assert f'"action": "{action}", "target": "{job.id}"' in "".join(caplog.messages)
 
 
 def test_a_job_waits_for_room_for_its_checkpoint_and_uses_no_retry(tmp_path, monkeypatch):

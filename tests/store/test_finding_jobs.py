@@ -2,6 +2,7 @@
 
 import random
 import unicodedata
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from records import finish
 from rlyard_migrations import upgrade
 from rlyard_schemas.records.jobs import JobState
 from rlyard_store import jobs
+from rlyard_store.database import Database
 from rlyard_store.ids import new_id
 from rlyard_store.tables.jobs import jobs as table
 from rows import claim, submit, transact
@@ -57,7 +59,8 @@ def as_release_1_left_it(connection):
 
 def migrate_from_release_1(store):
     transact(store, as_release_1_left_it)
-    upgrade(store.database)
+    with closing(Database(store.settings.database_url)) as database:  # As `rlyard migrate` does.
+        upgrade(database)
 
 
 def test_a_search_finds_what_a_list_shows_of_new_jobs_and_of_old_ones(store):

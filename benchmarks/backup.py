@@ -1,6 +1,6 @@
 """The time and peak memory of `rlyard backup` and `restore`, with the usual data and ten times it.
 
-See docs/benchmarks.md. The usual data is 200 jobs, each with three checkpoints of two files, 1,000
+See docs/benchmarks.md. The usual data is 100 jobs, each with three checkpoints of two files, 1,000
 points of metrics and 100 lines of log.
 """
 
@@ -68,19 +68,19 @@ def cost_of(site: Site, *arguments: object) -> Cost:
 
 
 def measure(title: str, jobs: int, new_variables: Callable[[], dict[str, str]]) -> None:
-    """The empty service shows what starting the command costs."""
+    """The empty service shows what starting the command costs, once the servers are warm."""
     costs: dict[str, list[Cost]] = {"backup": [], "restore": []}
     with tempfile.TemporaryDirectory() as name:
         folder, made = Path(name), 0
         source, file = Site(folder / "source", **new_variables()), folder / "backup.tar"
-        for count in (0, jobs, GROWTH * jobs):
+        for turn, count in enumerate((0, 0, jobs, GROWTH * jobs)):
             with source.store(migrate=True) as store:
                 for _ in range(count - made):
                     add_job(store, folder / "scratch")
-            made, target = count, Site(folder / f"target-{count}", **new_variables())
+            made, target = count, Site(folder / f"target-{turn}", **new_variables())
             costs["backup"].append(cost_of(source, "backup", file, "--force"))
             costs["restore"].append(cost_of(target, "restore", file))
-    for command, (empty, usual, large) in costs.items():
+    for command, (_, empty, usual, large) in costs.items():
         cells = [f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in (empty, usual, large)]
         longer = (large.seconds - empty.seconds) / (usual.seconds - empty.seconds)
         growth = f"{longer:.1f}x | {large.megabytes / usual.megabytes:.2f}x"
@@ -89,7 +89,7 @@ def measure(title: str, jobs: int, new_variables: Callable[[], dict[str, str]]) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=200, help="in the usual data")
+    parser.add_argument("--jobs", type=int, default=100, help="in the usual data")
     jobs = parser.parse_args().jobs
     print(f"| | Empty | {jobs:,} jobs | {GROWTH * jobs:,} jobs | Time past empty | Memory |")
     print("|---|---|---|---|---|---|", flush=True)

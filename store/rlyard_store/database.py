@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
@@ -17,6 +18,7 @@ from rlyard_store.engines import create_engine
 from rlyard_store.settings import SetupError
 
 SCHEMA_REVISION = "0012"
+DAY_SECONDS = 24 * 3600
 
 # In SQLite, a reader that turns writer fails at once if another has written; this waits.
 _BEGIN_WRITE = "BEGIN IMMEDIATE"
@@ -67,6 +69,12 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(Now, "postgresql")
 def _postgresql_now(*_: Any, **__: Any) -> str:
     return "date_part('epoch', clock_timestamp())"
+
+
+def insert_if_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:
+    """An insert that skips a row whose key is taken, even by a transaction beside this one."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    return insert(table).on_conflict_do_nothing()
 
 
 def as_datetime(seconds: float) -> datetime:

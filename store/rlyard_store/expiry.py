@@ -7,19 +7,17 @@ import sqlalchemy as sa
 from rlyard_schemas.checkpoints import POLICY_FILE
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.studies.records import StudyState
-from rlyard_store.database import Now, Row
+from rlyard_store.database import DAY_SECONDS, Now, Row
 from rlyard_store.tables.evaluations import evaluated_files
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.policies import policy_versions
 from rlyard_store.tables.projects import projects
 from rlyard_store.tables.studies import studies
 
-_DAY_SECONDS = 24 * 3600
-
 
 def _is_old(table: sa.Table) -> sa.ColumnElement[bool]:
     """Unfinished work has no `finished_at`, and so is never old."""
-    cutoff = Now() - projects.c.keep_days * _DAY_SECONDS
+    cutoff = Now() - projects.c.keep_days * DAY_SECONDS
     return sa.and_(
         table.c.project == projects.c.name,
         projects.c.keep_days.is_not(None),

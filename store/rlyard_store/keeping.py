@@ -11,9 +11,14 @@ from contextlib import suppress
 from typing import Self
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
-from rlyard_store.database import Database, DatabaseUnavailableError, Now
+from rlyard_store.database import (
+    DAY_SECONDS,
+    Database,
+    DatabaseUnavailableError,
+    Now,
+    insert_if_new,
+)
 from rlyard_store.ids import new_id
 from rlyard_store.settings import Settings
 from rlyard_store.tables.backups import deleted_files, file_holds, file_retention
@@ -98,16 +103,15 @@ def record_days(connection: sa.Connection, days: float) -> None:
 
 def days_since_found(connection: sa.Connection) -> dict[str, float]:
     """For each file that `note_deleted` was given."""
-    days = (Now() - deleted_files.c.found_at) / 86_400
+    days = (Now() - deleted_files.c.found_at) / DAY_SECONDS
     return dict(iter(connection.execute(sa.select(deleted_files.c.key, days))))
 
 
 def note_deleted(database: Database, keys: Collection[str]) -> None:
     """Start their time. Another process may be noting the same ones."""
-    insert = (sqlite if database.is_sqlite else postgresql).insert(deleted_files)
-    statement = insert.values(found_at=Now()).on_conflict_do_nothing()
     for batch in _batches(keys):
         with database.write() as connection:
+            statement = insert_if_new(connection, deleted_files).values(found_at=Now())
             connection.execute(statement, [{"key": key} for key in batch])
 
 

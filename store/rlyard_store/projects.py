@@ -4,11 +4,10 @@ from collections import Counter
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from rlyard_schemas.records.jobs import JobState
 from rlyard_schemas.records.projects import ProjectSettings
-from rlyard_store.database import Row
+from rlyard_store.database import Row, insert_if_new
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.projects import projects
 
@@ -22,8 +21,7 @@ def get(connection: sa.Connection, name: str) -> ProjectSettings:
 
 def lock(connection: sa.Connection, name: str) -> ProjectSettings:
     """Every change begins here. A new project gets its row."""
-    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
-    connection.execute(insert(projects).values(name=name).on_conflict_do_nothing())
+    connection.execute(insert_if_new(connection, projects).values(name=name))
     return _settings_in(connection.execute(_NAMED.with_for_update(), {"name": name}).one())
 
 

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from rlyard_store import bundles, keeping
-from rlyard_store.database import DatabaseFullError
+from rlyard_store.database import DAY_SECONDS, DatabaseFullError
 from rlyard_store.named_files import named_files
 from rlyard_store.registry import versions
 from rlyard_store.results import checkpoints
@@ -16,9 +16,8 @@ log = logging.getLogger(__name__)
 FIRST_SECONDS = 60.0
 PERIOD_SECONDS = 3600.0
 
-_DAY_SECONDS = 24 * 3600.0
 # A file is uploaded before its row is committed, so a young one may be about to get its row.
-_GRACE_SECONDS = _DAY_SECONDS
+_GRACE_SECONDS = DAY_SECONDS
 _FOLDERS = (checkpoints.ALL_JOBS, versions.ALL_VERSIONS, bundles.ALL_BUNDLES)
 
 
@@ -38,7 +37,7 @@ def _forget_unused(store: Store, grace_seconds: float) -> set[str]:
     with store.database.write() as connection:
         versions.discard_old_drafts(connection, grace_seconds)
     with store.database.write() as connection:
-        seconds = store.settings.max_unused_bundle_days * _DAY_SECONDS
+        seconds = store.settings.max_unused_bundle_days * DAY_SECONDS
         return bundles.forget_unused(connection, named, seconds)
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
-from rlyard_store.database import Now, Row
+from rlyard_store.database import Now, Row, insert_if_new
 from rlyard_store.tables.policies import policies, policy_versions
 
 _ITS_VERSIONS = policy_versions.c.policy == policies.c.serial
@@ -21,11 +20,10 @@ def called(connection: sa.Connection, name: str) -> Sequence[Row]:
 
 def lock(connection: sa.Connection, name: str, project: str) -> Row:
     """Every change to a name's versions or aliases begins here. A new name gets its row."""
-    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     query = policies.select().where(policies.c.name == name, policies.c.project == project)
     if not (policy := connection.execute(query.with_for_update()).one_or_none()):
-        row = insert(policies).values(name=name, project=project, last_version=0, created_at=Now())
-        connection.execute(row.on_conflict_do_nothing())
+        row = {"name": name, "project": project, "last_version": 0, "created_at": Now()}
+        connection.execute(insert_if_new(connection, policies).values(row))
     return policy or connection.execute(query.with_for_update()).one()
 
 

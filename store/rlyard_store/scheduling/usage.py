@@ -6,11 +6,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from rlyard_schemas.records.jobs import JobState
-from rlyard_store.database import Now, Row
+from rlyard_store.database import DAY_SECONDS, Now, Row
 from rlyard_store.tables.jobs import jobs
 from rlyard_store.tables.projects import holdings
 
-_HOUR, _DAY = 3600, 24 * 3600
+_HOUR = 3600
 
 # An attempt holds nothing once its lease has run out, however late that is noticed.
 _HELD_UNTIL = sa.case((jobs.c.lease_expires_at < Now(), jobs.c.lease_expires_at), else_=Now())
@@ -46,13 +46,17 @@ def hours(
     held = sa.union_all(RUNNING, ENDED).subquery()
     start: sa.ColumnElement[float] = held.c.claimed_at
     end: sa.ColumnElement[float] = held.c.ended_at
+    query = sa.select(held.c.project).group_by(held.c.project)
     if since:
-        start = sa.case((start < _midnight(since), _midnight(since)), else_=start)
+        first = _midnight(since)
+        query = query.where(end > first)  # Lets the index skip earlier months.
+        start = sa.case((start < first, first), else_=start)
     if until:
-        end = sa.case((end > _midnight(until) + _DAY, _midnight(until) + _DAY), else_=end)
+        last = _midnight(until) + DAY_SECONDS
+        end = sa.case((end > last, last), else_=end)
     totals = (sa.func.sum(amount * (end - start)) for amount in (held.c.cpus, held.c.gpus))
-    query = sa.select(held.c.project, *totals).where(end > start).group_by(held.c.project)
-    return {name: Hours(cpu / _HOUR, gpu / _HOUR) for name, cpu, gpu in connection.execute(query)}
+    rows = connection.execute(query.add_columns(*totals).where(end > start))
+    return {name: Hours(cpu / _HOUR, gpu / _HOUR) for name, cpu, gpu in rows}
 
 
 def _midnight(day: date) -> float:

@@ -125,36 +125,50 @@ def test_act_samples_on_request_and_videos_are_listed_and_saved(client, service,
     assert [Path(file).read_bytes()[4:8] for file in listed["files"]] == [b"ftyp"] * 2
 
 
-def test_commands_export_with_no_service_running(home, folder, monkeypatch):
-    def cli(*arguments):
+@pytest.fixture
+def cli(home, folder):
+    """Runs a command with no service running."""
+
+    def run(*arguments, spec=None):
         result = run_cli(home, *arguments, "--json", cwd=folder, stdin=json.dumps(spec))
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
+    return run
+
+
+@pytest.fixture
+def open_onnx(monkeypatch):
     monkeypatch.setitem(os.environ, "ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
+    return onnxruntime.InferenceSession
+
+
+def order_from(session):
+    feed = {"observation.stock": np.float32([[1, 2]]), "observation.day": np.array([1])}
+    return session.run(["action.order"], feed)[0].tolist()
+
+
+def test_commands_export_with_no_service_running(home, folder, cli, open_onnx):
     spec = SHOP | {"checkpoints": {"every_steps": 40}}
-    job = cli("run", "-", "--code", ".", "--output", "../policy.onnx")
+    job = cli("run", "-", "--code", ".", "--output", "../policy.onnx", spec=spec)
     [first] = {path.parent.name for path in home.rglob("policy.safetensors")} - {
         path.parent.name for path in home.rglob("*.onnx")
     }
     other = cli("download", job["id"], "--format", "onnx", "--checkpoint", first)
 
     assert Path(other["policy"]) == folder / f"{job['id']}.onnx"
-    feed = {"observation.stock": np.float32([[1, 2]]), "observation.day": np.array([1])}
-    orders = [
-        onnxruntime.InferenceSession(each["policy"]).run(["action.order"], feed)[0].tolist()
-        for each in (job, other)
-    ]
-    assert orders[0] != orders[1]
+    assert order_from(open_onnx(job["policy"])) != order_from(open_onnx(other["policy"]))
 
-    cli("download", job["id"], "--output", "../policy.safetensors")
+
+def test_commands_publish_with_no_service_running(cli, open_onnx):
+    job = cli("run", "-", "--code", ".", "--output", "../policy.safetensors", spec=SHOP)
     for source in (job["id"], "../policy.safetensors"):
         published = cli("policies", "publish", "shop", source)
-    named = onnxruntime.InferenceSession(
-        cli("policies", "download", "shop", "-o", "n.onnx")["policy"]
-    )
+    named = open_onnx(cli("policies", "download", "shop", "-o", "n.onnx")["policy"])
+
     provenance = json.loads(named.get_modelmeta().custom_metadata_map["rlyard.provenance"])
     assert published["version"] == provenance["version"] == 2
-    assert named.run(["action.order"], feed)[0].tolist() == orders[0]
+    action, _ = rlyard.load_policy(job["policy"]).predict({"stock": [1, 2], "day": 1})
+    assert order_from(named) == [pytest.approx(action["order"], abs=1e-5)]

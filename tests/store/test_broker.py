@@ -18,7 +18,7 @@ def take(broker):
 
 @pytest.fixture
 def sqlite_broker(tmp_path):
-    with closing(Broker(f"sqla+sqlite:///{tmp_path}/broker.db?timeout=0")) as broker:
+    with closing(Broker(f"sqla+sqlite:///{tmp_path}/broker.db")) as broker:
         broker.declare()
         yield broker
 
@@ -45,12 +45,12 @@ def test_an_idle_poll_does_not_go_through_kombus_query(sqlite_broker, monkeypatc
     assert not polls
 
 
-def test_a_wake_up_that_cannot_be_marked_as_taken_waits(sqlite_broker, file):
+def test_a_wake_up_that_cannot_be_marked_as_taken_waits(sqlite_broker, file, tmp_path):
     sqlite_broker.wake()
     wait_for(lambda: file.execute("SELECT * FROM kombu_message").fetchall())
-    file.execute("PRAGMA busy_timeout = 30000")
     file.execute("BEGIN IMMEDIATE")
-    assert take(sqlite_broker) is None
+    with closing(Broker(f"sqla+sqlite:///{tmp_path}/broker.db?timeout=0")) as impatient:
+        assert take(impatient) is None
     file.execute("ROLLBACK")
     assert take(sqlite_broker)
 

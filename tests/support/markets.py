@@ -2,11 +2,11 @@
 
 import os
 import signal
-from pathlib import Path
 
 from gymnasium.spaces import Box
 
 from simulators import Saved
+from toy_envs import is_first
 
 
 class Market(Saved):
@@ -23,8 +23,7 @@ class Market(Saved):
 
     def step(self, action):
         self.taken += 1
-        if self.fragile and self.taken > 40 and not Path(self.fragile).exists():
-            Path(self.fragile).touch()
+        if self.fragile and self.taken > 40 and is_first(self.fragile):
             os.kill(os.getpid(), signal.SIGKILL)
         shown, sold, terminated, truncated, _ = super().step(action)
         level = self.level if isinstance(self.level, int | float) else len(self.level)

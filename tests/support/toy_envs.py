@@ -15,6 +15,15 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Text
 SEEN = []  # Every action that a Constant has been given in this process.
 
 
+def is_first(marker):
+    """True for one caller alone, in whichever process, who makes that file."""
+    try:
+        Path(marker).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
 class Constant(gym.Env):
     """Pays `reward` at every step, whatever is done."""
 
@@ -102,10 +111,8 @@ class Troubled(Constant):
         observation, reward, *rest = super().step(action)
         time.sleep(self.delay)
         self.lifetime += 1
-        if self.lifetime != self.at or (self.once and Path(self.once).exists()):
+        if self.lifetime != self.at or (self.once and not is_first(self.once)):
             return observation, reward, *rest
-        if self.once:
-            Path(self.once).touch()
         match self.trouble:
             case "raise":
                 raise ValueError("the pump is dry")

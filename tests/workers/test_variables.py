@@ -1,11 +1,13 @@
-"""What becomes of `env.variables` on a worker."""
+"""The variables that a job's process gets on a worker."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from rlyard_schemas.spec.job import EnvSpec
-from rlyard_workers.processes.environment import own_variables
+from rlyard_workers.processes.environment import environment, own_variables
 
 
 @pytest.mark.parametrize(
@@ -23,3 +25,11 @@ def test_the_home_folder_is_filled_in_and_no_other_variable(monkeypatch, name, g
         monkeypatch.setenv(*pair)
     env = EnvSpec(id="Any-v0", variables={name: given})
     assert own_variables(env, Path("/code")) == {name: expected}
+
+
+@pytest.mark.slow
+def test_torch_compiles_nothing_with_triton_since_a_worker_may_have_no_c_compiler():
+    switch = pytest.importorskip("torch._native.common_utils")
+    program = f"import {switch.__name__} as switch; print(switch.check_native_jit_disabled())"
+    answer = subprocess.check_output([sys.executable, "-c", program], env=environment({}))
+    assert answer.split() == [b"True"]

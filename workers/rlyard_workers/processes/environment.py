@@ -22,6 +22,8 @@ _ALWAYS = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "ORT_DISABLE_TELEMETRY": "1",
+    # On a GPU, torch would hand some products to Triton, which needs a C compiler.
+    "TORCH_DISABLE_NATIVE_JIT": "1",
     "PYTHONFAULTHANDLER": "1",
     "PYTHONIOENCODING": "utf-8:replace",
     # These keep the log live, and whole after a crash. The first also covers C's stdio.

@@ -11,7 +11,33 @@ x-back-ends: &back-ends
   AWS_ACCESS_KEY_ID: rlyard
   AWS_SECRET_ACCESS_KEY: ${STORAGE_PASSWORD:?see docs/deployment.md}
   AWS_EC2_METADATA_DISABLED: "true"
-  RLYARD_KEEP_DELETED_DAYS: # A variable with no value is passed on only if it is set.
+  # A variable with no value is passed on only if it is set.
+  RLYARD_KEEP_DELETED_DAYS:
+  RLYARD_LEASE_SECONDS:
+  RLYARD_MAX_ACT_BYTES:
+  RLYARD_MAX_ACT_CACHE_BYTES:
+  RLYARD_MAX_BATCH_ACTIVATIONS:
+  RLYARD_MAX_BODY_BYTES:
+  RLYARD_MAX_BUFFER_SIZE:
+  RLYARD_MAX_BUNDLE_BYTES:
+  RLYARD_MAX_BUNDLE_FILES:
+  RLYARD_MAX_BUNDLE_UNPACKED_BYTES:
+  RLYARD_MAX_ENVS:
+  RLYARD_MAX_GRPC_STREAMS:
+  RLYARD_MAX_HTTP_STREAMS:
+  RLYARD_MAX_LOG_BYTES:
+  RLYARD_MAX_LOG_LINES:
+  RLYARD_MAX_NESTING:
+  RLYARD_MAX_NETWORK_WEIGHTS:
+  RLYARD_MAX_POLICY_BYTES:
+  RLYARD_MAX_PROCESSES_PER_CPU:
+  RLYARD_MAX_QUEUED_JOBS:
+  RLYARD_MAX_REQUESTS_PER_SECOND:
+  RLYARD_MAX_SPEC_VALUES:
+  RLYARD_MAX_STORAGE_REQUESTS:
+  RLYARD_MAX_STUDY_JOBS:
+  RLYARD_MAX_UNUSED_BUNDLE_DAYS:
+  RLYARD_MAX_VIDEOS:
 
 x-rlyard: &rlyard
   build: {context: ., dockerfile: docker/Dockerfile, target: api}
@@ -27,6 +53,9 @@ x-worker: &worker
   <<: *rlyard
   build: {context: ., dockerfile: docker/Dockerfile, target: cpu}
   command: [worker]
+  environment:
+    <<: *back-ends
+    RLYARD_TAGS:
   stop_grace_period: 2m # Time to save and upload a checkpoint.
   shm_size: 1gb # A3C's shared weights.
 
@@ -98,6 +127,7 @@ services:
       RLYARD_BOOTSTRAP_KEY: ${RLYARD_BOOTSTRAP_KEY:?see docs/deployment.md}
       RLYARD_WEBHOOK_ALLOW: ${RLYARD_WEBHOOK_ALLOW:-}
       RLYARD_MLFLOW_TRACKING_URI: ${RLYARD_MLFLOW_TRACKING_URI:-}
+      RLYARD_WEBHOOK_RETRY_SECONDS:
       RLYARD_ALLOWED_ENVS:
       RLYARD_METRICS_NEED_KEY:
       RLYARD_OIDC_ISSUER:

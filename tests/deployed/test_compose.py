@@ -14,6 +14,8 @@ from packaging.requirements import Requirement
 
 import rlyard
 from processes import Command, need_program, run_cli, toy_job
+from rlyard_schemas.limits import Limits
+from rlyard_store.settings import Settings
 from servers import Redis, Seaweed, free_ports
 
 ROOT = Path(__file__).parents[2]
@@ -21,6 +23,7 @@ SECRETS = {
     name: f"{name.lower()}-0123456789"
     for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "STORAGE_PASSWORD", "RLYARD_BOOTSTRAP_KEY")
 }
+WORKERS_SETTINGS = {"keep_deleted_days", "lease_seconds", "tags", *Limits.model_fields}
 
 
 def compose(secrets):
@@ -68,10 +71,21 @@ def test_credentials_for_mlflow_and_sign_in_reach_the_api_and_no_worker():
     assert not given.keys() & services["worker"]["environment"].keys()
 
 
-def test_every_process_that_deletes_files_is_told_how_long_to_keep_them():
-    services = json.loads(compose(SECRETS | {"RLYARD_KEEP_DELETED_DAYS": "7"}).stdout)["services"]
-    for name in ("api", "worker", "gpu-worker"):
-        assert services[name]["environment"]["RLYARD_KEEP_DELETED_DAYS"] == "7"
+@pytest.mark.parametrize(
+    ("service", "settings"),
+    [
+        (
+            "api",
+            Settings.model_fields.keys() - {"home", "database_url", "broker_url", "storage_url"},
+        ),
+        ("worker", WORKERS_SETTINGS),
+        ("gpu-worker", WORKERS_SETTINGS),
+    ],
+)
+def test_each_setting_reaches_the_processes_that_read_it(service, settings):
+    given = {f"RLYARD_{name.upper()}": "7" for name in settings}
+    variables = json.loads(compose(SECRETS | given).stdout)["services"][service]["environment"]
+    assert {name: variables.get(name) for name in given} == given
 
 
 def test_only_workers_have_an_image_with_torch(services):

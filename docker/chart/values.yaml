@@ -47,6 +47,9 @@ ingress: {host: "", className: "", tlsSecret: "", annotations: {}}
 grpcIngress: {host: "", className: "", tlsSecret: "", annotations: {}}
 
 # Each pool is a Deployment of workers, which have the tag pool=NAME. `cpu: null` removes this one.
+# A worker takes jobs whose resources.memory_gb fit its limit. If one then outgrows the limit,
+# Kubernetes kills the whole pod, and all its jobs use a retry. To lose only that job, set
+# `slots: 1`, or the kubelet's singleProcessOOMKill (1.32 or newer).
 pools:
   cpu:
     replicas: 1

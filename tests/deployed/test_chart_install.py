@@ -92,12 +92,20 @@ class Namespace:
         options = {"values": values, "kubeconfig": self._kubernetes.kubeconfig}
         return helm(self._home.parent, *arguments, f"--namespace={self._name}", **options)
 
-    def upgrade(self, values, migrate):
-        """Installs it at first. `migrate` takes the hook's Job, and says whether it succeeded."""
-        command = ("upgrade", "rlyard", CHART, "--install", "--timeout=90s")
+    def install(self, values, migrate):
+        """`migrate` takes the hook's Job, and says whether it succeeded."""
+        return self._release(("install", "rlyard", CHART), values, migrate)
+
+    def follow(self, notes, migrate):
+        """Runs the upgrade that the chart's notes give."""
+        command = re.search(r"helm (upgrade .*)", notes)[1].split()
+        command[command.index("docker/chart")] = CHART
+        return self._release(command, None, migrate)
+
+    def _release(self, command, values, migrate):
         with ThreadPoolExecutor() as threads:
             before = self._generations()
-            running = threads.submit(self.helm, *command, values=values)
+            running = threads.submit(self.helm, *command, "--timeout=90s", values=values)
             job = wait_for(lambda: running.done() or self._waiting_job())
             assert not running.done(), running.result().stderr
             self.admit(job["spec"]["template"])
@@ -134,7 +142,10 @@ def test_it_installs_upgrades_and_uninstalls(namespace):
     def replicas():
         return {n: each["spec"]["replicas"] for n, each in namespace.all("deployments").items()}
 
-    installed = namespace.upgrade(EVERYTHING, lambda job: True)
+    def images():
+        return [container_of(each)["image"] for each in namespace.all("deployments").values()]
+
+    installed = namespace.install(EVERYTHING, lambda job: True)
     assert (installed.returncode, installed.stderr) == (0, "")
     assert "rlyard is at https://rlyard.example.com" in installed.stdout
     assert replicas() == {"rlyard-api": 2, "rlyard-worker-cpu": 1, "rlyard-worker-gpu": 1}
@@ -146,13 +157,17 @@ def test_it_installs_upgrades_and_uninstalls(namespace):
     with pytest.raises(AssertionError, match="violates PodSecurity"):
         namespace.admit(template | {"spec": pod_of(deployment) | {"securityContext": {}}})
 
-    stopped = EVERYTHING | {"stopWorkers": True}
-    assert namespace.upgrade(stopped, lambda job: False).returncode == 1
+    old = images()
+    assert namespace.follow(installed.stdout, lambda job: False).returncode == 1
     assert replicas()["rlyard-worker-cpu"] == 1
-    assert namespace.upgrade(stopped, lambda job: True).returncode == 0
-    assert replicas()["rlyard-worker-cpu"] == 0
+    stopped = namespace.follow(installed.stdout, lambda job: True)
+    assert (stopped.returncode, replicas()["rlyard-worker-cpu"], images()) == (0, 0, old)
     notes = namespace.all("scaledobjects")["rlyard-worker-gpu"]["metadata"]["annotations"]
     assert notes["autoscaling.keda.sh/paused-replicas"] == "0"
+
+    moved = namespace.follow(stopped.stdout, lambda job: ":NEW-" in container_of(job)["image"])
+    assert (moved.returncode, replicas()["rlyard-worker-cpu"]) == (0, 1)
+    assert images() == [f"registry.example.com/rlyard:NEW-{end}" for end in ("api", "cpu", "cuda")]
 
     assert namespace.helm("uninstall", "rlyard").returncode == 0
     assert not any(map(namespace.all, [*GROUPS, "services", "secrets"]))
@@ -184,7 +199,7 @@ def test_its_commands_and_variables_train_a_job(namespace, deployed, postgres, h
         "env": plain | {"RLYARD_MAX_POLICY_BYTES": 200_000_000},
         "pools": {"cpu": None, "sim": pool(3, slots=2, tags=["matlab"], secrets=licensed)},
     }
-    installed = namespace.upgrade(values, lambda job: launch(run_cli, job).returncode == 0)
+    installed = namespace.install(values, lambda job: launch(run_cli, job).returncode == 0)
     assert installed.returncode == 0, installed.stderr
     deployments = namespace.all("deployments")
     assert KEY not in namespace.variables(deployments["rlyard-worker-sim"]).values()

@@ -288,6 +288,20 @@ def test_replicas_that_advance_at_once_make_nothing_twice(store, monkeypatch):
     assert sum(lost_races) >= 2
 
 
+def test_a_new_study_comes_with_its_jobs_though_another_process_makes_the_first_move(
+    store, monkeypatch
+):
+    go_on = advancing._go_on
+
+    def overtaken(store, snapshot, room):
+        monkeypatch.setattr(advancing, "_go_on", go_on)
+        transact(store, studies.revise, snapshot.study)
+        return go_on(store, snapshot, room)
+
+    monkeypatch.setattr(advancing, "_go_on", overtaken)
+    assert len(Studies(store, OWNER).submit(json.dumps({"job": JOB, "seeds": 2})).job_ids) == 2
+
+
 def test_a_move_that_is_cut_off_leaves_no_trace_and_stops_no_other_study(store, monkeypatch):
     first, second = (start(store, "seeds: 2, max_concurrent_jobs: 1") for _ in range(2))
     while job := claim(store):

@@ -46,7 +46,7 @@ _ENV_PATHS = (("env",), ("env", "id"), ("env", "entry_point"), ("env", "fmu", "p
 
 
 def advance(store: Store, study_id: str) -> None:
-    """Make the moves that are due."""
+    """Make the moves that are due, or see them made by another process."""
     for _ in range(_MOVES_IN_A_TURN):
         with store.database.read() as connection:
             if not studies.is_running(connection, study_id):
@@ -59,7 +59,7 @@ def advance(store: Store, study_id: str) -> None:
             return
         with store.database.write() as connection:
             if not studies.revise(connection, snapshot.study):
-                return
+                continue
             made = move(connection) or ()
         for job in made:
             store.broker.wake(job.needs_gpu)

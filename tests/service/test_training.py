@@ -59,14 +59,11 @@ def test_resolved_repeats_the_job_bit_for_bit(client, tmp_path, algorithm, env, 
 
 
 def test_best_and_latest_are_both_kept_and_deleted_with_the_job(client, service, tmp_path):
-    ruin = [[0, 1e-3], [10_000, 1e-3], [10_001, 3.0]]
-    job = client.submit(
-        algorithm={"name": "a2c", "learning_rate": ruin},
-        env="CartPole-v1",
-        seed=0,
-        total_steps=12_000,
-        checkpoints={"every_steps": 1000, "keep": 2},
-    ).wait()
+    spec = toy_job(
+        total_steps=480, env={"terminate_at": 10}, checkpoints={"every_steps": 80, "keep": 2}
+    )
+    spec["env"]["id"], spec["evaluation"]["every_steps"] = "toy_envs:Fading-v0", 80
+    job = client.submit(spec).wait()
 
     best, before_last, latest = job.checkpoints()
     assert [(c.best, c.latest) for c in (best, before_last, latest)] == [
@@ -74,7 +71,8 @@ def test_best_and_latest_are_both_kept_and_deleted_with_the_job(client, service,
         (False, False),
         (False, True),
     ]
-    assert best.eval_return == job.summary.best_eval_return > 100 > latest.eval_return
+    assert best.eval_return == job.summary.best_eval_return > latest.eval_return
+    assert [c.step for c in (best, before_last, latest)] == [80, 400, 480]
 
     def content(**choice):
         return job.download_policy(tmp_path / "p", **choice).read_bytes()

@@ -48,6 +48,14 @@ class Constant(gym.Env):
         return np.ones(2, np.float32)
 
 
+class Fading(Constant):
+    """Pays less for each step that any copy in this process has taken."""
+
+    def step(self, action):
+        self.reward = 1000 / (1 + len(SEEN))
+        return super().step(action)
+
+
 class Showing(Constant):
     def __init__(self, shown):
         super().__init__()
@@ -206,6 +214,7 @@ class NeedsMujoco(Constant):
 for each in (
     Constant,
     Counter,
+    Fading,
     Showing,
     RandomLength,
     Sign,

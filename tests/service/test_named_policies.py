@@ -22,6 +22,7 @@ from records import finish
 from rlyard_api.background.sweeper import sweep
 from rlyard_api.server import ApiServer
 from rlyard_api.service.acting import answering
+from rlyard_api.service.registry import aliases
 from rlyard_schemas.checkpoints import POLICY_FILE, STATE_FILE
 from rlyard_schemas.errors import Fault
 from rlyard_store import jobs
@@ -323,6 +324,20 @@ def test_an_evaluation_guards_a_move_and_stays_as_evidence(
     kept = [policies.get(f"toy@{number}").evaluations for number in (1, 2, 3)]
     assert kept == [[], [evidence], [evidence]]
     assert played.id.encode() in policies.download("toy@3", tmp_path / "p.onnx").read_bytes()
+
+
+def test_a_version_that_is_deleted_as_an_alias_moves_to_it_is_not_called_damaged(
+    store, http, monkeypatch
+):
+    publish_several(store, http, 2)
+    require_sound = aliases.require_sound
+
+    def after_a_delete(*arguments):
+        assert http.delete(f"{TOY}@1").status_code == 204
+        require_sound(*arguments)
+
+    monkeypatch.setattr(aliases, "require_sound", after_a_delete)
+    assert http.put(f"{TOY}/aliases/live", json={"version": 1}).status_code == 404
 
 
 @on_both_databases

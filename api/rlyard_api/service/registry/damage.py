@@ -7,6 +7,7 @@ from rlyard_schemas.checkpoints import ONNX_FILES, POLICY_FILE
 from rlyard_schemas.errors import RefusalCode, RefusalError
 from rlyard_store.database import Row
 from rlyard_store.objects import DamagedFileError, StorageError, StoredFile
+from rlyard_store.registry import versions
 from rlyard_store.results import exports
 from rlyard_store.store import Store
 
@@ -33,4 +34,7 @@ def require_sound(store: Store, version: Row) -> None:
             with suppress(StorageError):
                 store.objects.read(StoredFile(**file))
         except DamagedFileError as error:
-            raise report_damage(store, version, name, error) from error
+            with store.database.read() as connection:
+                is_deleted = not versions.get(connection, version.id)
+            if not is_deleted:  # Or else the file went with it, just now.
+                raise report_damage(store, version, name, error) from error

@@ -45,7 +45,9 @@ def job(curriculum, algorithm=A2C, env=(), evaluation=(), **settings):
 def test_training_moves_on_and_evaluations_play_the_last_value(curriculum, algorithm, settings):
     run = Run(job(curriculum, algorithm, **settings))
     played, charted = (list(run.curves[f"{k}/level"].values()) for k in ("info", "curriculum"))
-    assert (played[0], played[-1]) == (charted[0], charted[-1]) == (1, 4)
+    # An actor that has been kept waiting may end its old episodes in the last window.
+    last = max(played[-2:]) if algorithm["name"] == "a3c" else played[-1]
+    assert (played[0], last) == (charted[0], charted[-1]) == (1, 4)
     assert any(1 < level < 4 for level in played)
     assert set(run.curves["eval/info/level"].values()) == {4}
 

@@ -114,13 +114,19 @@ def oven(algorithm, steps, price=1.0, **settings):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "resources"),
-    [("a2c", {}), (SAC, {}), slow({"name": "a3c", "actors": 2}, {}), slow("a2c", {"learners": 2})],
+    ("before", "algorithm", "resources"),
+    [
+        ("a2c", "a2c", {}),
+        (SAC, SAC, {}),
+        # Actors stop anywhere in an episode, which matters less to a short sum.
+        slow({"name": "a2c", "gamma": 0.9}, {"name": "a3c", "actors": 2, "gamma": 0.9}, {}),
+        slow("a2c", "a2c", {"learners": 2}),
+    ],
     ids=["a2c", "sac", "a3c", "two learners"],
 )
-def test_statistics_are_judged_by_whole_episodes(tmp_path, algorithm, resources):
+def test_statistics_are_judged_by_whole_episodes(tmp_path, before, algorithm, resources):
     here = Path(__file__).parent
-    Run(oven(SAC if algorithm is SAC else "a2c", 800), code=here, folder=tmp_path / "old")
+    Run(oven(before, 800), code=here, folder=tmp_path / "old")
     spec = oven(algorithm, 1200, price=100, resources=resources)
     Run(spec, code=here, start_from=tmp_path / "old", folder=tmp_path / "new")
     old, new = (saved_agent(tmp_path / name)["normalizers"] for name in ("old", "new"))

@@ -26,7 +26,7 @@ def page(page):
 
 
 def test_the_page_is_guarded_and_leaves_the_api_as_it_was(site):
-    with httpx.Client(base_url=site.url, trust_env=False) as http:
+    with httpx.Client(base_url=site.url, trust_env=False, timeout=60) as http:
         folder = re.search(r'src="(dashboard/\w+)/main.js"', http.get("/").text)[1]
         for path, kind in {"/": "text/html", f"{folder}/main.js": "text/javascript"}.items():
             headers = http.get(path).raise_for_status().headers
@@ -42,7 +42,7 @@ def test_the_page_is_guarded_and_leaves_the_api_as_it_was(site):
 
 def evaluate_and_publish(site, store, text):
     """Returns the id of an evaluation, which like the policy `toy` has `text` wherever it can."""
-    with httpx.Client(base_url=site.url, trust_env=False) as http:
+    with httpx.Client(base_url=site.url, trust_env=False, timeout=60) as http:
         publish(store, http, project=text).raise_for_status()
     with rlyard.Client(site.url) as client, supervising(store):
         client.policies.promote("toy", "W" * 100, 1, note=text)

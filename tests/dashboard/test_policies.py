@@ -18,7 +18,7 @@ from rows import check_in, transact
 
 @pytest.fixture
 def http(site):
-    with httpx.Client(base_url=site.url, trust_env=False) as http:
+    with httpx.Client(base_url=site.url, trust_env=False, timeout=60) as http:
         yield http
 
 

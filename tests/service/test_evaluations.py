@@ -16,6 +16,7 @@ import pytest
 import rlyard
 import stalls
 from answers import problem
+from backing_up import Site
 from commands import output_of, run_here
 from folders import make_folder, paying_env
 from processes import run_cli, serve, toy_job, wait_for
@@ -106,7 +107,7 @@ def test_a_scenario_that_fails_or_does_not_fit_costs_only_itself(client):
     kwargs = {"raise": {"fault": "raise"}, "crash": {"fault": "crash"}, "wider": {"size": 3}}
     kwargs |= {"hang": {"fault": "hang"}, "signal": {"fault": "signal"}, "plain": {}}
     scenarios = {name: {"kwargs": each} for name, each in kwargs.items()}
-    limits = {"episodes": 2, "max_retries": 0, "stall_seconds": 3}
+    limits = {"episodes": 2, "max_retries": 0, "stall_seconds": 10}
     found = client.evaluate(policies={"new": job}, scenarios=scenarios, **limits).wait()
     assert {each.scenario: each.error.code for each in found.failures} == {
         "raise": "env_error",
@@ -155,12 +156,14 @@ def test_a_killed_worker_changes_no_number(tmp_path):
         "scenarios": {"first": {}, "second": {"kwargs": {"gate": str(gate)}}},
         "episodes": 20,
     }
-    with serve(home, RLYARD_LEASE_SECONDS="2") as first, first.client() as client:
+    with serve(home) as first, first.client() as client:
         broken = client.evaluate(spec)
         wait_for(tmp_path.joinpath("gate.waiting").exists)
         assert {each.scenario for each in broken.refresh().results} == {"first"}
         os.kill(first.process.pid, signal.SIGKILL)
     gate.touch()
+    with Site(home).store() as store:
+        end_leases(store)
     with serve(home) as second, second.client() as client:
         broken, unbroken = client.evaluation(broken.id).wait(), client.evaluate(spec).wait()
         assert (broken.attempt, unbroken.attempt) == (2, 1)

@@ -98,14 +98,18 @@ class Results:
 
     def video(self, job_id: str, video_id: str) -> bytes:
         """An MP4."""
+        try:
+            return self._store.objects.read(self._video_file(job_id, video_id))
+        except DamagedFileError as error:
+            self._video_file(job_id, video_id)  # A running job may have thinned it out just now.
+            raise RefusalError(RefusalCode.DAMAGED, f"{video_id} is damaged: {error}.") from error
+
+    def _video_file(self, job_id: str, video_id: str) -> StoredFile:
         with self._reading(job_id) as (connection, job):
             files = {row.id: row.file for row in videos.oldest_first(connection, job)}
         if video_id not in files:
             raise RefusalError(RefusalCode.NOT_FOUND, f"Job {job.id} has no video {video_id}.")
-        try:
-            return self._store.objects.read(StoredFile(**files[video_id]))
-        except DamagedFileError as error:
-            raise RefusalError(RefusalCode.DAMAGED, f"{video_id} is damaged: {error}.") from error
+        return StoredFile(**files[video_id])
 
     @contextmanager
     def _reading(self, job_id: str) -> Iterator[tuple[sa.Connection, Row]]:

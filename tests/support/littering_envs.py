@@ -11,7 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from toy_envs import Constant
+from toy_envs import Constant, is_first
 
 
 class Littering(Constant):
@@ -41,7 +41,7 @@ class Littering(Constant):
         return super().step(action)
 
     def make_trouble(self):
-        if self.lifetime == self.at and _is_first(self.notes / "troubled") and self.trouble:
+        if self.lifetime == self.at and is_first(self.notes / "troubled") and self.trouble:
             getattr(self, self.trouble)()
 
     def close(self):
@@ -76,14 +76,6 @@ class Littering(Constant):
         libc, mutex = ctypes.PyDLL(None), ctypes.create_string_buffer(128)
         libc.pthread_mutex_lock(mutex)
         libc.pthread_mutex_lock(mutex)  # No signal ends this wait.
-
-
-def _is_first(mark):
-    try:
-        os.close(os.open(mark, os.O_CREAT | os.O_EXCL))
-    except FileExistsError:
-        return False
-    return True
 
 
 gym.register("Littering-v0", entry_point=Littering, disable_env_checker=True)
